@@ -1,0 +1,1 @@
+"""Prefect flows and deployments: the order of the stages."""

@@ -1,0 +1,1 @@
+"""Reading documents, counting words and word vocabularies."""

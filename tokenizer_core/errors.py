@@ -1,0 +1,17 @@
+"""What tokmill says to its user."""
+
+
+class TokmillError(ValueError):
+    """Bad input or settings. The message names the place, the cause and the way out."""
+
+
+class UnknownIdError(TokmillError, IndexError):
+    """An id that the vocabulary does not have."""
+
+    @classmethod
+    def among(cls, bad: object, size: int) -> "UnknownIdError":
+        return cls(f"id {bad} is out of range: this vocabulary has ids 0 to {size - 1}.")
+
+
+class TokmillNotice(UserWarning):
+    """The work succeeded, but not quite as asked."""

@@ -1,0 +1,1 @@
+"""Tokenizer and shard formats of other tools."""

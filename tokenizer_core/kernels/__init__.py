@@ -1,0 +1,1 @@
+"""Primitives that the numba kernels share."""

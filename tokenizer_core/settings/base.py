@@ -1,0 +1,39 @@
+"""What every group of settings shares."""
+
+from difflib import get_close_matches
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from tokenizer_core.errors import TokmillError
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+class SettingsGroup(BaseModel):
+    """A field's name is its TOML key and its flag, and its description is its help."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_misspelt_keys(cls, values: Any) -> Any:
+        for key in values if isinstance(values, dict) else ():
+            if key not in cls.model_fields:
+                nearest = get_close_matches(str(key), list(cls.model_fields), n=1, cutoff=0)
+                raise ValueError(f"there is no setting {key!r}. Did you mean {nearest[0]!r}?")
+        return values
+
+    @classmethod
+    def checked(cls, **values: Any) -> Self:
+        """Build the settings, or raise one plain message about the first fault."""
+        try:
+            return cls(**values)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            message = fault["msg"].removeprefix("Value error, ")
+            if fault["loc"]:
+                message = f"{flag(str(fault['loc'][0]))} {fault['input']!r}: {message}."
+            raise TokmillError(message) from None

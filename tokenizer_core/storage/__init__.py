@@ -1,0 +1,1 @@
+"""Content keys, atomic writes and manifests."""
