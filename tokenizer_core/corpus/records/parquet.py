@@ -1,0 +1,66 @@
+"""Parquet: one column, streamed page by page."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tokenizer_core.corpus.records.batch import Fault, Records, checked, lost, offsets_of, too_large
+from tokenizer_core.corpus.records.fields import no_such_field
+from tokenizer_core.errors import TokmillError
+from tokenizer_core.settings.reading import MAX_DOCUMENT_BYTES, ReadingSettings
+
+_BATCH_BYTES = 2**22
+_MOST_ROWS = 2**13
+_TEXT_TYPES = (pa.large_string(), pa.string(), pa.string_view(), pa.large_binary(), pa.null())
+
+
+def parquet_records(path: str, settings: ReadingSettings) -> Iterator[Records]:
+    rows_before = 0
+    try:
+        for column in _columns(path, settings.text_field):
+            texts = column.cast(pa.large_binary()).view(pa.large_string())
+            lengths = np.diff(offsets_of(texts))
+            if lengths.max(initial=0) > MAX_DOCUMENT_BYTES:
+                raise too_large(path, rows_before + int(lengths.argmax()) + 1)
+            rows = np.arange(1, len(texts) + 1)
+            nulls = rows[np.asarray(texts.is_null())].tolist() if texts.null_count else []
+            faults = [
+                Fault(row, f"the field {settings.text_field!r} is null, not text") for row in nulls
+            ]
+            yield checked(Records(texts, rows, len(texts), faults), "utf-8", settings)
+            rows_before += len(texts)
+    except (pa.ArrowException, OSError) as error:
+        if getattr(error, "errno", None) or isinstance(error, MemoryError):
+            raise
+        yield lost(f"the Parquet file is cut off or damaged from here ({str(error).strip()})")
+
+
+def _columns(path: str, field: str) -> Iterator[Any]:
+    options = {"buffer_size": 2**20, "pre_buffer": False, "binary_type": pa.large_binary()}
+    with pa.OSFile(path) as source:
+        file = pq.ParquetFile(source, **options)
+        _require_text(file.schema_arrow, field, path)
+        metadata = file.metadata
+        leaf = [file.schema.column(i).path for i in range(metadata.num_columns)].index(field)
+        for number in range(metadata.num_row_groups):
+            stored = metadata.row_group(number).column(leaf)
+            row_bytes = stored.total_uncompressed_size // max(stored.num_values, 1) + 1
+            rows = min(_BATCH_BYTES // row_bytes + 1, _MOST_ROWS)
+            for batch in file.iter_batches(rows, [number], [field], use_threads=False):
+                yield batch.column(0)
+
+
+def _require_text(schema: pa.Schema, field: str, path: str) -> None:
+    if schema.names.count(field) > 1:
+        raise TokmillError(f"{path}: more than one column is named {field!r}. Rename one.")
+    if field not in schema.names:
+        raise TokmillError(f"{path}: {no_such_field(field, schema.names)}.")
+    kind = schema.field(field).type
+    values = kind.value_type if pa.types.is_dictionary(kind) else kind
+    if values not in (*_TEXT_TYPES, pa.binary(), pa.binary_view()):
+        raise TokmillError(
+            f"{path}: the field {field!r} holds {kind}, not text. Choose another with --text-field."
+        )

@@ -1,0 +1,162 @@
+"""From a file's bytes to blocks of UTF-8 that end where a document ends."""
+
+import bz2
+import gzip
+import io
+import lzma
+import zlib
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from tokenizer_core.corpus.decoding import HEAD_BYTES, encoding_of, refuse_wide_text, to_utf8
+from tokenizer_core.settings.reading import MAX_DOCUMENT_BYTES
+
+# Fixed, so that how much of a damaged archive is saved does not depend on the chunk size.
+_STEP = 2**17
+_UNPACKERS: dict[str, Callable[[Any], Callable[[int], bytes]]] = {
+    "gzip": lambda file: gzip.GzipFile(fileobj=file).read1,
+    "bzip2": lambda file: bz2.BZ2File(file).read1,
+    "xz": lambda file: lzma.LZMAFile(file).read1,
+    "zstd": lambda file: pa.CompressedInputStream(file, "zstd").read,
+}
+_ENDINGS = {"line": (b"\n", b"\r"), "paragraph": (b"\n\n", b"\n\r", b"\r\r"), "file": ()}
+
+
+class DocumentTooLargeError(Exception):
+    """The next document is over the limit. Whoever counts the lines says where."""
+
+
+class Block(NamedTuple):
+    """`offset` is the block's place in its file, if these are the file's own bytes."""
+
+    data: bytearray
+    offset: int | None
+
+
+class Unpacked:
+    """An archive's contents, part by part. If it is damaged they stop, and `damage` says why."""
+
+    def __init__(self, file: io.BufferedIOBase, compression: str) -> None:
+        self.file, self.compression = file, compression
+        self.damage: str | None = None
+
+    def __iter__(self) -> Iterator[bytes]:
+        read = _UNPACKERS[self.compression](self.file)
+        try:
+            while part := read(_STEP):
+                yield part
+        except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+            if getattr(error, "errno", None):  # The disk's fault, not the archive's.
+                raise
+            self.damage = (
+                f"the {self.compression} archive is cut off or damaged from here ({error})"
+            )
+
+
+class _Parts(io.RawIOBase):
+    def __init__(self, parts: Iterator[bytes]) -> None:
+        self.parts, self.rest = parts, memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, target: Any) -> int:
+        self.rest = self.rest or memoryview(next(self.parts, b""))
+        count = min(len(target), len(self.rest))
+        target[:count], self.rest = self.rest[:count], self.rest[count:]
+        return count
+
+
+class TextStream:
+    """A file as UTF-8, whatever its compression and encoding. `blocks` reads it once."""
+
+    def __init__(
+        self, file: io.BufferedReader, path: str, compression: str | None, encoding: str
+    ) -> None:
+        self._unpacked = Unpacked(file, compression) if compression else None
+        stream = io.BufferedReader(_Parts(iter(self._unpacked))) if self._unpacked else file
+        self.encoding = encoding_of(stream.peek(HEAD_BYTES), encoding)
+        if self.encoding != "utf-8":
+            read = stream.read1
+            stream = io.BufferedReader(_Parts(to_utf8(iter(lambda: read(_STEP), b""), encoding)))
+        refuse_wide_text(stream.peek(HEAD_BYTES), path)
+        self._stream = stream
+        self._is_verbatim = stream is file
+
+    @property
+    def damage(self) -> str | None:
+        return self._unpacked.damage if self._unpacked else None
+
+    def blocks(
+        self, unit: str, size: int, is_idle: Callable[[], bool] = lambda: False
+    ) -> Iterator[Block]:
+        """As many whole documents as fit in `size` bytes, and at least one.
+
+        The cuts depend only on the bytes before them, so appending moves none. With `is_idle`,
+        what a pipe has sent so far is given out without waiting for more.
+        """
+        endings, offset, rest = _ENDINGS[unit], 0, bytearray()
+        while True:
+            data = rest
+            # One byte more shows whether a last \r is half of \r\n.
+            more = self._fill(data, size + 1, is_idle)
+            end = _last_end(data, endings, size) if more or len(data) > size else 0
+            searched = 0
+            while not end and (more or searched < len(data)):
+                end, searched = _first_end(data, endings, searched), len(data)
+                if (end or len(data)) > MAX_DOCUMENT_BYTES + 4:
+                    raise DocumentTooLargeError
+                if not end and more:
+                    more = self._fill(data, len(data) + max(size, HEAD_BYTES), is_idle)
+                if not more and len(data) <= size:
+                    end = 0
+                    break
+            is_last = not end
+            if is_last:
+                end = _last_end(data + b"\0", endings, len(data)) if self.damage else len(data)
+            rest = data[end:]
+            del data[end:]
+            if data or (offset == 0 and not self.damage):
+                yield Block(data, offset if self._is_verbatim else None)
+            if is_last:
+                return
+            offset += end
+
+    def _fill(self, data: bytearray, size: int, is_idle: Callable[[], bool]) -> bool:
+        """Lengthen `data` to `size`, reading straight into it. False at the end of the file."""
+        filled, count = len(data), 1
+        while filled < size and count:
+            if filled == len(data):  # In steps, since most files are far smaller than a block.
+                data += bytes(min(size - filled, max(16 * filled, _STEP)))
+            with memoryview(data) as view:
+                count = self._stream.readinto1(view[filled:])
+            filled += count
+            if is_idle():
+                break
+        del data[filled:]
+        return count > 0
+
+
+def _whole_ending(data: bytearray, end: int) -> int:
+    """Never cut between \\r and \\n, nor after an \\r that may yet be followed by one."""
+    if data[end - 1] != ord("\r"):
+        return end
+    return 0 if end == len(data) else end + (data[end] == ord("\n"))
+
+
+def _last_end(data: bytearray, endings: tuple[bytes, ...], size: int) -> int:
+    end = 0
+    for ending in endings:
+        if (found := data.rfind(ending, end, size)) >= 0:
+            end = found + len(ending)
+    return end and _whole_ending(data, end)
+
+
+def _first_end(data: bytearray, endings: tuple[bytes, ...], start: int) -> int:
+    end = 0
+    for ending in endings:
+        if (found := data.find(ending, max(start - 2, 0), end or None)) >= 0:
+            end = found + len(ending)
+    return end and _whole_ending(data, end)
