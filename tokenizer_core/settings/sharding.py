@@ -1,8 +1,8 @@
 """Settings that decide how ids are laid out for a trainer."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from tokenizer_core.settings.base import SettingsGroup
 
@@ -29,3 +29,9 @@ class ShardingSettings(SettingsGroup):
     def packs(self) -> bool:
         """False where each chunk's file of ids is a finished shard already."""
         return self.shard_format != "parquet" or self.shuffle or self.shard_size is not None
+
+    @model_validator(mode="after")
+    def _refuse_sized_nanogpt(self) -> Self:
+        if self.shard_format == "nanogpt" and self.shard_size is not None:
+            raise ValueError("--shard-size does not go with nanogpt, which reads one train.bin.")
+        return self

@@ -1,0 +1,135 @@
+"""Megatron, nanoGPT and datatrove shards: bare ids in one file, and an index of documents.
+
+None of them has room for a version or a model's hash, so `shards.json` holds those.
+"""
+
+import struct
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import BinaryIO, Literal, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from pydantic import BaseModel, Field, NonNegativeInt
+
+from tokenizer_core.formats.shards.choices import id_type
+from tokenizer_core.formats.shards.layout import Split, Stamp, damaged, flat_ids
+
+BinaryFormat = Literal["megatron", "nanogpt", "datatrove"]
+CATALOGUE = "shards.json"
+
+_MEGATRON_TYPES = {"uint16": 8, "int32": 4}
+_STEP = 2**20
+
+
+class Counts(BaseModel):
+    documents: int = Field(ge=1, lt=2**63)
+    ids: NonNegativeInt
+
+
+class Catalogue(Stamp):
+    format: BinaryFormat
+    dtype: str
+    train: list[Counts]
+    valid: list[Counts]
+
+
+def shard_name(split: Split, number: int) -> str:
+    return f"{'valid/' * (split == 'valid')}{split}-{number:05}"
+
+
+def files_of(folder: Path, kind: BinaryFormat, split: Split, number: int) -> tuple[Path, Path]:
+    """A shard's ids and its index. nanoGPT has no index, and ignores the one put beside it."""
+    if kind == "nanogpt":
+        stem = "val" if split == "valid" else "train"
+        return folder / f"{stem}.bin", folder / f"{stem}.index"
+    name = shard_name(split, number)
+    ids, index = ("bin", "idx") if kind == "megatron" else ("ds", "ds.index")
+    return folder / f"{name}.{ids}", folder / f"{name}.{index}"
+
+
+def write_binary(
+    paths: tuple[Path, Path], tables: Iterable[pa.Table], kind: BinaryFormat, stamp: Stamp
+) -> Counts:
+    dtype = id_type(kind, stamp.vocab_size)
+    documents = total = 0
+    with paths[0].open("wb") as data, paths[1].open("w+b") as index:
+        if kind == "megatron":
+            index.write(_megatron_header(dtype, 0))
+        for table in tables:
+            for ids, lengths in flat_ids(table):
+                data.write(ids.astype(dtype, copy=False).data)
+                ends = lengths.cumsum() + total
+                index.write(lengths.astype("<i4") if kind == "megatron" else ends.astype("<u8"))
+                documents, total = documents + len(lengths), total + len(ids)
+        if kind == "megatron":
+            _finish_megatron(index, dtype, documents)
+    if kind == "datatrove":
+        lines = f"tokmill-{stamp.model_hash}|{dtype.itemsize}\n{total}\n{total} T"
+        paths[0].with_suffix(".ds.metadata").write_text(lines)
+    return Counts(documents=documents, ids=total)
+
+
+def _megatron_header(dtype: np.dtype, documents: int) -> bytes:
+    code = _MEGATRON_TYPES[dtype.name]
+    return struct.pack("<9sQBQQ", b"MMIDIDX", 1, code, documents, documents + 1)
+
+
+def _finish_megatron(index: BinaryIO, dtype: np.dtype, documents: int) -> None:
+    """After the lengths come each document's byte offset, then the numbers 0 to `documents`."""
+    index.seek(0)
+    header = index.write(_megatron_header(dtype, documents))
+    total = 0
+    for start in range(0, documents, _STEP):
+        index.seek(header + 4 * start)
+        lengths = np.frombuffer(index.read(4 * min(_STEP, documents - start)), "<i4")
+        ends = lengths.cumsum(dtype="<i8") + total
+        index.seek(0, 2)
+        index.write(((ends - lengths) * dtype.itemsize).data)
+        total = int(ends[-1])
+    for start in range(0, documents + 1, _STEP):
+        index.write(np.arange(start, min(start + _STEP, documents + 1), dtype="<i8").data)
+
+
+class BinaryShard(NamedTuple):
+    path: Path
+    index_path: Path
+    header: bytes
+    dtype: np.dtype
+    documents: int
+    ids: int
+
+    def check(self) -> None:
+        index_size = 20 * self.documents + 8 if self.header else 8 * self.documents
+        sizes = {self.path: self.ids * self.dtype.itemsize}
+        for path, size in (sizes | {self.index_path: len(self.header) + index_size}).items():
+            if not path.is_file():
+                raise damaged(path, "the file is missing")
+            if path.stat().st_size != size:
+                raise damaged(path, f"{path.stat().st_size} bytes where {size} were written")
+        with self.index_path.open("rb") as index:
+            if index.read(len(self.header)) != self.header:
+                raise damaged(self.index_path, "its header is not as written")
+
+    def load(self) -> tuple[NDArray[np.integer], NDArray[np.integer]]:
+        """Its ids, memory-mapped, and where each document ends among them."""
+        self.check()
+        ids = np.memmap(self.path, self.dtype, "r") if self.ids else np.zeros(0, self.dtype)
+        if not self.header:
+            return ids, np.memmap(self.index_path, "<i8", "r")
+        lengths = np.memmap(self.index_path, "<i4", "r", len(self.header), self.documents)
+        return ids, lengths.cumsum(dtype=np.int64)
+
+
+def binary_shards(folder: Path, catalogue: Catalogue, split: Split) -> Iterator[BinaryShard]:
+    dtype = id_type(catalogue.format, catalogue.vocab_size)
+    if dtype.name != catalogue.dtype:
+        raise damaged(folder / CATALOGUE, "its id width does not fit its vocabulary")
+    for number, counts in enumerate(getattr(catalogue, split)):
+        is_megatron = catalogue.format == "megatron"
+        header = _megatron_header(dtype, counts.documents) if is_megatron else b""
+        paths = files_of(folder, catalogue.format, split, number)
+        shard = BinaryShard(*paths, header, dtype, counts.documents, counts.ids)
+        shard.check()
+        yield shard

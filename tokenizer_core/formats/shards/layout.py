@@ -1,0 +1,76 @@
+"""What every format of shard records, and the tables that its writer is given."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from operator import itemgetter
+from pathlib import Path
+from typing import Literal, Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from tokenizer_core.errors import TokmillError
+
+Split = Literal["train", "valid"]
+FORMAT_VERSION = 1
+
+
+def damaged(path: Path, cause: object) -> TokmillError:
+    return TokmillError(f"{path}: damaged shard ({cause}). Run tokmill again to rebuild it.")
+
+
+class Stamp(BaseModel):
+    """Whose ids these are."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    format_version: int = Field(FORMAT_VERSION, ge=1, le=FORMAT_VERSION)
+    model_hash: str
+    vocab_size: int = Field(ge=1, le=2**31)
+
+    @classmethod
+    def parsed(cls, text: bytes, path: Path) -> Self:
+        try:
+            return cls.model_validate_json(text)
+        except ValidationError as error:
+            fault = error.errors()[0]
+        if fault["loc"] == ("format_version",) and fault["type"] == "less_than_equal":
+            raise TokmillError(
+                f"{path}: shard format {fault['input']} is newer than this tokmill reads "
+                f"({FORMAT_VERSION}). Upgrade tokmill."
+            )
+        raise damaged(path, " ".join([*map(str, fault["loc"]), fault["msg"]]))
+
+
+def flat_ids(table: pa.Table) -> Iterator[tuple[NDArray[np.integer], NDArray[np.int64]]]:
+    """The ids of a table's documents, end to end, and each document's length, part by part."""
+    for part in table["ids"].chunks:
+        offsets = part.offsets.to_numpy()
+        yield part.values.to_numpy()[offsets[0] : offsets[-1]], np.diff(offsets).astype(np.int64)
+
+
+def cut(tables: Iterable[pa.Table], most_ids: int) -> Iterator[Iterator[pa.Table]]:
+    """Runs of whole documents with at most `most_ids` ids, or of one document that has more.
+
+    Where the cuts fall does not depend on how the documents were divided among the tables.
+    """
+
+    def numbered() -> Iterator[tuple[int, pa.Table]]:
+        number = held = 0
+        for table in filter(len, tables):
+            ends = np.concatenate([[0], *(lengths for _, lengths in flat_ids(table))]).cumsum()
+            start = 0
+            while start < len(table):
+                room = min(most_ids - held, int(ends[-1]))
+                end = int(np.searchsorted(ends, ends[start] + room, side="right")) - 1
+                if end <= start and held:
+                    number, held = number + 1, 0
+                    continue
+                end = max(end, start + 1)
+                yield number, table[start:end]
+                start, held = end, held + int(ends[end] - ends[start])
+
+    for _, run in groupby(numbered(), itemgetter(0)):
+        yield map(itemgetter(1), run)
