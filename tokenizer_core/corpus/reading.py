@@ -57,7 +57,7 @@ def parse_block(
 
 def stretches(
     file: SourceFile,
-    opened: io.BufferedReader,
+    opened: io.BufferedIOBase,
     settings: ReadingSettings,
     is_idle: Callable[[], bool] = lambda: False,
 ) -> Iterator[Stretch]:
@@ -113,7 +113,7 @@ def read_whole_files(
             yield _read_together(list(run), *shared, settings)
             continue
         for file, data in run:
-            parts = stretches(file, io.BufferedReader(io.BytesIO(data)), settings)
+            parts = stretches(file, io.BytesIO(data), settings)
             yield from (documents for _, _, documents in in_place(file, parts, settings))
 
 
@@ -167,7 +167,7 @@ def read_stream(
     if kind is None:
         raise TokmillError(f"{name}: {OTHER_KIND}. To read it as text, send it to standard input.")
     file = SourceFile(name, Path(name).name, kind, compression, 0)
-    opened = io.BufferedReader(sys.stdin.buffer) if is_stdin else open_file(name)  # type: ignore[type-var]
+    opened: Any = sys.stdin.buffer if is_stdin else open_file(name)
 
     def is_idle() -> bool:
         return not opened.seekable() and not select.select([opened], [], [], 0.01)[0]
@@ -181,4 +181,5 @@ def read_stream(
                 documents = Documents(texts, rows, rows - 1, documents.accounts)
             yield documents
     finally:
-        opened.detach() if is_stdin else opened.close()
+        if not is_stdin:
+            opened.close()

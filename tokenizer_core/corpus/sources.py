@@ -1,8 +1,10 @@
 """From the files, folders and globs that the user names to the files to read, in a stable order."""
 
-import glob
+# ruff: noqa: PTH
+
 import mimetypes
 import os
+import re
 import stat
 from collections.abc import Iterable
 from functools import cache
@@ -22,6 +24,7 @@ KINDS = {
     "parquet": "parquet",
 }
 OTHER_KIND = "not a .txt, .jsonl, .csv, .tsv or .parquet file"
+_MAGIC = re.compile(r"[*?[]")
 
 
 class SourceFile(NamedTuple):
@@ -76,82 +79,83 @@ def find_sources(inputs: Iterable[str | Path], exclude: Iterable[str | Path] = (
             finder.add_input(str(given))
         except OSError as error:
             raise TokmillError(f"{error.filename}: cannot be read: {error.strerror}.") from None
-    return Sources(finder.files, finder.skipped)
+    skipped = [SkippedFile(*map(_printable, item)) for item in finder.skipped.items()]
+    return Sources(finder.files, skipped)
 
 
 class _Finder:
+    """Works on str, not Path: a corpus may have millions of files."""
+
     def __init__(self, exclude: Iterable[str | Path]) -> None:
-        self.excluded = [Path(folder).resolve() for folder in exclude]
+        self.excluded = tuple(os.path.join(os.path.realpath(folder), "") for folder in exclude)
         self.files: list[SourceFile] = []
-        self.skipped: list[SkippedFile] = []
-        self.seen: set[str] = set()
+        self.skipped: dict[str, str] = {}
+        self.seen: dict[str, str] = {}
 
     def add_input(self, given: str) -> None:
-        path = Path(os.path.expanduser(given)).absolute()  # noqa: PTH111
+        path = Path(os.path.expanduser(given)).absolute()
         if given and path.exists():
-            real = path.resolve()
-            if self._is_excluded(real):
+            real = os.path.realpath(path)
+            if f"{real}/".startswith(self.excluded):
                 raise TokmillError(
                     f"{given}: is in the output folder, which is never read. Choose another --out."
                 )
-            self._add(str(path), str(real), "" if path.is_dir() else path.name, named=True)
-        elif glob.has_magic(given):
-            self._add_glob(given)
-        else:
+            self._add(str(path), real, "" if path.is_dir() else path.name, named=True)
+        elif not _MAGIC.search(given):
             raise TokmillError(f"{given or repr(given)}: no such file or folder.")
-
-    def _add_glob(self, given: str) -> None:
-        parts = Path(os.path.expanduser(given)).parts  # noqa: PTH111
-        fixed = next(i for i, part in enumerate(parts) if glob.has_magic(part))
-        root, pattern = Path(*parts[:fixed]).absolute(), "/".join(parts[fixed:])
-        matches = glob.glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207
-        if not matches:
+        elif not self._add_glob(Path(os.path.expanduser(given))):
             raise TokmillError(f"{given}: no file matches this pattern.")
-        real_folder = cache(lambda folder: (root / folder).resolve())
-        is_excluded = cache(lambda folder: self._is_excluded(real_folder(folder)))
-        # Paths with no link in them go first, so that a loop of links renames nothing.
-        is_linked = cache(lambda folder: real_folder(folder) != real_folder("") / folder)
-        found = [(*match.rpartition("/")[::2], match) for match in matches]
-        for folder, name, match in sorted(found, key=lambda f: (is_linked(f[0]), f[2].split("/"))):
-            if not is_excluded(folder):
-                path = f"{root}/{match}"
-                real = None if os.path.islink(path) else f"{real_folder(folder)}/{name}"  # noqa: PTH114
-                self._add(path, real, match, named=not pattern.endswith("*"))
 
-    def _is_excluded(self, real: Path) -> bool:
-        return any(real.is_relative_to(folder) for folder in self.excluded)
+    def _add_glob(self, given: Path) -> bool:
+        fixed = next(i for i, part in enumerate(given.parts) if _MAGIC.search(part))
+        root, pattern = Path(*given.parts[:fixed]).absolute(), "/".join(given.parts[fixed:])
+        try:
+            found = sorted(path.parts[len(root.parts) :] for path in root.glob(pattern))
+        except ValueError as error:
+            raise TokmillError(f"{given}: {error}.") from None
+        if "/." not in f"/{pattern}":
+            found = [parts for parts in found if not any(part[0] == "." for part in parts)]
+        real_folder = cache(lambda parts: os.path.realpath(root.joinpath(*parts)))
+        for parts in found:
+            path = os.path.join(root, *parts)
+            real = os.path.normpath(os.path.join(real_folder(parts[:-1]), *parts[-1:]))
+            self._add(path, real, "/".join(parts), named=not pattern.endswith("*"))
+        return bool(found)
 
-    def _add(self, path: str, real: str | None, source: str, named: bool) -> None:
-        """`real` is the path with no link in it, or None if `path` is itself a link."""
-        if real is None:
-            real = os.path.realpath(path)
-            if self._is_excluded(Path(real)):
+    def _add(self, path: str, real: str, source: str, named: bool) -> None:
+        """`real` is `path` with no link in it, except perhaps its last part."""
+        status = os.lstat(real)
+        if stat.S_ISLNK(status.st_mode):
+            link, real = real, os.path.realpath(real)
+            if not os.path.exists(real):
+                self.skipped[path] = "a broken link"
                 return
-            if not Path(real).exists():
-                self.skipped.append(SkippedFile(path, "a broken link"))
+            if link.startswith(os.path.join(real, "")):
+                self.skipped[path] = "a link to a folder above it"
                 return
-        status = os.stat(real)  # noqa: PTH116
-        if stat.S_ISDIR(status.st_mode):
-            self._add_folder(path, real, source)
-        elif real not in self.seen:
-            kind, compression = kind_of(source.rpartition("/")[2], named)
-            if not stat.S_ISREG(status.st_mode):
-                self.skipped.append(SkippedFile(path, "not a regular file"))
-            elif kind is None:
-                self.skipped.append(SkippedFile(path, OTHER_KIND))
-            else:
-                self.seen.add(real)
-                source = os.fsencode(source).decode("utf-8", "backslashreplace")
-                self.files.append(SourceFile(path, source, kind, compression, status.st_size))
-
-    def _add_folder(self, path: str, real: str, source: str) -> None:
-        if real in self.seen or self._is_excluded(Path(real)):
+            status = os.stat(real)
+        if f"{real}/".startswith(self.excluded):
             return
-        self.seen.add(real)
-        with os.scandir(path) as entries:
-            links = {entry.name: entry.is_symlink() for entry in entries}
-        prefix = source and source + "/"
-        for name in sorted(links):
-            if not name.startswith("."):
-                inner = None if links[name] else f"{real}/{name}"
-                self._add(f"{path}/{name}", inner, prefix + name, named=False)
+        if real in self.seen:
+            if self.seen[real] != path:
+                self.skipped[path] = f"the same as {self.seen[real]}"
+        elif stat.S_ISDIR(status.st_mode):
+            self.seen[real] = path
+            for name in sorted(name for name in os.listdir(path) if name[0] != "."):
+                inner = f"{source}/{name}" if source else name
+                self._add(f"{path}/{name}", f"{real}/{name}", inner, named=False)
+        elif not stat.S_ISREG(status.st_mode):
+            self.skipped[path] = "not a regular file"
+        elif (form := kind_of(source.rpartition("/")[2], named))[0] is None:
+            self.skipped[path] = OTHER_KIND
+        else:
+            self.seen[real] = path
+            self.skipped.pop(path, None)
+            self.files.append(
+                SourceFile(path, _printable(source), form[0], form[1], status.st_size)
+            )
+
+
+def _printable(name: str) -> str:
+    """A file's name need not be UTF-8, but all that we store must be."""
+    return os.fsencode(name).decode("utf-8", "backslashreplace")

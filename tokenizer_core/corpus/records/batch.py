@@ -41,10 +41,13 @@ def offsets_of(texts: pa.LargeStringArray) -> NDArray[np.int64]:
     return np.frombuffer(texts.buffers()[1], np.int64, len(texts) + 1, 8 * texts.offset)
 
 
+def no_texts(span: int, faults: list[Fault]) -> Records:
+    return Records(strings(b"", np.zeros(1, np.int64)), np.zeros(0, np.int64), span, faults)
+
+
 def lost(reason: str, line: int = 0) -> Records:
     """One bad record, standing for all that could not be read."""
-    nothing = strings(b"", np.zeros(1, np.int64))
-    return Records(nothing, np.zeros(0, np.int64), 1, [Fault(1, reason, line=line)])
+    return no_texts(1, [Fault(1, reason, line=line)])
 
 
 def too_large(path: str, line: int) -> TokmillError:

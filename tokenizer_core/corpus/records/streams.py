@@ -6,6 +6,7 @@ import io
 import lzma
 import zlib
 from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -55,17 +56,22 @@ class Unpacked:
             )
 
 
-class _Parts(io.RawIOBase):
+class _Parts:
+    """Parts of a stream, with its first few bytes on show."""
+
     def __init__(self, parts: Iterator[bytes]) -> None:
-        self.parts, self.rest = parts, memoryview(b"")
+        self.head = b""
+        while len(self.head) < 3 and b"\n" not in self.head and (part := next(parts, b"")):
+            self.head += part
+        self._parts, self._rest = parts, memoryview(self.head)
 
-    def readable(self) -> bool:
-        return True
+    def __iter__(self) -> Iterator[bytes]:
+        return chain([self.head], self._parts)
 
-    def readinto(self, target: Any) -> int:
-        self.rest = self.rest or memoryview(next(self.parts, b""))
-        count = min(len(target), len(self.rest))
-        target[:count], self.rest = self.rest[:count], self.rest[count:]
+    def readinto(self, target: memoryview) -> int:
+        self._rest = self._rest or memoryview(next(self._parts, b""))
+        count = min(len(target), len(self._rest))
+        target[:count], self._rest = self._rest[:count], self._rest[count:]
         return count
 
 
@@ -73,17 +79,18 @@ class TextStream:
     """A file as UTF-8, whatever its compression and encoding. `blocks` reads it once."""
 
     def __init__(
-        self, file: io.BufferedReader, path: str, compression: str | None, encoding: str
+        self, file: io.BufferedIOBase, path: str, compression: str | None, encoding: str
     ) -> None:
         self._unpacked = Unpacked(file, compression) if compression else None
-        stream = io.BufferedReader(_Parts(iter(self._unpacked))) if self._unpacked else file
-        self.encoding = encoding_of(stream.peek(HEAD_BYTES), encoding)
+        parts = _Parts(iter(self._unpacked or iter(lambda: file.read1(_STEP), b"")))
+        self.encoding = encoding_of(parts.head, encoding)
         if self.encoding != "utf-8":
-            read = stream.read1
-            stream = io.BufferedReader(_Parts(to_utf8(iter(lambda: read(_STEP), b""), encoding)))
-        refuse_wide_text(stream.peek(HEAD_BYTES), path)
-        self._stream = stream
-        self._is_verbatim = stream is file
+            parts = _Parts(to_utf8(parts, encoding))
+        refuse_wide_text(parts.head, path)
+        self._is_verbatim = self.encoding == "utf-8" and not compression and file.seekable()
+        if self._is_verbatim:
+            file.seek(-len(parts.head), io.SEEK_CUR)
+        self._stream = file if self._is_verbatim else parts
 
     @property
     def damage(self) -> str | None:
@@ -131,7 +138,7 @@ class TextStream:
             if filled == len(data):  # In steps, since most files are far smaller than a block.
                 data += bytes(min(size - filled, max(16 * filled, _STEP)))
             with memoryview(data) as view:
-                count = self._stream.readinto1(view[filled:])
+                count = self._stream.readinto(view[filled:])
             filled += count
             if is_idle():
                 break
