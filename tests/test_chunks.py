@@ -114,7 +114,7 @@ def test_a_damaged_scratch_folder_mends_and_an_unused_one_empties(tmp_path):
 
     stored = next((tmp_path / "scratch").glob("*.records"))
     stored.write_bytes(stored.read_bytes()[::-1])
-    with pytest.raises(TokmillError, match="damaged. Run again"):
+    with pytest.raises(TokmillError, match=r"damaged\. Run again"):
         texts_in(chunks)
     assert texts_in(plan(tmp_path)) == numbered(300)
 

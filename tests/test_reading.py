@@ -206,6 +206,18 @@ def test_speech_across_tsv_rows_is_not_one_value(tmp_path):
     assert texts_of(path, quotes="csv") == ["Wait.\n2\tI am coming."]
 
 
+def test_a_table_typed_by_hand(tmp_path):
+    path = saved(tmp_path, "a.csv", 'id, text\n1, plain\n  \n2, "a, b"\n3,close')
+    assert texts_of(path) == ["plain", "a, b", "close"]
+
+
+def test_a_long_text_repeated_in_parquet_comes_in_bounded_batches(tmp_path):
+    column = pa.DictionaryArray.from_arrays([0] * 200, ["a" * 2**20])
+    path = saved(tmp_path, "a.parquet", as_parquet(column, store_schema=False))
+    sizes = [batch.texts.nbytes >> 20 for batch in read_documents([path])]
+    assert sum(sizes) == 200 and max(sizes) < 100
+
+
 def test_a_quote_inside_a_csv_value_is_text(tmp_path):
     path = saved(tmp_path, "a.csv", 'id,text\n1,a 5" disk\n2,"two\nlines"\n')
     assert texts_of(path) == ['a 5" disk', "two\nlines"]

@@ -131,7 +131,7 @@ def test_nanogpt_has_its_two_files_and_refuses_wide_ids(tmp_path):
     with pytest.raises(TokmillError, match="ids up to 65536"):
         packed(tmp_path / "b", [[65536]], vocab_size=65537, shard_format="nanogpt")
     assert not (tmp_path / "b/shards").exists()
-    with pytest.raises(TokmillError, match="one train.bin"):
+    with pytest.raises(TokmillError, match=r"one train\.bin"):
         ShardingSettings.checked(shard_format="nanogpt", shard_size=5)
 
 

@@ -52,7 +52,7 @@ def plan_chunks(
     scratch: Path,
     workers: int | None = None,
 ) -> list[Chunk]:
-    """Chunks in corpus order. What an earlier plan left in `scratch` and this one does not use goes."""
+    """Chunks in corpus order. What only an earlier plan needed is removed from `scratch`."""
     scratch = scratch.absolute()
     small = min(SMALL_FILE_BYTES, settings.chunk_size // 4)
     in_use = set()

@@ -14,7 +14,7 @@ NAME_THE_ENCODING = "Name its encoding: --encoding gb18030 for GBK, big5 for Big
 # Undecodable input becomes the byte 0xff, which UTF-8 never holds, so that one later
 # check finds the bad lines of every encoding.
 _MARK = "tokmill.mark"
-codecs.register_error(_MARK, lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
+codecs.register_error(_MARK, lambda error: ("\udcff", error.end))
 
 
 def encoding_of(head: bytes, encoding: str) -> str:

@@ -87,7 +87,8 @@ def _size(metadata: pq.FileMetaData) -> tuple[int, int]:
 
 def _numbered(paths: Sequence[Path], step: int) -> Iterator[pl.DataFrame]:
     """All rows, about `step` at a time, each with its place among them as `first`."""
-    held, start, end = [], 0, 0
+    held: list[pl.DataFrame] = []
+    start = end = 0
 
     def numbered() -> pl.DataFrame:
         return pl.concat(held).with_columns(first=pl.int_range(start, end, dtype=pl.Int64))

@@ -41,7 +41,7 @@ FORMAT_VERSION = 1
 
 
 class Piece(NamedTuple):
-    """`digest` is the hash of the `length` bytes stored at `offset`; `size` is what they unpack to."""
+    """`length` bytes are stored at `offset`. They hash to `digest` and unpack to `size`."""
 
     file: SourceFile
     form: Literal["whole", "range", "parsed"]
@@ -71,7 +71,7 @@ def cut_file(file: SourceFile, settings: ReadingSettings, scratch: Path) -> tupl
     """The file's pieces, and the name in `scratch` under which they are remembered."""
     with open_file(file.path) as opened:
         before = _stamp(file)
-        content = hashlib.file_digest(opened, xxh3_128)  # type: ignore[arg-type]
+        content = hashlib.file_digest(opened, xxh3_128)
         content.update(f"{_readers()} {file[2:4]} {settings.model_dump_json()}".encode())
         plan = scratch / f"{content.hexdigest()}.plan"
         if pieces := _recalled(plan, file):

@@ -36,7 +36,7 @@ def unit_of(file: SourceFile, settings: ReadingSettings) -> str:
 def open_file(path: str, buffering: int = -1) -> Any:
     """Other faults of the disk stay OSErrors, since trying again may cure them."""
     try:
-        return open(path, "rb", buffering)  # noqa: PTH123, SIM115
+        return open(path, "rb", buffering)  # noqa: PTH123
     except (FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError) as error:
         raise TokmillError(f"{path}: cannot be read: {error.strerror}.") from None
 
@@ -138,7 +138,7 @@ def read_documents(
     paths: Iterable[str | Path], settings: ReadingSettings | None = None
 ) -> Iterator[Documents]:
     """The non-empty documents of files, folders and globs, a bounded batch at a time."""
-    settings = settings or ReadingSettings()
+    settings = settings or ReadingSettings.checked()
     held: list[tuple[SourceFile, bytes]] = []
     held_bytes = 0
     for file in find_sources(paths).files:
@@ -160,7 +160,7 @@ def read_stream(
     path: str | Path | None, settings: ReadingSettings | None = None
 ) -> Iterator[Documents]:
     """One file, or standard input for None or "-". Empty and skipped lines give empty texts."""
-    settings = settings or ReadingSettings()
+    settings = settings or ReadingSettings.checked()
     is_stdin = path is None or str(path) == "-"
     name = "<stdin>" if is_stdin else str(path)
     kind, compression = kind_of(Path(name).name, named=True)

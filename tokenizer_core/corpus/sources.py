@@ -1,6 +1,6 @@
 """From the files, folders and globs that the user names to the files to read, in a stable order."""
 
-# ruff: noqa: PTH
+# ruff: noqa: PTH110, PTH111, PTH116, PTH118, PTH208
 
 import mimetypes
 import os

@@ -26,7 +26,7 @@ class ReadingSettings(SettingsGroup):
     )
     on_error: Literal["stop", "skip", "replace"] = Field(
         "stop",
-        description="On a bad record: stop, skip it, or replace undecodable text and skip the rest.",
+        description="On a bad record: stop, skip it, or replace bad characters and skip the rest.",
     )
     chunk_size: int = Field(
         8_000_000, ge=1, le=MAX_DOCUMENT_BYTES, description="Bytes of input in one unit of work."

@@ -57,7 +57,7 @@ def too_large(path: str, line: int) -> TokmillError:
     )
 
 
-def is_utf8(texts: pa.LargeStringArray) -> bool:
+def _is_utf8(texts: pa.LargeStringArray) -> bool:
     try:
         texts.validate(full=True)
     except pa.ArrowInvalid:
@@ -66,9 +66,9 @@ def is_utf8(texts: pa.LargeStringArray) -> bool:
 
 
 def checked(records: Records, encoding: str, settings: ReadingSettings) -> Records:
-    """Keep the texts that are not empty or null. Name those that are not UTF-8, and mend them."""
+    """The non-empty texts. Those that are not UTF-8 are named, and mended or left out."""
     texts, rows, span, faults = records
-    if not is_utf8(texts):
+    if not _is_utf8(texts):
         faults = list(faults)
         values = texts.view(pa.large_binary()).to_pylist()
         for index, value in enumerate(values):
@@ -78,6 +78,11 @@ def checked(records: Records, encoding: str, settings: ReadingSettings) -> Recor
                 faults.append(Fault(int(rows[index]), undecodable(error, encoding), "bytes"))
                 values[index] = value.decode(errors="replace") * (settings.on_error == "replace")
         texts = pa.array(values, pa.large_string())
+    return non_empty(Records(texts, rows, span, faults))
+
+
+def non_empty(records: Records) -> Records:
+    texts, rows, span, faults = records
     if texts.null_count:
         texts = texts.fill_null("")
     offsets = offsets_of(texts)

@@ -24,6 +24,7 @@ class Header(NamedTuple):
     delimiter: str
     columns: int
     text_column: int
+    is_spaced: bool  # As typed by hand: a space after each delimiter.
 
 
 def find_header(lines: Lines, field: str, path: str) -> Header:
@@ -42,7 +43,8 @@ def find_header(lines: Lines, field: str, path: str) -> Header:
                         f"{path}:{start + 1}: more than one column is named {field!r}. Rename one."
                     )
                 delimiter = delimiter if len(cells) > 1 else _NO_DELIMITER
-                return Header(start, start + span, delimiter, len(cells), columns[0])
+                is_spaced = top[start].count(delimiter + " ") == len(cells) - 1 > 0
+                return Header(start, start + span, delimiter, len(cells), columns[0], is_spaced)
         cells = max((cells for cells, _, _ in readings), key=_filled)
         if _filled(cells) and not widest:
             line = start + 1
@@ -56,7 +58,7 @@ def find_header(lines: Lines, field: str, path: str) -> Header:
 
 
 def _row(lines: list[str], delimiter: str) -> tuple[list[str], str, int]:
-    reader = csv.reader(lines, delimiter=delimiter)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     try:
         return next(reader), delimiter, reader.line_num
     except csv.Error:  # A cell too long to be a name.
@@ -68,6 +70,5 @@ def _filled(cells: list[str]) -> int:
 
 
 def _columns_named(field: str, cells: list[str]) -> list[int]:
-    """A space before the name means one before every value too, so only the user may accept it."""
     exact = [i for i, cell in enumerate(cells) if cell == field]
-    return exact or [i for i, cell in enumerate(cells) if cell.rstrip().lower() == field.lower()]
+    return exact or [i for i, cell in enumerate(cells) if cell.strip().lower() == field.lower()]

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.json
 
 from tokenizer_core.corpus.decoding import undecodable
-from tokenizer_core.corpus.records.batch import Fault, Records, checked, is_utf8
+from tokenizer_core.corpus.records.batch import Fault, Records, non_empty
 from tokenizer_core.corpus.records.fields import no_such_field
 from tokenizer_core.corpus.records.lines import Lines
 from tokenizer_core.settings.reading import MAX_JSON_DEPTH, ReadingSettings
@@ -20,27 +20,26 @@ _JSON_TYPES = {dict: "an object", list: "a list", bool: "true or false", type(No
 
 def json_records(lines: Lines, encoding: str, settings: ReadingSettings) -> Records:
     filled = np.flatnonzero(lines.ends > lines.starts)
-    too_deep = _too_deep(lines)
-    texts = None if too_deep else _parsed(lines, len(filled), settings.text_field)
+    texts = _parsed(lines, len(filled), settings.text_field)
     faults = []
     if texts is None:
         values = []
         for index in filled.tolist():
-            if index in too_deep:
-                text, fault = "", Fault(0, f"JSON nested over the limit of {MAX_JSON_DEPTH} levels")
-            else:
-                text, fault = _examined(lines.line(index), encoding, settings.text_field)
+            text, fault = _examined(lines.line(index), encoding, settings.text_field)
             if fault:
                 faults.append(fault._replace(row=index + 1))
                 if settings.on_error == "stop":
                     break
             values.append("" if fault and settings.on_error == "skip" else text)
         texts, filled = pa.array(values, pa.large_string()), filled[: len(values)]
-    return checked(Records(texts, filled + 1, len(lines.starts), faults), encoding, settings)
+    return non_empty(Records(texts, filled + 1, len(lines.starts), faults))
 
 
 def _parsed(lines: Lines, count: int, field: str) -> pa.LargeStringArray | None:
-    """The field of each of `count` records, or None if anything at all is amiss."""
+    """The field of each of `count` records, or None if anything at all is amiss.
+
+    Arrow itself refuses bad UTF-8, lone surrogates and deep nesting.
+    """
     try:
         table = pyarrow.json.read_json(
             pa.BufferReader(pa.py_buffer(lines.data)),
@@ -53,26 +52,21 @@ def _parsed(lines: Lines, count: int, field: str) -> pa.LargeStringArray | None:
         return None
     column = table.column(0)
     texts = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-    return texts if len(texts) == count and not texts.null_count and is_utf8(texts) else None
+    return texts if len(texts) == count and not texts.null_count else None
 
 
-def _too_deep(lines: Lines) -> set[int]:
-    found = set()
-    for index in np.flatnonzero(lines.ends - lines.starts > MAX_JSON_DEPTH).tolist():
-        line = lines.line(index)
-        if line.count(b"[") + line.count(b"{") > MAX_JSON_DEPTH:
-            # Setting bit 5 turns [ and ] into { and }.
-            bare = np.frombuffer(_STRING.sub(b"", line), np.uint8) | 32
-            steps = (bare == ord("{")).view(np.int8) - (bare == ord("}")).view(np.int8)
-            if np.cumsum(steps[steps != 0], dtype=np.int32).max(initial=0) > MAX_JSON_DEPTH:
-                found.add(index)
-    return found
+def _depth(line: bytes) -> int:
+    bare = np.frombuffer(_STRING.sub(b"", line), np.uint8) | 32  # Turns [ and ] into { and }.
+    steps = (bare == ord("{")).view(np.int8) - (bare == ord("}")).view(np.int8)
+    return int(np.cumsum(steps[steps != 0], dtype=np.int32).max(initial=0))
 
 
 def _examined(line: bytes, encoding: str, field: str) -> tuple[str, Fault | None]:
     """A line's text, mended if it can be, and what is wrong with it."""
     if line.isspace():
         return "", None
+    if line.count(b"[") + line.count(b"{") > MAX_JSON_DEPTH and _depth(line) > MAX_JSON_DEPTH:
+        return "", Fault(0, f"JSON nested over the limit of {MAX_JSON_DEPTH} levels")
     try:
         record = json.loads(line.decode(errors="replace"), parse_int=float)
     except json.JSONDecodeError as error:

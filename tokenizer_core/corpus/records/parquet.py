@@ -1,5 +1,6 @@
 """Parquet: one column, streamed page by page."""
 
+import os
 from collections.abc import Iterator
 from typing import Any
 
@@ -39,18 +40,37 @@ def parquet_records(path: str, settings: ReadingSettings) -> Iterator[Records]:
 
 
 def _columns(path: str, field: str) -> Iterator[Any]:
-    options = {"buffer_size": 2**20, "pre_buffer": False, "binary_type": pa.large_binary()}
-    with pa.OSFile(path) as source:
-        file = pq.ParquetFile(source, **options)
+    options = {"buffer_size": 2**20, "pre_buffer": False}
+    with pa.OSFile(os.fsencode(path)) as source:
+        file = pq.ParquetFile(source, binary_type=pa.large_binary(), **options)
         _require_text(file.schema_arrow, field, path)
         metadata = file.metadata
+        coded = pq.ParquetFile(source, metadata=metadata, read_dictionary=[field], **options)
         leaf = [file.schema.column(i).path for i in range(metadata.num_columns)].index(field)
         for number in range(metadata.num_row_groups):
             stored = metadata.row_group(number).column(leaf)
             row_bytes = stored.total_uncompressed_size // max(stored.num_values, 1) + 1
             rows = min(_BATCH_BYTES // row_bytes + 1, _MOST_ROWS)
-            for batch in file.iter_batches(rows, [number], [field], use_threads=False):
-                yield batch.column(0)
+            reader = coded if _is_all_codes(stored) else file
+            for batch in reader.iter_batches(rows, [number], [field], use_threads=False):
+                yield from _bounded(batch.column(0))
+
+
+def _is_all_codes(stored: pq.ColumnChunkMetaData) -> bool:
+    """Whether the rows only point into a dictionary, so that their stored size says nothing."""
+    if not stored.has_dictionary_page:
+        return False
+    dictionary = stored.data_page_offset - stored.dictionary_page_offset
+    return bool(stored.total_compressed_size - dictionary < 4 * stored.num_values + 2**14)
+
+
+def _bounded(column: Any) -> Iterator[Any]:
+    """Slices that are small once decoded, however often a long text is repeated."""
+    step = len(column)
+    if pa.types.is_dictionary(column.type):
+        longest = np.diff(offsets_of(column.dictionary.cast(pa.large_binary()))).max(initial=1)
+        step = 16 * _BATCH_BYTES // int(longest) + 1
+    return (column[start : start + step] for start in range(0, len(column), step or 1))
 
 
 def _require_text(schema: pa.Schema, field: str, path: str) -> None:

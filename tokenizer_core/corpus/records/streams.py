@@ -19,7 +19,7 @@ _STEP = 2**17
 _UNPACKERS: dict[str, Callable[[Any], Callable[[int], bytes]]] = {
     "gzip": lambda file: gzip.GzipFile(fileobj=file).read1,
     "bzip2": lambda file: bz2.BZ2File(file).read1,
-    "xz": lambda file: lzma.LZMAFile(file).read1,
+    "xz": lambda file: lzma.LZMAFile(file).read1,  # noqa: SIM115
     "zstd": lambda file: pa.CompressedInputStream(file, "zstd").read,
 }
 _ENDINGS = {"line": (b"\n", b"\r"), "paragraph": (b"\n\n", b"\n\r", b"\r\r"), "file": ()}

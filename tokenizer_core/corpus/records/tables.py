@@ -117,7 +117,7 @@ class _Table:
             self.may_be_raw = self.is_quoted and len(quotes) == 1
             if not self.is_quoted:
                 return self._rows(lines, header, is_last)
-        if are_paired:
+        if are_paired and not header.is_spaced:
             last_lines = np.flatnonzero(~is_inside)
             end = lines.ends[last_lines[-1]] + 1 if len(last_lines) else 0
             try:
@@ -157,20 +157,23 @@ class _Table:
         value = rb"[^%s\n]*+" % delimiter
         if self.is_quoted:
             value = rb'(?:%s"|(?!")%s)' % (_OPEN_VALUE, value)
-        cells = rb"(?:%s%s)" % (value, delimiter)
-        good = re.compile(rb"\n|%s{%d}%s\n" % (cells, header.columns - 1, value))
+        cells = rb"(?:(%s%s)%s)" % (value, delimiter, b" ?+" * header.is_spaced)
+        each_cell = re.compile(rb"%s|(%s\n)" % (cells, value))
+        good = re.compile(rb"%s{%d}%s\n" % (cells, header.columns - 1, value))
         ragged = re.compile(rb"%s*+%s\n" % (cells, value))
         unfinished = re.compile(rb"%s*+%s\Z" % (cells, _OPEN_VALUE))
-        kept, ends, broken, start = bytearray(), [], {}, 0
+        ends: list[int] = []
+        kept, broken, start = bytearray(), {}, 0
         while start < len(data):
             if match := good.match(data, start):
-                kept += match[0]
+                kept += each_cell.sub(rb"\1\2", match[0]) if header.is_spaced else match[0]
                 start = match.end()
             elif match := ragged.match(data, start):
-                broken[len(ends)] = (
-                    f"the row does not have the header's {header.columns} columns; a value that "
-                    f"holds {header.delimiter!r} or a line end must be in quotes"
-                )
+                if match[0].strip(b" \n" + header.delimiter.encode()):
+                    broken[len(ends)] = (
+                        f"the row does not have the header's {header.columns} columns; a value "
+                        f"that holds {header.delimiter!r} or a line end must be in quotes"
+                    )
                 kept += b"\n"
                 start = match.end()
             elif not is_last and unfinished.match(data, start):

@@ -61,7 +61,8 @@ def write_binary(
             for ids, lengths in flat_ids(table):
                 data.write(ids.astype(dtype, copy=False).data)
                 ends = lengths.cumsum() + total
-                index.write(lengths.astype("<i4") if kind == "megatron" else ends.astype("<u8"))
+                entries = lengths.astype("<i4") if kind == "megatron" else ends.astype("<u8")
+                index.write(entries.data)
                 documents, total = documents + len(lengths), total + len(ids)
         if kind == "megatron":
             _finish_megatron(index, dtype, documents)

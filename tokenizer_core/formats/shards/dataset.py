@@ -52,7 +52,7 @@ def _place(index: int, count: int) -> int:
 
 
 class Shards:
-    """`shards[i]` is the ids of document i. The run is safe from `tokmill clean` while this lives."""
+    """`shards[i]` is the ids of document i. While this lives, `tokmill clean` spares its run."""
 
     def __init__(self, folder: Path, split: Split) -> None:
         self.folder, self.split = folder, split
@@ -99,7 +99,7 @@ class Shards:
         return Shards(self.folder, "valid")
 
     def windows(self, length: int, stride: int | None = None) -> "Windows":
-        """Every `length` ids of the documents laid end to end, `stride` apart (default: `length`)."""
+        """Windows over the documents laid end to end. They start `stride` (or `length`) apart."""
         return Windows(self, length, length if stride is None else stride)
 
     def _span(self, start: int, end: int) -> NDArray[np.int64]:

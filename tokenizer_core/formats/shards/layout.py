@@ -26,7 +26,7 @@ class Stamp(BaseModel):
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 
-    format_version: int = Field(FORMAT_VERSION, ge=1, le=FORMAT_VERSION)
+    format_version: int = Field(default=FORMAT_VERSION, ge=1, le=FORMAT_VERSION)
     model_hash: str
     vocab_size: int = Field(ge=1, le=2**31)
 

@@ -86,7 +86,7 @@ def _shuffled(
     def keyed() -> Iterator[pa.Table]:
         start = scrambled(np.array([seed], np.uint64))
         for table in tables:
-            keys = scrambled(start + np.arange(len(table), dtype=np.uint64))
+            keys = scrambled(np.add(start, np.arange(len(table), dtype=np.uint64)))
             start += np.uint64(len(table))
             yield table.append_column("key", [keys])
 
