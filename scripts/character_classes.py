@@ -1,0 +1,62 @@
+"""Write tokenizer_core/text/characters.json by asking tokenizers about every character.
+
+Python's own Unicode tables change with its version, and ids must not. Run this only to adopt
+a newer Unicode: it changes how stored models split the characters that were added.
+"""
+
+import json
+import unicodedata
+from itertools import groupby
+from pathlib import Path
+
+from tokenizers import Regex, normalizers, pre_tokenizers
+
+CHARACTERS = [chr(code) for code in range(0x110000) if not 0xD800 <= code < 0xE000]
+TARGET = Path(__file__).parent.parent / "tokenizer_core" / "text" / "characters.json"
+
+
+def matching(pattern):
+    remove = pre_tokenizers.Split(Regex(pattern), "removed").pre_tokenize_str
+    return lambda char: not remove(char)
+
+
+def bert(step):
+    off = {"clean_text": False, "handle_chinese_chars": False, "strip_accents": False}
+    return normalizers.BertNormalizer(lowercase=False, **{**off, step: True}).normalize_str
+
+
+def ranges(test):
+    codes = [ord(char) for char in CHARACTERS if test(char)]
+    runs = [[code for _, code in run] for _, run in groupby(enumerate(codes), lambda e: e[1] - e[0])]
+    return " ".join(f"{run[0]:x}-{run[-1]:x}" for run in runs)
+
+
+def main():
+    whitespace = pre_tokenizers.Whitespace().pre_tokenize_str
+    bert_split = pre_tokenizers.BertPreTokenizer().pre_tokenize_str
+    clean, pad, strip = bert("clean_text"), bert("handle_chinese_chars"), bert("strip_accents")
+    nfd, lower = normalizers.NFD().normalize_str, normalizers.Lowercase().normalize_str
+
+    def unknown_to_tokenizers(char):
+        # Between marks of the highest and lowest class, any mark is moved.
+        probe = "\u0345" + char + "\u0334"
+        return nfd(probe) != unicodedata.normalize("NFD", probe)
+
+    tests = {
+        "letter": matching(r"\p{L}"),
+        "number": matching(r"\p{N}"),
+        "space": matching(r"\s"),
+        "word": lambda char: whitespace("a" + char)[0][0] == "a" + char,
+        "bert_punctuation": lambda char: len(bert_split("a" + char + "a")) == 3,
+        "bert_han": lambda char: pad(char) != char,
+        "bert_control": lambda char: not clean(char),
+        "bert_accent": lambda char: nfd(char) == char and not strip(char),
+        "after_unicode_9": unknown_to_tokenizers,
+    }
+    table = {name: ranges(test) for name, test in tests.items()}
+    table["recent_lower_case"] = {c: lower(c) for c in CHARACTERS if lower(c) != c.lower()}
+    TARGET.write_text(json.dumps(table, indent=1) + "\n", encoding="ascii")
+
+
+if __name__ == "__main__":
+    main()

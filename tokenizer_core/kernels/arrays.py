@@ -1,0 +1,46 @@
+"""Names for the array types that kernels take."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Bytes = NDArray[np.uint8]
+Ints = NDArray[np.int32]
+Longs = NDArray[np.int64]
+Ids = NDArray[np.uint32]
+Hashes = NDArray[np.uint64]
+Floats = NDArray[np.float64]
+Array = NDArray[Any]
+
+CACHE_LINE = 64
+
+
+def read_only(array: Array) -> Array:
+    """numba compiles again for an array that differs only in this flag; Arrow's always have it."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def running_total(sizes: Array) -> Longs:
+    """[2, 3] -> [0, 2, 5]"""
+    offsets = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=offsets[1:])
+    return offsets
+
+
+def with_room(array: Array, used: int, needed: int) -> Array:
+    """The array if it holds `needed` items, else a larger one that starts with its `used`."""
+    if needed <= len(array):
+        return array
+    larger = np.zeros(max(needed, 2 * len(array)), array.dtype)
+    larger[:used] = array[:used]
+    return larger
+
+
+def aligned_zeros(size: int) -> Longs:
+    """Starts on a cache line, so that no slot of a table lies across two."""
+    spare = np.zeros(size + CACHE_LINE // 8, np.int64)
+    skip = -spare.ctypes.data % CACHE_LINE // 8
+    return spare[skip : skip + size]

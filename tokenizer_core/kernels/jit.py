@@ -1,0 +1,96 @@
+"""The decorators that compile kernels.
+
+Kernels allocate nothing, count no references and take no negative index: Python hands them every
+array, sized for the worst case. Pages that are never touched cost no memory.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numba
+import xxhash
+from numba.core import caching, compiler, compiler_machinery, ir, serialize, typed_passes, types
+
+from tokenizer_core.kernels import cache
+from tokenizer_core.kernels.cache import compiled_before
+
+__all__ = ["OPTIONS", "compiled_before", "entry_point", "inline", "kernel", "routine"]
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+@compiler_machinery.register_pass(mutates_CFG=False, analysis_only=False)
+class _UnsignedIndexes(compiler_machinery.FunctionPass):
+    """Spares every array access the three instructions that would handle a negative index."""
+
+    _name = "tokmill_unsigned_indexes"
+
+    def __init__(self) -> None:
+        compiler_machinery.FunctionPass.__init__(self)
+
+    def run_pass(self, state: Any) -> bool:
+        for node, signature in list(state.calltypes.items()):
+            if isinstance(node, ir.SetItem) or getattr(node, "op", None) == "getitem":
+                array, index, *value = signature.args
+                if isinstance(array, types.Array) and isinstance(index, types.Integer):
+                    del state.calltypes[node]
+                    state.calltypes[node] = signature.replace(args=(array, types.uintp, *value))
+        return True
+
+
+class _Compiler(compiler.CompilerBase):
+    def define_pipelines(self) -> list[Any]:
+        pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
+        pipeline.add_pass_after(_UnsignedIndexes, typed_passes.IRLegalization)
+        pipeline.finalize()
+        return [pipeline]
+
+
+class _KernelCache(caching.NullCache):
+    """One checked file per signature.
+
+    numba's own cache misses changes to a callee in another file, fails on a truncated file, and
+    sets up the whole compiler before it loads anything.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._name = f"{function.__module__}.{function.__name__}"
+
+    def _file(self, signature: Any, codegen: Any) -> str:
+        key = [tuple(signature), codegen.magic_tuple(), numba.__version__, numba.config.BOUNDSCHECK]
+        return f"kernel-{self._name}-{xxhash.xxh3_64_hexdigest(str(key).encode())}"
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        stored = cache.load(self._file(signature, context.codegen()))
+        return stored and compiler.CompileResult._rebuild(context, *stored)
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        cache.store(self._file(signature, result.codegen), serialize.dumps(result._reduce()))
+
+
+OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: F) -> F:
+    """Called from Python, off the GIL, and kept compiled between runs."""
+    compiled: Any = numba.njit(function, nogil=True, pipeline_class=_Compiler, **OPTIONS)
+    compiled._cache = _KernelCache(function)
+    return compiled
+
+
+def routine(function: F, **options: bool) -> F:
+    """Called from kernels only."""
+    compiled: Any = numba.njit(
+        function, no_cpython_wrapper=True, pipeline_class=_Compiler, **OPTIONS, **options
+    )
+    return compiled
+
+
+def inline(function: F) -> F:
+    """Called from kernels only, and always inlined: for what runs per byte or per word."""
+    return routine(function, forceinline=True)
+
+
+def entry_point(compiled: Any, *arguments: Any) -> Callable[..., Any]:
+    """The kernel for exactly these argument types, without the microseconds of dispatch."""
+    return compiled.compile(tuple(map(numba.typeof, arguments)))

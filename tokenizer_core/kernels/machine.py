@@ -1,0 +1,104 @@
+"""Single machine operations that numba has no name for, in portable LLVM IR.
+
+None checks bounds: each caller proves that the bytes it touches exist.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+I1, I8, I16, I32, I64, I128 = map(ir.IntType, (1, 8, 16, 32, 64, 128))
+LANES = 32
+
+
+def _operation(emit: Callable[..., Any]) -> Any:
+    """Make `emit(builder, ...)` callable in kernels. An array arrives as its data pointer."""
+
+    def signature_and_code(*kinds: Any) -> Any:
+        kinds = tuple(k if isinstance(k, types.Array) else types.int64 for k in kinds)
+
+        def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            operands = [
+                context.make_array(kind)(context, builder, value).data
+                if isinstance(kind, types.Array)
+                else value
+                for kind, value in zip(kinds, values, strict=True)
+            ]
+            return emit(builder, *operands) or I64(0)
+
+        return types.int64(*kinds), generate
+
+    by_arity = {
+        1: lambda _, a: signature_and_code(a),
+        2: lambda _, a, b: signature_and_code(a, b),
+        3: lambda _, a, b, c: signature_and_code(a, b, c),
+    }
+    return intrinsic(by_arity[emit.__code__.co_argcount - 1])
+
+
+def _pointer(builder: Any, array: Any, at: Any, kind: Any) -> Any:
+    return builder.bitcast(builder.gep(array, [at]), kind.as_pointer())
+
+
+def _call(builder: Any, name: str, result: Any, *operands: Any) -> Any:
+    kind = ir.FunctionType(result, [operand.type for operand in operands])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), operands)
+
+
+@_operation
+def load_8_bytes(builder: Any, array: Any, at: Any) -> Any:
+    return builder.load(_pointer(builder, array, at, I64), align=1)
+
+
+@_operation
+def store_8_bytes(builder: Any, array: Any, at: Any, value: Any) -> None:
+    builder.store(value, _pointer(builder, array, at, I64), align=1)
+
+
+@_operation
+def prefetch(builder: Any, array: Any, at: Any) -> None:
+    """Harmless at any address."""
+    address = _pointer(builder, array, at, I8)
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, I32(0), I32(3), I32(1))
+
+
+@_operation
+def trailing_zeros(builder: Any, value: Any) -> Any:
+    return builder.cttz(value, I1(0))
+
+
+@_operation
+def shift_right(builder: Any, value: Any, bits: Any) -> Any:
+    """Shifts zeros in, where >> would copy the sign."""
+    return builder.lshr(value, bits)
+
+
+@_operation
+def folded_product(builder: Any, a: Any, b: Any) -> Any:
+    """The two halves of the 128-bit product, xored."""
+    product = builder.mul(builder.zext(a, I128), builder.zext(b, I128))
+    return builder.trunc(builder.xor(product, builder.lshr(product, I128(64))), I64)
+
+
+@_operation
+def ascii_letters_in_16(builder: Any, data: Any, at: Any) -> Any:
+    """How many of the 16 bytes from `at` are ASCII letters, before the first that is not."""
+    vector = ir.VectorType(I8, 16)
+    lowered = builder.or_(
+        builder.load(_pointer(builder, data, at, vector), align=1), vector([0x20] * 16)
+    )
+    others = builder.icmp_unsigned(
+        ">=", builder.sub(lowered, vector([ord("a")] * 16)), vector([26] * 16)
+    )
+    return builder.zext(builder.cttz(builder.bitcast(others, I16), I1(0)), I64)
+
+
+@_operation
+def least_of_lanes(builder: Any, ints: Any, at: Any) -> Any:
+    """The least of the LANES int32 values from `at`."""
+    lanes = builder.load(_pointer(builder, ints, at, ir.VectorType(I32, LANES)), align=4)
+    return builder.sext(_call(builder, f"llvm.vector.reduce.smin.v{LANES}i32", I32, lanes), I64)

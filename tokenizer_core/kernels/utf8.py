@@ -1,0 +1,67 @@
+"""Characters and short runs of bytes, read from valid UTF-8."""
+
+from tokenizer_core.kernels.arrays import Array, Bytes
+from tokenizer_core.kernels.jit import inline
+from tokenizer_core.kernels.machine import load_8_bytes, store_8_bytes
+
+CODE_POINTS = 0x110000
+
+
+@inline
+def char_at(data: Bytes, at: int) -> tuple[int, int]:
+    """The code point that starts at `at`, and where the next one starts."""
+    lead = data[at] + 0
+    if lead < 0x80:
+        return lead, at + 1
+    second = data[at + 1] & 0x3F
+    if lead & 0xF0 == 0xE0:
+        return (lead & 0x0F) << 12 | second << 6 | data[at + 2] & 0x3F, at + 3
+    if lead < 0xE0:
+        return (lead & 0x1F) << 6 | second, at + 2
+    rest = (data[at + 2] & 0x3F) << 6 | data[at + 3] & 0x3F
+    return (lead & 0x07) << 18 | second << 12 | rest, at + 4
+
+
+@inline
+def entry_at(table: Array, data: Bytes, at: int) -> tuple[int, int]:
+    """The character's entry in a table of all code points, and where the next one starts."""
+    code, after = char_at(data, at)
+    return table[code] + 0, after
+
+
+@inline
+def char_before(data: Bytes, at: int) -> int:
+    """Where the character that ends at `at` starts."""
+    at -= 1
+    while data[at] & 0xC0 == 0x80:
+        at -= 1
+    return at
+
+
+@inline
+def bytes_at(data: Bytes, at: int, count: int) -> int:
+    """Up to 8 bytes as a little-endian number. A count of 0 or less gives 0."""
+    if at + 8 <= len(data):
+        half = 4 * min(max(count, 0), 8)  # In two steps, since a shift by 64 is undefined.
+        return load_8_bytes(data, at) & ~(-1 << half << half)
+    value = 0
+    for i in range(min(count, 8)):
+        value |= (data[at + i] + 0) << 8 * i
+    return value
+
+
+@inline
+def copy_bytes(data: Bytes, start: int, end: int, out: Bytes, at: int) -> int:
+    """Copy data[start:end] to out[at:], and return its end there. May spoil the next 16 bytes."""
+    size = end - start
+    if end + 16 <= len(data) and at + size + 16 <= len(out):
+        store_8_bytes(out, at, load_8_bytes(data, start))
+        store_8_bytes(out, at + 8, load_8_bytes(data, start + 8))
+        done = 16
+        while done < size:
+            store_8_bytes(out, at + done, load_8_bytes(data, start + done))
+            done += 8
+    else:
+        for i in range(size):
+            out[at + i] = data[start + i]
+    return at + size

@@ -1,0 +1,58 @@
+"""The classes that splitting tells characters by, as one bit each in a table of code points.
+
+They come from characters.json (Unicode 16, as Hugging Face's tokenizers has it), never from
+Python's own tables, so that ids do not change with the Python version.
+"""
+
+import json
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tokenizer_core.kernels.arrays import Array
+from tokenizer_core.kernels.utf8 import CODE_POINTS
+
+LETTER, NUMBER, SPACE, WORD, BLANK, PYTHON_SPACE, HAN, BERT_ALONE, JIEBA, ANY = (
+    1 << bit for bit in range(10)
+)
+JIEBA_HAN_FIRST, JIEBA_HAN_LAST = 0x4E00, 0x9FD5
+
+
+@cache
+def published() -> dict[str, Any]:
+    return json.loads(Path(__file__).with_suffix(".json").read_bytes())
+
+
+def ranges(spelt: str) -> list[range]:
+    """'30-39 5f-5f' -> [range(0x30, 0x3A), range(0x5F, 0x60)]"""
+    ends = (part.split("-") for part in spelt.split())
+    return [range(int(first, 16), int(last, 16) + 1) for first, last in ends]
+
+
+def regex_class(name: str) -> str:
+    return "[" + "".join(rf"\U{r[0]:08x}-\U{r[-1]:08x}" for r in ranges(published()[name])) + "]"
+
+
+@cache
+def classes() -> Array:
+    known = published()
+    members = {
+        LETTER: known["letter"],
+        NUMBER: known["number"],
+        SPACE: known["space"],
+        WORD: known["word"],
+        BLANK: "20-20",
+        PYTHON_SPACE: known["space"] + " 1c-1f",
+        HAN: "3005-3005 3007-3007 3400-4dbf 4e00-9fff f900-faff 20000-323af",
+        BERT_ALONE: f"{known['bert_punctuation']} {known['bert_han']}",
+        # What jieba looks up in its dictionary: Han, ASCII letters and digits, and +#&._%-
+        JIEBA: f"{JIEBA_HAN_FIRST:x}-{JIEBA_HAN_LAST:x} 30-39 41-5a 61-7a 23-23 25-26 2b-2b 2d-2e "
+        "5f-5f",
+    }
+    table = np.full(CODE_POINTS, ANY, np.uint16)
+    for bit, spelt in members.items():
+        for codes in ranges(spelt):
+            table[codes.start : codes.stop] |= bit
+    return table

@@ -1,0 +1,115 @@
+"""Builds the tables that `split_chinese` reads, from jieba's files and the user's words."""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+
+from tokenizer_core.errors import TokmillError
+from tokenizer_core.kernels.arrays import Floats
+from tokenizer_core.kernels.cache import remembered
+from tokenizer_core.kernels.jit import entry_point
+from tokenizer_core.kernels.spans import END
+from tokenizer_core.kernels.trie import Trie, build_trie, letter_table
+from tokenizer_core.text.characters import classes
+from tokenizer_core.text.chinese import ABSENT, Jieba, Work, split_chinese
+from tokenizer_core.text.hmm import hmm_table, jieba_file
+from tokenizer_core.text.rules import MAX_WORD_LENGTH
+
+Entries = Sequence[tuple[str, int]]
+Edits = Sequence[tuple[str, int | None]]
+_NONE_FORCED = np.zeros(0, np.bool_)
+
+
+@cache
+def _hmm_table() -> Floats:
+    return remembered("jieba-hmm", hmm_table)
+
+
+def _own_entries() -> Entries:
+    fields = jieba_file("dict.txt").read_text(encoding="utf-8").split()
+    return list(zip(fields[0::3], map(int, fields[1::3]), strict=True))
+
+
+def _log(frequency: int) -> float:
+    # math.log, as in jieba: numpy's may differ in the last bit, and break a tie another way.
+    return math.log(frequency) if frequency else ABSENT
+
+
+def _tables(trie: Trie, log_frequencies: Floats, log_total: float) -> Jieba:
+    return Jieba(
+        trie, log_frequencies, log_total, _NONE_FORCED, _hmm_table(), classes(), False, False
+    )
+
+
+def _build(entries: Entries, edits: Edits) -> Jieba:
+    frequencies = dict(entries)
+    total = sum(frequency for _, frequency in entries)  # jieba counts a repeated entry twice.
+    if not total:
+        raise TokmillError("the main dictionary has no word with a frequency above 0.")
+    # Commonest first, so that the frequencies in use share cache lines.
+    words = sorted(frequencies, key=frequencies.__getitem__, reverse=True)
+    words += dict.fromkeys(word for word, _ in edits if word not in frequencies)
+    logs = np.array([_log(frequencies.get(word, 0)) for word in words])
+    jieba = _tables(build_trie(words), logs, math.log(total))
+    if not edits:
+        return jieba
+
+    keys = {word: key for key, word in enumerate(words)}
+    forced = np.zeros(len(words), np.bool_)
+    cut = _Cutter(jieba)
+    # To jieba, an unknown part has frequency 1, or 0 if it starts a word. Such a part is one
+    # character or a run of ASCII, so other prefixes of the main dictionary do not matter.
+    prefixes = {word[0] for word in frequencies}
+    prefixes.update(w[:end] for w in frequencies if w[0].isascii() for end in range(2, len(w)))
+    for word, frequency in edits:
+        if frequency is None:
+            # Just enough to beat the way that the word is cut now.
+            parts = cut(jieba._replace(log_total=math.log(total)), word)
+            share = math.prod(frequencies.get(part, part not in prefixes) / total for part in parts)
+            frequency = max(int(share * total) + 1, frequencies.get(word, 1))
+        prefixes.update(word[:end] for end in range(1, len(word)))
+        frequencies[word], total = frequency, total + frequency
+        logs[keys[word]] = _log(frequency)
+        forced[keys[word]] |= not frequency
+    return jieba._replace(
+        log_total=math.log(total), forced_apart=forced if forced.any() else _NONE_FORCED
+    )
+
+
+class _Cutter:
+    """Cuts one dictionary word at a time, while the frequencies change."""
+
+    def __init__(self, jieba: Jieba) -> None:
+        room = 4 * MAX_WORD_LENGTH
+        self._spans, self._out = np.zeros(1, np.int64), np.empty(room, np.int64)
+        self._work = Work.of(room)
+        data = np.frombuffer(b"", np.uint8)
+        self._split = entry_point(split_chinese, jieba, data, self._spans, 1, self._out, self._work)
+
+    def __call__(self, jieba: Jieba, word: str) -> list[str]:
+        text = word.encode()
+        self._spans[0] = len(text)
+        data = np.frombuffer(text, np.uint8)
+        count = self._split(jieba, data, self._spans, 1, self._out, self._work)
+        return [text[span >> 32 : span & END].decode() for span in self._out[:count].tolist()]
+
+
+@cache
+def _own_tables() -> Jieba:
+    def build() -> tuple:
+        (nodes, letters), logs, log_total, *_ = _build(_own_entries(), ())
+        alphabet = np.flatnonzero(letters)
+        return nodes, alphabet[np.argsort(letters[alphabet])], logs, log_total
+
+    nodes, alphabet, logs, log_total = remembered("jieba-dictionary", build)
+    return _tables(Trie(nodes, letter_table(alphabet)), logs, log_total)
+
+
+def jieba_tables(main: Entries | None, edits: Edits, *, hmm: bool, han_only: bool) -> Jieba:
+    if main is None and not edits:
+        jieba = _own_tables()
+    else:
+        jieba = _build(_own_entries() if main is None else main, edits)
+    return jieba._replace(hmm=hmm, han_only=han_only)

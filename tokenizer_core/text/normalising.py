@@ -1,0 +1,160 @@
+"""Normalising. `Normaliser.text` defines it; whole columns apply that to what would change.
+
+A cluster is a character with the marks that follow it. No step looks beyond a cluster, so a column
+is normalised by finding its unstable clusters, and calling `text` once for each distinct one.
+"""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from functools import cache, cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from tokenizer_core.errors import TokmillError
+from tokenizer_core.kernels.arrays import Bytes, Ints, Longs, read_only, running_total
+from tokenizer_core.kernels.cache import remembered
+from tokenizer_core.kernels.jit import kernel
+from tokenizer_core.kernels.lexicon import Lexicon
+from tokenizer_core.kernels.spans import END, WHOLE, bounds, span
+from tokenizer_core.kernels.strings import Strings
+from tokenizer_core.kernels.utf8 import CODE_POINTS, char_before, copy_bytes, entry_at
+from tokenizer_core.text.characters import published, regex_class
+from tokenizer_core.text.rules import Step
+
+_CHANGES, _ATTACHES = 1, 2
+
+
+def _as_in_unicode_9(form: str) -> Callable[[str], str]:
+    known = re.compile("[^" + regex_class("after_unicode_9")[1:] + "+")
+    return partial(known.sub, lambda match: unicodedata.normalize(form, match[0]))  # type: ignore
+
+
+@cache
+def _step(step: Step) -> Callable[[str], str]:
+    if step == "bert_clean":
+        control, space = re.compile(regex_class("bert_control")), re.compile(regex_class("space"))
+        return lambda text: text if _is_clean(text) else space.sub(" ", control.sub("", text))
+    if step == "strip_accents":
+        decompose, accent = _as_in_unicode_9("NFD"), re.compile(regex_class("bert_accent"))
+        return lambda text: text if text.isascii() else accent.sub("", decompose(text))
+    if step == "lower":
+        # Letter by letter, as Hugging Face does: Python would turn a final Σ into ς.
+        own = {"Σ": "σ", **published()["recent_lower_case"]}
+        special = re.compile(f"[{''.join(own)}]")
+        return lambda text: special.sub(lambda match: own[match[0]], text).lower()
+    if step == "hf_nfc":
+        return _as_in_unicode_9("NFC")
+    return partial(unicodedata.normalize, "NFC" if step == "nfc" else "NFKC")
+
+
+def _is_clean(text: str) -> bool:
+    return text.isprintable() and "\ufffd" not in text
+
+
+def _second_halves() -> set[str]:
+    """Characters that may compose with the one before: the end of a canonical pair, or a jamo."""
+    pairs = (unicodedata.decomposition(chr(code)).split() for code in range(0x20000))
+    seconds = {chr(int(pair[1], 16)) for pair in pairs if len(pair) == 2 and pair[0][0] != "<"}
+    return seconds | set(map(chr, range(0x1160, 0x1200)))
+
+
+class Edits(NamedTuple):
+    """Where a text was rewritten: edit i moves all that follows it by shifts[i + 1] bytes."""
+
+    spans: Longs
+    shifts: Longs
+
+    def forward(self, positions: Longs) -> Longs:
+        """Where positions between clusters went."""
+        return positions + self.shifts[np.searchsorted(self.spans, positions << 32)]
+
+    def backward(self, positions: Longs) -> Longs:
+        """Where positions came from. One inside a rewritten cluster goes to the cluster's end."""
+        edit = np.searchsorted((self.spans >> 32) + self.shifts[:-1], positions)
+        ends = np.concatenate([[0], self.spans & END])
+        return np.maximum(positions - self.shifts[edit], ends[edit])
+
+
+class Normaliser:
+    def __init__(self, steps: tuple[Step, ...]) -> None:
+        self.steps = steps
+        self._functions = [_step(step) for step in steps]
+
+    def text(self, text: str) -> str:
+        for function in self._functions:
+            text = function(text)
+        return text
+
+    @cached_property
+    def _flags(self) -> Bytes:
+        return remembered("normalise-" + "-".join(self.steps), self._find_flags)
+
+    def _find_flags(self) -> Bytes:
+        flags = np.zeros(CODE_POINTS, np.uint8)
+        composing = bool(set(self.steps) - {"lower", "bert_clean"})
+        seconds = _second_halves() if composing else set()
+        for code in [*range(0xD800), *range(0xE000, CODE_POINTS)]:
+            char = chr(code)
+            result = self.text(char)
+            first = unicodedata.normalize("NFKD", char)[0]
+            if composing and (not result or first in seconds or unicodedata.combining(first)):
+                flags[code] = _ATTACHES
+            elif result != char:
+                flags[code] = _CHANGES
+        return flags
+
+    def column(self, data: Bytes, spans: Longs) -> tuple[Bytes, Edits]:
+        """Normalise the text of the spans, but for the WHOLE ones."""
+        unstable = np.empty(len(data), np.int64)
+        unstable = unstable[: _find_unstable(self._flags, data, spans, unstable)]
+        clusters = Lexicon()
+        which = clusters.add_spans(data, unstable)
+        normal = [self.text(cluster.decode()).encode() for cluster in clusters.words.to_bytes()]
+        return splice(data, unstable, Strings.from_bytes(normal), which)
+
+
+def splice(data: Bytes, spans: Longs, new: Strings, which: Ints) -> tuple[Bytes, Edits]:
+    """The data with spans[i] replaced by new[which[i]]."""
+    shifts = running_total(np.diff(new.offsets)[which] - ((spans & END) - (spans >> 32)))
+    if len(spans):
+        size = len(data) + shifts[-1]
+        if size > END:
+            raise TokmillError(f"normalising makes a text longer than {END:,} bytes.")
+        out = np.empty(size, np.uint8)
+        _splice(data, spans, new, which, out)
+        data = read_only(out)
+    return data, Edits(spans, shifts)
+
+
+@kernel
+def _find_unstable(flags: Bytes, data: Bytes, spans: Longs, out: Longs) -> int:
+    n = 0
+    for packed in spans:
+        start, end = bounds(packed)
+        at = end if packed & WHOLE else start
+        while at < end:
+            flag, after = entry_at(flags, data, at)
+            if flag:
+                if flag & _ATTACHES and at > start:
+                    at = char_before(data, at)
+                while after < end:
+                    flag, following = entry_at(flags, data, after)
+                    if not flag & _ATTACHES:
+                        break
+                    after = following
+                out[n], n = span(at, after), n + 1
+            at = after
+    return n
+
+
+@kernel
+def _splice(data: Bytes, spans: Longs, new: Strings, which: Ints, out: Bytes) -> None:
+    done = at = 0
+    for i in range(len(spans)):
+        start, end = bounds(spans[i])
+        at = copy_bytes(data, done, start, out, at)
+        at = copy_bytes(new.data, new.offsets[which[i]], new.offsets[which[i] + 1], out, at)
+        done = end
+    copy_bytes(data, done, len(data), out, at)

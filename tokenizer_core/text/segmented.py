@@ -1,0 +1,109 @@
+"""Segmented documents: each distinct word once, and the documents as references to them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+
+from tokenizer_core.kernels.arrays import Array, Ints, Longs, read_only, running_total
+from tokenizer_core.kernels.jit import kernel
+from tokenizer_core.kernels.lexicon import Lexicon
+from tokenizer_core.kernels.strings import Strings, arrow_numbers, batch_bounds
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@kernel
+def _tally(references: Ints, counts: Longs, order: Ints) -> int:
+    """Count each word, and list the words in order of first appearance."""
+    seen = 0
+    for word in references:
+        order[seen] = word
+        seen += counts[word] == 0
+        counts[word] += 1
+    return seen
+
+
+def count_frame(words: Strings, counts: Longs) -> pl.DataFrame:
+    import polars as pl
+
+    return pl.DataFrame({"word": pl.Series(words.to_arrow()), "count": counts.astype(np.uint64)})
+
+
+def joined_offsets(parts: Sequence[Longs]) -> Longs:
+    """The offsets of several lists of lists, put end to end."""
+    return running_total(np.concatenate([np.diff(part) for part in parts]))
+
+
+@dataclass(frozen=True)
+class Segmented:
+    """Document d is the words lexicon[references[firsts[d]:firsts[d + 1]]]."""
+
+    lexicon: Strings
+    references: Ints
+    firsts: Longs
+
+    def __len__(self) -> int:
+        return len(self.firsts) - 1
+
+    @property
+    def word_total(self) -> int:
+        return len(self.references)
+
+    @staticmethod
+    def concatenate(parts: Sequence[Segmented]) -> Segmented:
+        if len(parts) == 1:
+            return parts[0]
+        lexicon = Lexicon()
+        references = [lexicon.add(part.lexicon)[part.references] for part in parts]
+        firsts = joined_offsets([part.firsts for part in parts])
+        return Segmented(lexicon.words, np.concatenate(references), firsts)
+
+    @staticmethod
+    def from_arrow(lists: pa.Array | pa.ChunkedArray) -> Segmented:
+        if isinstance(lists, pa.ChunkedArray):
+            chunks = lists.chunks or [lists.combine_chunks()]
+            return Segmented.concatenate([Segmented.from_arrow(chunk) for chunk in chunks])
+        words = lists.flatten()
+        if not pa.types.is_dictionary(words.type):
+            words = words.dictionary_encode()
+        words.validate(full=True)  # Kernels trust the references and the UTF-8.
+        firsts = lists.offsets.to_numpy().astype(np.int64)
+        references = words.indices.to_numpy().astype(np.int32, copy=False)
+        return Segmented(Strings.from_texts(words.dictionary), references, firsts - firsts[0])
+
+    def to_arrow(self) -> pa.Array:
+        lexicon = self.lexicon.to_arrow().cast(pa.string())
+        words = pa.DictionaryArray.from_arrays(arrow_numbers(self.references), lexicon, safe=False)
+        return pa.ListArray.from_arrays(arrow_numbers(self.firsts.astype(np.int32)), words)
+
+    def select(self, wanted: Array) -> Segmented:
+        if wanted.all():
+            return self
+        lengths = np.diff(self.firsts)
+        references = self.references[np.repeat(wanted, lengths)]
+        return Segmented(self.lexicon, references, running_total(lengths[wanted]))
+
+    def batches(self, words: int) -> list[tuple[int, Segmented]]:
+        """Runs of documents with about this many words, each with its first document."""
+        found = []
+        for first, last in batch_bounds(self.firsts, words):
+            firsts = self.firsts[first : last + 1]
+            references = self.references[firsts[0] : firsts[-1]]
+            found.append((first, Segmented(self.lexicon, references, firsts - firsts[0])))
+        return found
+
+    def word_counts(self) -> pl.DataFrame:
+        size = self.lexicon.size
+        counts, order = np.zeros(size, np.int64), np.empty(size + 1, np.int32)
+        order = order[: _tally(read_only(self.references), counts, order)]
+        return count_frame(self.lexicon.take(order), counts[order])
+
+    def joined(self) -> Strings:
+        """Each document's words end to end: under a lossless segmenter, its normalised text."""
+        return self.lexicon.take(self.references, self.firsts)

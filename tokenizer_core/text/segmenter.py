@@ -1,0 +1,173 @@
+"""`Segmenter`: text in, words out."""
+
+from __future__ import annotations
+
+import threading
+import warnings
+from collections.abc import Iterable
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tokenizer_core.errors import TokmillError, TokmillNotice
+from tokenizer_core.kernels.jit import entry_point
+from tokenizer_core.kernels.lexicon import Lexicon
+from tokenizer_core.kernels.strings import Strings, Texts, batches, lists_of, to_series
+from tokenizer_core.kernels.threads import ordered_map
+from tokenizer_core.settings.tokenizing import USES_JIEBA, TokenizingSettings
+from tokenizer_core.text.dictionary import rules_of
+from tokenizer_core.text.rules import MAX_FREQUENCY, MAX_WORD_LENGTH, Rules
+from tokenizer_core.text.segmented import Segmented, joined_offsets
+from tokenizer_core.text.splitting import SHORT_TEXT, ShortSplitter, Splitter, splitter_for
+from tokenizer_core.text.views import read_separated, string_views, write_separated
+
+if TYPE_CHECKING:
+    import polars as pl
+
+PART_BYTES = 1 << 23  # A thread's share of a column: large, since each part's lexicon is merged.
+
+
+class _ShortCutter(ShortSplitter):
+    def __init__(self, splitter: Splitter) -> None:
+        super().__init__(splitter)
+        self._words = bytearray(2 * self.room)
+        self._out = np.frombuffer(self._words, np.uint8)
+        self._write = entry_point(write_separated, self.data, self.spans, 0, self._out)
+
+    def cut(self, normal_text: str) -> list[str]:
+        size = self._write(self.data, self.spans, self.split(normal_text), self._out)
+        return read_separated(self._words[:size])
+
+
+class Segmenter:
+    """Cuts text into words by one of the named rules.
+
+    `user_dict` is a file in jieba's format, or the words themselves. The other options are
+    `main_dict`, `hmm`, `lowercase`, `normal_form`, `strip_accents` and `added_tokens`.
+    """
+
+    def __init__(
+        self,
+        name: str = "mixed",
+        user_dict: str | PathLike[str] | Iterable[str] | None = None,
+        **options: Any,
+    ) -> None:
+        words: Iterable[str] = ()
+        if isinstance(user_dict, str | PathLike):
+            options["user_dict"] = Path(user_dict)
+        elif user_dict is not None:
+            words = user_dict
+        settings = TokenizingSettings.checked(algorithm="bpe", segmenter=name, **options)
+        self.__setstate__(rules_of(settings))
+        for word in words:
+            self.add_word(word)
+        if self.rules.user_words and self.unmatchable:
+            warnings.warn(unmatchable_notice(self), TokmillNotice, stacklevel=2)
+
+    @classmethod
+    def from_rules(cls, rules: Rules) -> Segmenter:
+        segmenter = cls.__new__(cls)
+        segmenter.__setstate__(rules)
+        return segmenter
+
+    def __getstate__(self) -> Rules:
+        return self.rules
+
+    def __setstate__(self, rules: Rules) -> None:
+        self._rules, self._edits = rules, list(rules.user_words)
+        self._thread = threading.local()
+
+    def __repr__(self) -> str:
+        return f"Segmenter({self._rules.name!r})"
+
+    @cached_property
+    def rules(self) -> Rules:
+        return self._rules.model_copy(update={"user_words": tuple(self._edits)})
+
+    @cached_property
+    def splitter(self) -> Splitter:
+        return splitter_for(self.rules)
+
+    @property
+    def unmatchable(self) -> list[str]:
+        """User words that hold a character at which this segmenter always cuts."""
+        return self.splitter.unmatchable
+
+    def add_word(self, word: str, freq: int | None = None, tag: str | None = None) -> None:
+        """Add a word to this segmenter alone. As in jieba, but the tag is not used."""
+        if self._rules.name not in USES_JIEBA:
+            raise TokmillError(f"{self} has no dictionary. Use jieba, mixed or words.")
+        if not 0 < len(word) <= MAX_WORD_LENGTH or not 0 <= (freq or 0) <= MAX_FREQUENCY:
+            raise TokmillError(
+                f"a word has 1 to {MAX_WORD_LENGTH} characters, and a frequency of 0 to 2**53."
+            )
+        self._edits.append((word, freq))
+        # The tables are built again on the next use, so many edits cost one build.
+        vars(self).pop("rules", None)
+        vars(self).pop("splitter", None)
+        self._thread = threading.local()
+
+    def del_word(self, word: str) -> None:
+        self.add_word(word, 0)
+
+    def cut(self, text: str) -> list[str]:
+        if self._rules.steps:
+            text = self.splitter.normaliser.text(text)
+        if len(text) > SHORT_TEXT:
+            words = self.splitter.split(Strings.from_texts(batches([text])[0][1]), normal=True)
+            out = bytearray(len(words.data) + len(words.spans))
+            size = write_separated(*words[:2], len(words.spans), np.frombuffer(out, np.uint8))
+            return read_separated(out[:size])
+        try:
+            cutter = self._thread.cutter
+        except AttributeError:
+            cutter = self._thread.cutter = _ShortCutter(self.splitter)
+        return cutter.cut(text)
+
+    def cut_batch(self, texts: Texts, workers: int | None = None) -> pl.Series:
+        """A list of words for each text."""
+        splitter = self.splitter
+
+        def cut(batch: tuple[int, Texts]) -> pl.Series:
+            words = splitter.split(Strings.from_texts(batch[1]))
+            return to_series("words", [lists_of(string_views(*words[:2]), words.firsts)])
+
+        return to_series("words", ordered_map(cut, batches(texts), workers))
+
+    def cut_flat(self, texts: Texts, workers: int | None = None) -> pl.Series:
+        """All the texts' words, in order."""
+        return self.cut_batch(texts, workers).explode(empty_as_null=False)
+
+    def distinct_words(self, texts: Texts, workers: int | None = None) -> set[str]:
+        return set(self.segment(texts, workers).lexicon.to_arrow().to_pylist())
+
+    def segment(self, texts: Texts, workers: int | None = None) -> Segmented:
+        parts = [texts] if workers == 1 else [part for _, part in batches(texts, PART_BYTES)]
+        return Segmented.concatenate(list(ordered_map(self._segment_part, parts, workers)))
+
+    def _segment_part(self, texts: Texts) -> Segmented:
+        lexicon, references, firsts = Lexicon(), [], []
+        for _, batch in batches(texts):
+            words = self.splitter.split(Strings.from_texts(batch))
+            references.append(lexicon.add_spans(words.data, words.spans))
+            firsts.append(words.firsts)
+        return Segmented(lexicon.words, np.concatenate(references), joined_offsets(firsts))
+
+    def count(self, texts: Texts) -> Lexicon:
+        """The texts' words and counts, on one thread."""
+        lexicon = Lexicon()
+        for _, batch in batches(texts):
+            lexicon.add_spans(*self.splitter.split(Strings.from_texts(batch))[:2])
+        return lexicon
+
+
+def unmatchable_notice(segmenter: Segmenter) -> str:
+    words = segmenter.unmatchable
+    shown = ", ".join(map(repr, words[:10])) + (", ..." if len(words) > 10 else "")
+    return (
+        f"{len(words)} user words can never match under the {segmenter.rules.name} segmenter, "
+        f"which cuts inside them: {shown}. The words segmenter matches them."
+    )

@@ -1,0 +1,44 @@
+"""Words as the strings that polars and Python use, made straight from their spans."""
+
+import numpy as np
+import pyarrow as pa
+
+from tokenizer_core.kernels.arrays import Bytes, Longs
+from tokenizer_core.kernels.jit import kernel
+from tokenizer_core.kernels.spans import bounds
+from tokenizer_core.kernels.utf8 import bytes_at, copy_bytes
+
+_INLINE = 12  # Arrow keeps a string of up to this many bytes inside its 16-byte view.
+_SEPARATOR = 0xFF  # Never in UTF-8.
+
+
+@kernel
+def _fill_views(data: Bytes, spans: Longs, views: Longs) -> None:
+    for i in range(len(spans)):
+        start, end = bounds(spans[i])
+        size = end - start
+        views[2 * i] = size | bytes_at(data, start, size) << 32
+        views[2 * i + 1] = bytes_at(data, start + 4, size - 4) if size <= _INLINE else start << 32
+
+
+def string_views(data: Bytes, spans: Longs) -> pa.Array:
+    views = np.empty(2 * len(spans), np.int64)
+    _fill_views(data, spans, views)
+    buffers = [None, pa.py_buffer(views), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.string_view(), len(spans), buffers, 0)
+
+
+@kernel
+def write_separated(data: Bytes, spans: Longs, count: int, out: Bytes) -> int:
+    """Write the words with a separator between them, and return their length."""
+    at = 0
+    for i in range(count):
+        start, end = bounds(spans[i])
+        at = copy_bytes(data, start, end, out, at)
+        out[at], at = _SEPARATOR, at + 1
+    return max(at - 1, 0)
+
+
+def read_separated(words: bytearray) -> list[str]:
+    """One decode and one split make the strings far faster than a slice for each."""
+    return words.decode("utf-8", "surrogateescape").split("\udcff") if words else []
