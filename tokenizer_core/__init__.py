@@ -11,6 +11,7 @@ _HOMES = {
     "TokmillNotice": "errors",
     "Vocab": "corpus.vocab",
     "count_words": "corpus.counting",
+    "id_corpus": "corpus.id_corpus",
     "open_shards": "formats.shards",
 }
 __all__ = list(_HOMES)

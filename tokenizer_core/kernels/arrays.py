@@ -1,5 +1,6 @@
 """Names for the array types that kernels take."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,11 @@ def running_total(sizes: Array) -> Longs:
     offsets = np.zeros(len(sizes) + 1, np.int64)
     np.cumsum(sizes, out=offsets[1:])
     return offsets
+
+
+def joined_offsets(parts: Sequence[Longs]) -> Longs:
+    """The offsets of several lists of lists, put end to end."""
+    return running_total(np.concatenate([np.diff(part) for part in parts]))
 
 
 def with_room(array: Array, used: int, needed: int) -> Array:

@@ -41,7 +41,7 @@ class _UnsignedIndexes(compiler_machinery.FunctionPass):
 class _Compiler(compiler.CompilerBase):
     def define_pipelines(self) -> list[Any]:
         pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
-        pipeline.add_pass_after(_UnsignedIndexes, typed_passes.IRLegalization)
+        pipeline.add_pass_after(_UnsignedIndexes, typed_passes.NoPythonSupportedFeatureValidation)
         pipeline.finalize()
         return [pipeline]
 
@@ -78,11 +78,18 @@ def kernel(function: F) -> F:
     return compiled
 
 
+def _widened(kind: Any) -> Any:
+    return types.int64 if isinstance(kind, types.Integer) else types.unliteral(kind)
+
+
 def routine(function: F, **options: bool) -> F:
     """Called from kernels only."""
     compiled: Any = numba.njit(
         function, no_cpython_wrapper=True, pipeline_class=_Compiler, **OPTIONS, **options
     )
+    # Compile once, not again for each constant or narrow integer that a caller passes.
+    template = compiled.get_call_template
+    compiled.get_call_template = lambda kinds, named: template(tuple(map(_widened, kinds)), named)
     return compiled
 
 

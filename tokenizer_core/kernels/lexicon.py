@@ -1,5 +1,6 @@
 """The hash table that numbers distinct words in order of first appearance, and counts them."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ _STEP = 1 << 15  # Words per kernel call: the table always has room for this man
 _ONES = np.empty(0, np.int64)
 
 
-class _Table(NamedTuple):
+class Table(NamedTuple):
     """A slot is two numbers: a word's head, then its tail << 32 | its id + 1.
 
     Head and tail are the word's bytes and length, or for a long word its hash.
@@ -36,7 +37,7 @@ def _home(slots: Longs, head: int, tail: int) -> int:
 
 
 @inline
-def _holds(table: _Table, word: int, data: Bytes, start: int, end: int) -> bool:
+def _holds(table: Table, word: int, data: Bytes, start: int, end: int) -> bool:
     at = table.offsets[word]
     same = table.offsets[word + 1] - at == end - start
     while same and start < end:
@@ -45,9 +46,37 @@ def _holds(table: _Table, word: int, data: Bytes, start: int, end: int) -> bool:
     return same
 
 
+@inline
+def _key(data: Bytes, start: int, end: int) -> tuple[int, int]:
+    size = end - start
+    if size > _INLINE:
+        return hash_bytes(data, start, end), _INLINE + 1 << 24
+    return bytes_at(data, start, size), bytes_at(data, start + 8, size - 8) | size << 24
+
+
+@inline
+def _probe(
+    table: Table, slot: int, head: int, tail: int, data: Bytes, start: int, end: int
+) -> tuple[int, int]:
+    """The word's id and slot; or -1 and the free slot where it would go."""
+    slots = table.slots
+    while True:
+        word = (slots[slot + 1] & END) - 1
+        alike = (slots[slot] ^ head) | (slots[slot + 1] >> 32 ^ tail) == 0
+        if word < 0 or (alike and (end - start <= _INLINE or _holds(table, word, data, start, end))):
+            return word, slot
+        slot = slot + 2 & len(slots) - 1
+
+
+@inline
+def find_word(table: Table, data: Bytes, start: int, end: int) -> int:
+    head, tail = _key(data, start, end)
+    return _probe(table, _home(table.slots, head, tail), head, tail, data, start, end)[0]
+
+
 @kernel
 def _look_up(
-    table: _Table,
+    table: Table,
     size: int,
     data: Bytes,
     spans: Longs,
@@ -62,25 +91,14 @@ def _look_up(
         count = min(_AHEAD, len(spans) - first)
         for i in range(count):
             start, end = bounds(spans[first + i])
-            if end - start <= _INLINE:
-                head = bytes_at(data, start, end - start)
-                tail = bytes_at(data, start + 8, end - start - 8) | end - start << 24
-            else:
-                head, tail = hash_bytes(data, start, end), _INLINE + 1 << 24
+            head, tail = _key(data, start, end)
             slot = _home(slots, head, tail)
             keys[3 * i], keys[3 * i + 1], keys[3 * i + 2] = head, tail, slot
             prefetch(slots, slot)
         for i in range(count):
             head, tail, slot = keys[3 * i], keys[3 * i + 1], keys[3 * i + 2]
             start, end = bounds(spans[first + i])
-            while True:
-                word = (slots[slot + 1] & END) - 1
-                alike = (slots[slot] ^ head) | (slots[slot + 1] >> 32 ^ tail) == 0
-                if word < 0 or (
-                    alike and (end - start <= _INLINE or _holds(table, word, data, start, end))
-                ):
-                    break
-                slot = slot + 2 & len(slots) - 1
+            word, slot = _probe(table, slot, head, tail, data, start, end)
             if adding:
                 if word < 0:
                     word, size = size, size + 1
@@ -105,17 +123,26 @@ def _move_slots(old: Longs, new: Longs) -> None:
 class Lexicon:
     def __init__(self) -> None:
         self.size = 0
-        self._table = _Table(
+        self.table = Table(
             aligned_zeros(4), np.zeros(0, np.uint8), np.zeros(1, np.int64), np.zeros(0, np.int64)
         )
 
+    @staticmethod
+    def merged(parts: Iterable["Lexicon"]) -> "Lexicon":
+        """The lexicon of the parts' texts, one after another. The first part is used up."""
+        parts = iter(parts)
+        whole = next(parts, Lexicon())
+        for part in parts:
+            whole.add(part.words, part.counts)
+        return whole
+
     @property
     def words(self) -> Strings:
-        return Strings.of(self._table.data, self._table.offsets[: self.size + 1])
+        return Strings.of(self.table.data, self.table.offsets[: self.size + 1])
 
     @property
     def counts(self) -> Longs:
-        return self._table.counts[: self.size]
+        return self.table.counts[: self.size]
 
     def add_spans(self, data: Bytes, spans: Longs, weights: Longs = _ONES) -> Ints:
         """Count the words, which lie in order in the data, and return their ids."""
@@ -125,7 +152,7 @@ class Lexicon:
             some = spans[step]
             self._make_room(len(some), int((some[-1] & END) - (some[0] >> 32)))
             self.size = _look_up(
-                self._table, self.size, data, some, weights[step], True, keys, ids[step]
+                self.table, self.size, data, some, weights[step], True, keys, ids[step]
             )
         return ids
 
@@ -143,16 +170,16 @@ class Lexicon:
         ids, keys = np.empty(words.size, np.int32), np.empty(3 * _AHEAD, np.int64)
         for first, last in batch_bounds(words.offsets, END // 4):
             data, spans = _spanned(words, first, last)
-            _look_up(self._table, self.size, data, spans, _ONES, False, keys, ids[first:last])
+            _look_up(self.table, self.size, data, spans, _ONES, False, keys, ids[first:last])
         return ids
 
     def _make_room(self, words: int, letters: int) -> None:
-        slots, data, offsets, counts = self._table
+        slots, data, offsets, counts = self.table
         needed, used = self.size + words, int(offsets[self.size])
         if 4 * needed > len(slots):  # At most half full.
             slots = aligned_zeros(1 << (4 * needed).bit_length())
-            _move_slots(self._table.slots, slots)
-        self._table = _Table(
+            _move_slots(self.table.slots, slots)
+        self.table = Table(
             slots,
             with_room(data, used, used + letters + 16),
             with_room(offsets, self.size + 1, needed + 1),

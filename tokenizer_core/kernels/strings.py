@@ -144,6 +144,14 @@ def batches(texts: Texts, size: int = BATCH_BYTES) -> list[tuple[int, Texts]]:
     ]
 
 
+def text_count(texts: Texts) -> int:
+    return texts.size if isinstance(texts, Strings) else len(texts)
+
+
+def one_text(text: str) -> Strings:
+    return batches(Strings.from_bytes([text.encode()]))[0][1]
+
+
 def lists_of(values: pa.Array, offsets: Longs) -> pa.Array:
     return pa.Array.from_buffers(
         pa.large_list(values.type), len(offsets) - 1, [None, pa.py_buffer(offsets)], 0, 0, [values]

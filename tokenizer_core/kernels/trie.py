@@ -31,7 +31,7 @@ def child(nodes: Array, node: int, letter: int) -> int:
 @inline
 def longest_key(trie: Trie, node: int, data: Bytes, at: int, end: int) -> tuple[int, int]:
     """The longest key below the node that data[at:end] starts with, or NONE; and its end."""
-    key, key_end = NONE + 0, at
+    key, key_end = NONE, at
     while at < end:
         letter, at = entry_at(trie.letters, data, at)
         node = child(trie.nodes, node, letter)
@@ -44,7 +44,7 @@ def longest_key(trie: Trie, node: int, data: Bytes, at: int, end: int) -> tuple[
 
 @inline
 def exact_key(trie: Trie, data: Bytes, start: int, end: int) -> int:
-    key, key_end = longest_key(trie, ROOT + 0, data, start, end)
+    key, key_end = longest_key(trie, ROOT, data, start, end)
     return key if key_end == end else NONE
 
 

@@ -1,5 +1,7 @@
 """Characters and short runs of bytes, read from valid UTF-8."""
 
+from numba import int64
+
 from tokenizer_core.kernels.arrays import Array, Bytes
 from tokenizer_core.kernels.jit import inline
 from tokenizer_core.kernels.machine import load_8_bytes, store_8_bytes
@@ -10,7 +12,7 @@ CODE_POINTS = 0x110000
 @inline
 def char_at(data: Bytes, at: int) -> tuple[int, int]:
     """The code point that starts at `at`, and where the next one starts."""
-    lead = data[at] + 0
+    lead = int64(data[at])
     if lead < 0x80:
         return lead, at + 1
     second = data[at + 1] & 0x3F
@@ -26,7 +28,7 @@ def char_at(data: Bytes, at: int) -> tuple[int, int]:
 def entry_at(table: Array, data: Bytes, at: int) -> tuple[int, int]:
     """The character's entry in a table of all code points, and where the next one starts."""
     code, after = char_at(data, at)
-    return table[code] + 0, after
+    return int64(table[code]), after
 
 
 @inline
@@ -46,7 +48,7 @@ def bytes_at(data: Bytes, at: int, count: int) -> int:
         return load_8_bytes(data, at) & ~(-1 << half << half)
     value = 0
     for i in range(min(count, 8)):
-        value |= (data[at + i] + 0) << 8 * i
+        value |= int64(data[at + i]) << 8 * i
     return value
 
 

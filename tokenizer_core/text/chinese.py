@@ -53,7 +53,7 @@ def _find_route(jieba: Jieba, data: Bytes, start: int, end: int, work: Work) -> 
         if jieba.classes[code] & JIEBA:
             letter = ahead[here]["letter"] = jieba.trie.letters[code]
             best, best_end = ABSENT, after
-            node, last = child(nodes, ROOT + 0, letter + 0), here
+            node, last = child(nodes, ROOT, letter), here
             while node != NONE:
                 following = last + 1 & _RING - 1
                 key = nodes[node]["key"]
@@ -61,7 +61,7 @@ def _find_route(jieba: Jieba, data: Bytes, start: int, end: int, work: Work) -> 
                     score = jieba.log_frequencies[key] - jieba.log_total + ahead[following]["score"]
                     best_end = ahead[last]["end"] if score >= best else best_end
                     best = max(best, score)
-                node, last = child(nodes, node, ahead[following]["letter"] + 0), following
+                node, last = child(nodes, node, ahead[following]["letter"]), following
             if best == ABSENT:
                 best, best_end = rest - jieba.log_total, after
             ahead[here]["score"] = best

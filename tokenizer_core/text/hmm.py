@@ -64,10 +64,10 @@ def mark_word_ends(table: Floats, data: Bytes, start: int, end: int, marks: Arra
     e, s = table[E] + table[emit + E], table[S] + table[emit + S]
     for at in range(start + HAN_BYTES, end, HAN_BYTES):
         emit = _emissions(data, at)
-        next_b, before_b = _better(table, emit, B + 0, E + 0, e, S + 0, s)
-        next_m, before_m = _better(table, emit, M + 0, B + 0, b, M + 0, m)
-        next_e, before_e = _better(table, emit, E + 0, B + 0, b, M + 0, m)
-        next_s, before_s = _better(table, emit, S + 0, E + 0, e, S + 0, s)
+        next_b, before_b = _better(table, emit, B, E, e, S, s)
+        next_m, before_m = _better(table, emit, M, B, b, M, m)
+        next_e, before_e = _better(table, emit, E, B, b, M, m)
+        next_s, before_s = _better(table, emit, S, E, e, S, s)
         marks[at] = before_b | before_m | before_e | before_s
         b, m, e, s = next_b, next_m, next_e, next_s
     state = S if s >= e else E

@@ -43,7 +43,7 @@ def split_at_matches(
         while at < end:
             limit = end
             while True:
-                key, after = longest_key(matcher.trie, ROOT + 0, data, at, limit)
+                key, after = longest_key(matcher.trie, ROOT, data, at, limit)
                 if key == NONE or not _inside_word(matcher, data, start, after, end):
                     break
                 limit = char_before(data, after)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from tokenizer_core.kernels.arrays import Array, Ints, Longs, read_only, running_total
+from tokenizer_core.kernels.arrays import Array, Ints, Longs, joined_offsets, read_only, running_total
 from tokenizer_core.kernels.jit import kernel
 from tokenizer_core.kernels.lexicon import Lexicon
 from tokenizer_core.kernels.strings import Strings, arrow_numbers, batch_bounds
@@ -33,11 +33,6 @@ def count_frame(words: Strings, counts: Longs) -> pl.DataFrame:
     import polars as pl
 
     return pl.DataFrame({"word": pl.Series(words.to_arrow()), "count": counts.astype(np.uint64)})
-
-
-def joined_offsets(parts: Sequence[Longs]) -> Longs:
-    """The offsets of several lists of lists, put end to end."""
-    return running_total(np.concatenate([np.diff(part) for part in parts]))
 
 
 @dataclass(frozen=True)
@@ -98,10 +93,14 @@ class Segmented:
             found.append((first, Segmented(self.lexicon, references, firsts - firsts[0])))
         return found
 
-    def word_counts(self) -> pl.DataFrame:
+    def tally(self) -> tuple[Longs, Ints]:
+        """The count of each word of the lexicon, and those that occur by first appearance."""
         size = self.lexicon.size
         counts, order = np.zeros(size, np.int64), np.empty(size + 1, np.int32)
-        order = order[: _tally(read_only(self.references), counts, order)]
+        return counts, order[: _tally(read_only(self.references), counts, order)]
+
+    def word_counts(self) -> pl.DataFrame:
+        counts, order = self.tally()
         return count_frame(self.lexicon.take(order), counts[order])
 
     def joined(self) -> Strings:

@@ -13,14 +13,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tokenizer_core.errors import TokmillError, TokmillNotice
+from tokenizer_core.kernels.arrays import joined_offsets
 from tokenizer_core.kernels.jit import entry_point
 from tokenizer_core.kernels.lexicon import Lexicon
-from tokenizer_core.kernels.strings import Strings, Texts, batches, lists_of, to_series
+from tokenizer_core.kernels.strings import Strings, Texts, batches, lists_of, one_text, to_series
 from tokenizer_core.kernels.threads import ordered_map
 from tokenizer_core.settings.tokenizing import USES_JIEBA, TokenizingSettings
 from tokenizer_core.text.dictionary import rules_of
 from tokenizer_core.text.rules import MAX_FREQUENCY, MAX_WORD_LENGTH, Rules
-from tokenizer_core.text.segmented import Segmented, joined_offsets
+from tokenizer_core.text.segmented import Segmented
 from tokenizer_core.text.splitting import SHORT_TEXT, ShortSplitter, Splitter, splitter_for
 from tokenizer_core.text.views import read_separated, string_views, write_separated
 
@@ -117,7 +118,7 @@ class Segmenter:
         if self._rules.steps:
             text = self.splitter.normaliser.text(text)
         if len(text) > SHORT_TEXT:
-            words = self.splitter.split(Strings.from_texts(batches([text])[0][1]), normal=True)
+            words = self.splitter.split(one_text(text), normal=True)
             out = bytearray(len(words.data) + len(words.spans))
             size = write_separated(*words[:2], len(words.spans), np.frombuffer(out, np.uint8))
             return read_separated(out[:size])

@@ -1,0 +1,118 @@
+"""The frequency table: each word with its exact count."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from tokenizer_core.corpus.decoding import read_text
+from tokenizer_core.corpus.texts import TextSource, source_settings
+from tokenizer_core.errors import TokmillError
+from tokenizer_core.kernels.lexicon import Lexicon
+from tokenizer_core.kernels.strings import Strings, batches
+from tokenizer_core.kernels.threads import ordered_map
+from tokenizer_core.text.dictionary import rules_of
+from tokenizer_core.text.segmented import count_frame
+from tokenizer_core.text.segmenter import Segmenter
+
+_MERGE_BYTES = 1 << 24
+_TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
+_HEADERS = [[a, b] for a in ("word", "token") for b in ("count", "freq", "frequency")]
+
+
+def merge_counts(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    """Sum the counts of each word, in order of first appearance."""
+    lexicon = Lexicon()
+    for frame in frames:
+        counts = frame["count"].to_numpy()
+        for first, batch in batches(frame["word"], _MERGE_BYTES):
+            words = Strings.from_texts(batch)
+            lexicon.add(words, counts[first : first + words.size])
+    return count_frame(lexicon.words, lexicon.counts)
+
+
+def rank(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.sort("count", descending=True, maintain_order=True)
+
+
+def count_source(texts: TextSource, segmenter: Segmenter, workers: int | None) -> pl.DataFrame:
+    lexicon = Lexicon.merged(ordered_map(segmenter.count, texts, workers))
+    return rank(count_frame(lexicon.words, lexicon.counts))
+
+
+def count_words(
+    source: Any, segmenter: str | Segmenter = "mixed", *, workers: int | None = None, **options: Any
+) -> pl.DataFrame:
+    """`word` and `count`, by falling count and then by first appearance.
+
+    The source is a list of Paths, or a column or list of texts. The options are those that say how
+    to read and segment, such as `encoding` and `lowercase`.
+    """
+    named = {"segmenter": segmenter} if isinstance(segmenter, str) else {}
+    settings = source_settings({**options, **named})
+    if isinstance(segmenter, str):
+        segmenter = Segmenter.from_rules(rules_of(settings))
+    if isinstance(source, pl.DataFrame | pl.LazyFrame | Mapping):
+        return rank(checked_counts(source, segmenter))
+    return count_source(TextSource(source, settings), segmenter, workers)
+
+
+def checked_counts(table: Any, segmenter: Segmenter | None = None, name: str = "") -> pl.DataFrame:
+    """A user's word/count table, normalised as the segmenter would, with twins summed."""
+    if isinstance(table, Mapping):
+        table = pl.DataFrame({"word": list(table), "count": list(table.values())})
+    table, name = table.lazy().collect(), name or "the count table"
+    if not {"word", "count"} <= set(table.columns):
+        raise TokmillError(f"{name}: needs the columns word and count, and has {table.columns}.")
+    words, counts = table["word"], table["count"]
+    if len(table) and not (counts.dtype.is_integer() and words.dtype.base_type() in _TEXT_TYPES):
+        raise TokmillError(
+            f"{name}: word must be text and count a whole number, not {words.dtype} and "
+            f"{counts.dtype}."
+        )
+    words, counts = words.cast(pl.String), counts.cast(pl.Int128)
+    faulty = (words.is_null() | counts.is_null() | (counts < 0)).arg_true()
+    if len(faulty):
+        raise TokmillError(f"{name}: row {faulty[0] + 1} lacks a word, or a count of 0 or more.")
+    if counts.sum() >= 2**63:
+        raise TokmillError(f"{name}: the counts add up to more than 2**63.")
+    if segmenter:
+        words = pl.Series(segmenter.splitter.normalised(Strings.from_texts(words)).to_arrow())
+    table = pl.DataFrame({"word": words, "count": counts.cast(pl.UInt64)})
+    return merge_counts([table.filter(pl.col("count") > 0, pl.col("word") != "")])
+
+
+def read_counts(
+    path: Path, encoding: str = "utf-8", segmenter: Segmenter | None = None
+) -> pl.DataFrame:
+    """A Parquet file with `word` and `count`, or lines of a word, a tab and a count."""
+    if path.suffix.lower() not in (".parquet", ".pq"):
+        return checked_counts(_read_tsv(path, encoding), segmenter, str(path))
+    try:
+        table = pl.read_parquet(path, glob=False)
+    except (OSError, pl.exceptions.PolarsError) as error:
+        raise TokmillError(f"{path}: cannot be read as Parquet: {error}") from None
+    return checked_counts(table, segmenter, str(path))
+
+
+def _read_tsv(path: Path, encoding: str) -> pl.DataFrame:
+    """The count follows the last tab, so a word may hold tabs too."""
+    lines = pl.Series("line", [read_text(path, encoding)]).str.split("\n").explode().to_frame()
+    fields = pl.col("line").str.extract_groups(r"(?s)^(?<word>.*)\t *(?<count>[0-9]+)\s*$")
+    table = (
+        lines.with_row_index("number", 1)
+        .filter(pl.col("line").str.strip_chars() != "")
+        .with_columns(fields.struct.unnest())
+        .with_columns(pl.col("count").cast(pl.UInt64, strict=False))
+    )
+    if len(table) and table["line"][0].lower().replace('"', "").split() in _HEADERS:
+        table = table[1:]
+    for number, line in table.filter(pl.col("count").is_null()).select("number", "line").rows()[:1]:
+        raise TokmillError(f"{path}:{number}: {line[:80]!r} is not a word, a tab and a count.")
+    quoting = table["word"].filter(table["word"].str.contains('"', literal=True))
+    if len(quoting) and quoting.str.contains('(?s)^"([^"]|"")*"$').all():
+        # Every quote is as a spreadsheet or a CSV library writes it, and so is not text.
+        inner = pl.col("word").str.strip_prefix('"').str.strip_suffix('"')
+        table = table.with_columns(inner.str.replace_all('""', '"', literal=True))
+    return table

@@ -1,0 +1,198 @@
+"""The vocabulary: reserved tokens, then the words that pass the filters, by falling count."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from functools import cached_property
+from itertools import chain, repeat
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeVar
+
+import polars as pl
+import pyarrow as pa
+
+from tokenizer_core.corpus.counting import checked_counts, rank
+from tokenizer_core.errors import TokmillError, UnknownIdError
+from tokenizer_core.kernels.strings import Strings
+from tokenizer_core.models.whole_words import WordIds
+from tokenizer_core.settings.tokenizing import WHOLE_WORD, TokenizingSettings
+from tokenizer_core.storage.atomic import atomic_path
+from tokenizer_core.text.dictionary import encoding_of, lines_of, rules_of
+from tokenizer_core.text.normalising import Normaliser
+
+Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
+UNKNOWN = "<unk>"
+_VERSION = {"tokmill.format_version": "1"}
+
+
+def stop_words_of(settings: TokenizingSettings) -> list[str]:
+    """One on each line of the files, normalised as the text is."""
+    if not settings.stop_words:
+        return []
+    normal = Normaliser(rules_of(settings).steps).text
+    lines = chain.from_iterable(lines_of(p, encoding_of(settings)) for p in settings.stop_words)
+    return sorted({normal(line) for _, line in lines} - {"", *settings.reserved_tokens})
+
+
+def _passing(ranked: Frame, barred: pl.Expr, min_freq: int, room: int | None) -> Frame:
+    passing = ranked.filter(pl.col("count") >= min_freq, ~barred)
+    return passing if room is None else passing.head(room)
+
+
+def _among(words: Iterable[str]) -> pl.Expr:
+    return pl.col("word").is_in(pl.Series(list(words), dtype=pl.String).implode())
+
+
+def vocab_table(frequencies: Frame, settings: TokenizingSettings) -> Frame:
+    """`id`, `word` and `count`, from the ranked frequency table. Lazy if that is.
+
+    In a word vocabulary, a reserved token takes the count of its spelling in the text, and <unk>
+    also those of the words that it stands for. To a subword model such text is only text.
+    """
+    ranked, reserved = frequencies.lazy().select("word", "count"), settings.reserved_tokens
+    counts = dict.fromkeys(reserved, 0)
+    if settings.algorithm in WHOLE_WORD:
+        ranked = ranked.filter(~_among(stop_words_of(settings)))
+        room = settings.chosen_size - len(reserved)
+        words = _passing(ranked, _among(reserved), settings.min_freq, room).collect().lazy()
+        counts.update(ranked.filter(_among(reserved[1:])).collect().rows())
+        everything, kept = (f.select(pl.sum("count")).collect().item() for f in (ranked, words))
+        counts[UNKNOWN] = everything - kept - sum(counts.values())
+    else:
+        words = _passing(ranked, pl.lit(False), settings.min_freq, None)
+    first = pl.LazyFrame(list(counts.items()), {"word": pl.String, "count": pl.UInt64}, orient="row")
+    table = pl.concat([first, words]).with_row_index("id")
+    return table if isinstance(frequencies, pl.LazyFrame) else table.collect()
+
+
+class Vocab:
+    """Tokens to ids and back, as in *Dive into Deep Learning*.
+
+    <unk> is 0, the reserved tokens follow, then the words by falling count and first appearance.
+    `tokens` is a list, a list of lists, a polars column of either, or a word/count frame.
+    """
+
+    unk = 0
+
+    def __init__(
+        self,
+        tokens: Any = None,
+        min_freq: int = 0,
+        reserved_tokens: Sequence[str] | None = None,
+        max_size: int | None = None,
+    ) -> None:
+        reserved = list(dict.fromkeys([UNKNOWN, *(reserved_tokens or ())]))
+        if max_size is not None and max_size < len(reserved):
+            raise TokmillError(f"max_size {max_size} is below the {len(reserved)} reserved tokens.")
+        self._words, counts = _counted(tokens)
+        # By position, since a token need not be text: d2l counts tuples of words, too.
+        self._ranked = rank(pl.DataFrame({"count": pl.Series(counts, dtype=pl.UInt64)}).with_row_index())
+        taken = [at for at, word in enumerate(self._words) if word in reserved]
+        room = None if max_size is None else max_size - len(reserved)
+        kept = _passing(self._ranked, pl.col("index").is_in(taken), max(min_freq, 0), room)
+        self.idx_to_token: list[Any] = [*reserved, *map(self._words.__getitem__, kept["index"].to_list())]
+
+    @classmethod
+    def from_table(cls, table: pl.DataFrame) -> Vocab:
+        """From `word` and `count` in id order; rows with a null `id` are counted words only."""
+        vocab = cls(table.select("word", "count"))
+        vocab.idx_to_token = table.filter(pl.col("id").is_not_null())["word"].to_list()
+        return vocab
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Vocab:
+        """Open what `save` wrote, or the vocab.parquet of a word or char run."""
+        try:
+            version = pl.read_parquet_metadata(Path(path)).get("tokmill.format_version", "1")
+            if version != "1":
+                raise TokmillError(f"{path}: format version {version} is newer. Upgrade tokmill.")
+            table = pl.read_parquet(Path(path), glob=False).select("id", "word", "count")
+        except (OSError, pl.exceptions.PolarsError) as error:
+            raise TokmillError(f"{path}: cannot be read as a vocabulary: {error}") from None
+        if table["word"].head(1).to_list() != [UNKNOWN]:
+            raise TokmillError(f"{path}: not a word vocabulary: its first word is not {UNKNOWN}.")
+        return cls.from_table(table)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        counts = dict(self.token_freqs)
+        if not all(isinstance(word, str) for word in counts):
+            raise TokmillError("only a vocabulary of strings can be saved.")
+        words = [*self.idx_to_token, *(word for word in counts if word not in self)]
+        table = pl.DataFrame(
+            [(self.token_to_idx.get(word), word, counts.get(word, 0)) for word in words],
+            {"id": pl.UInt32, "word": pl.String, "count": pl.UInt64},
+            orient="row",
+        )
+        with atomic_path(Path(path)) as draft:
+            table.write_parquet(draft, metadata=_VERSION)
+
+    @cached_property
+    def token_to_idx(self) -> dict[Any, int]:
+        return dict(zip(self.idx_to_token, range(len(self)), strict=True))
+
+    @cached_property
+    def token_freqs(self) -> list[tuple[Any, int]]:
+        """Every counted token with its count, the rare ones too."""
+        return [(self._words[at], count) for at, count in self._ranked.rows()]
+
+    def __len__(self) -> int:
+        return len(self.idx_to_token)
+
+    def __iter__(self) -> Any:
+        return iter(self.idx_to_token)
+
+    def __contains__(self, token: Hashable) -> bool:
+        return token in self.token_to_idx
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_word_ids"}
+
+    def __getitem__(self, tokens: Any) -> Any:
+        if isinstance(tokens, pl.Series):
+            return self.lookup(tokens)
+        if not isinstance(tokens, list | tuple):
+            return self.token_to_idx.get(tokens, self.unk)
+        if tokens and isinstance(tokens[0], str):
+            try:
+                return list(map(self.token_to_idx.get, tokens, repeat(self.unk)))
+            except TypeError:  # A list further on.
+                pass
+        return [self[token] for token in tokens]
+
+    def lookup(self, column: pl.Series) -> pl.Series:
+        """The ids of a whole column of words, or of lists of words."""
+        if column.dtype == pl.List:
+            lists = column.rechunk().to_arrow()
+            ids = self.lookup(pl.Series(lists.values)).to_arrow()
+            return pl.Series("ids", pa.LargeListArray.from_arrays(lists.offsets, ids))
+        words = Strings.from_texts(column.cast(pl.String))
+        return pl.Series("ids", self._word_ids.look_up(words), pl.UInt32)
+
+    @cached_property
+    def _word_ids(self) -> WordIds:
+        return WordIds(Strings.from_texts(self.idx_to_token), Strings.from_bytes([]), self.unk)
+
+    def to_tokens(self, indices: Any) -> Any:
+        if hasattr(indices, "tolist"):  # An array or a tensor.
+            indices = indices.tolist()
+        if isinstance(indices, list | tuple | range | pl.Series):
+            return [self.to_tokens(index) for index in indices]
+        if not 0 <= indices < len(self):
+            raise UnknownIdError.among(indices, len(self))
+        return self.idx_to_token[indices]
+
+
+def _counted(tokens: Any) -> tuple[list[Any], Any]:
+    """The distinct tokens in order of first appearance, and their counts."""
+    if isinstance(tokens, pl.Series):
+        words = tokens.explode(empty_as_null=False) if tokens.dtype == pl.List else tokens
+        tokens = words.to_frame("word").with_columns(count=1)
+    if isinstance(tokens, pl.DataFrame | pl.LazyFrame):
+        frame = checked_counts(tokens)
+        return frame["word"].to_list(), frame["count"]
+    if isinstance(tokens, list | tuple) and tokens and isinstance(tokens[0], list):
+        tokens = chain.from_iterable(tokens)
+    counter = Counter(tokens)
+    return list(counter), list(counter.values())

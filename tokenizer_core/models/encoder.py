@@ -1,0 +1,176 @@
+"""A model's tables, and the ways from text or segmented words to its ids."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tokenizer_core.errors import TokmillError
+from tokenizer_core.kernels.arrays import Array, Longs
+from tokenizer_core.kernels.jit import entry_point
+from tokenizer_core.kernels.spans import first_spans, spans_between
+from tokenizer_core.kernels.strings import BATCH_BYTES, Strings, Texts, batches, text_count
+from tokenizer_core.kernels.threads import ordered_map
+from tokenizer_core.kernels.trie import build_trie
+from tokenizer_core.models.bpe_tables import bpe_tables
+from tokenizer_core.models.driver import Fixed, Work, encode_words, id_room, new_cache
+from tokenizer_core.models.encoded import Encoded, Sampling
+from tokenizer_core.models.model import Model
+from tokenizer_core.models.nbest import sample_among_best
+from tokenizer_core.models.spelling import Spelling
+from tokenizer_core.models.unigram import unigram_tables
+from tokenizer_core.models.whole_words import WordIds, gather, keep_chances
+from tokenizer_core.models.wordpiece import wordpiece_tables
+from tokenizer_core.settings.tokenizing import WHOLE_WORD
+from tokenizer_core.text.normalising import splice
+from tokenizer_core.text.segmented import Segmented
+from tokenizer_core.text.splitting import ShortSplitter, Words, matching_pass, splitter_for
+
+NO_ID = -1
+_NO_SEEDS = np.empty(0, np.int64)
+_SUBWORD_TABLES: dict[str, Callable[[Spelling], Any]] = {
+    "bpe": bpe_tables,
+    "wordpiece": wordpiece_tables,
+    "unigram": unigram_tables,
+}
+
+
+class Request(NamedTuple):
+    """How to encode some documents. `seeds` has one for each, and is needed to sample."""
+
+    begin_id: int = NO_ID
+    end_id: int = NO_ID
+    allow_special: bool = False
+    sampling: Sampling | None = None
+    seeds: Array = _NO_SEEDS
+
+    def from_row(self, first: int) -> "Request":
+        return self._replace(seeds=self.seeds[first:])
+
+
+def with_space_before(texts: Strings, wanted: Array) -> Strings:
+    starts = texts.offsets[:-1][wanted]
+    which = np.zeros(len(starts), np.int32)
+    data, _ = splice(texts.data, starts << 32 | starts, Strings.from_bytes([b" "]), which)
+    return Strings.of(data, texts.offsets + np.concatenate([[0], np.cumsum(wanted)]))
+
+
+class Encoder:
+    """Safe to use from several threads."""
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.spelling = model, Spelling(model)
+        self.is_raw = model.rules.name == "raw"
+        added = tuple(model.tokens[i] for i in model.added_ids)
+        self.splitter = splitter_for(model.rules.model_copy(update={"whole": added}))
+        verbatim = [model.tokens[i] for i in model.verbatim_ids]
+        special = [model.tokens[i] for i in model.special_ids]
+        self._before = {False: matching_pass(verbatim), True: matching_pass(verbatim + special)}
+
+        normal = map(self.splitter.normaliser.text, added)
+        self.fixed = Fixed(
+            build_trie([*special, *normal, *verbatim]), np.array(model.fixed_ids, np.int32)
+        )
+        self._word_ids = WordIds.of(model) if model.algorithm in WHOLE_WORD else None
+        if self._word_ids:
+            self.tables = self._word_ids.tables
+        else:
+            self.tables = _SUBWORD_TABLES[model.algorithm](self.spelling)
+        self._idle_caches: list[Longs] = []
+
+    def split(self, texts: Strings, allow_special: bool = False) -> Words:
+        if self.is_raw:
+            texts = with_space_before(texts, np.diff(texts.offsets) > 0)
+        return self.splitter.split(texts, self._before[allow_special])
+
+    def encode_words(self, words: Words, request: Request) -> Encoded:
+        data, spans, firsts, _ = words
+        alpha, nbest = request.sampling or (None, -1)
+        seeds, frame = np.array(request.seeds[: len(firsts)]).view(np.int64), request[:2]
+        if alpha is not None and self.model.algorithm == "unigram" and nbest >= 0:
+            if nbest > 1:
+                return sample_among_best(self.tables, self.fixed, words, seeds, alpha, nbest, frame)
+            alpha = None
+        ids = np.empty(id_room(len(data), len(spans), len(firsts)), np.uint32)
+        offsets, work = np.zeros(len(firsts), np.int64), Work.of(len(data), alpha)
+        try:
+            cache = self._idle_caches.pop()
+        except IndexError:
+            cache = new_cache()
+        size = encode_words(
+            self.tables, self.fixed, cache, work, data, spans, firsts, seeds, *frame, ids, offsets
+        )
+        self._idle_caches.append(cache)
+        return Encoded(ids[:size].copy(), offsets)
+
+    def encode_texts(self, texts: Texts, request: Request, workers: int | None) -> Iterator[Encoded]:
+        def encode(batch: tuple[int, Texts]) -> Encoded:
+            words = self.split(Strings.from_texts(batch[1]), request.allow_special)
+            return self.encode_words(words, request.from_row(batch[0]))
+
+        self._check(request, text_count(texts))
+        return ordered_map(encode, batches(texts), workers)
+
+    def encode_segmented(self, corpus: Segmented, request: Request, workers: int | None) -> Encoded:
+        """The ids of non-empty documents, which the model's own training rules segmented."""
+        self._check(request, len(corpus))
+        if self._word_ids:
+            seeds = np.array(request.seeds).view(np.int64) if len(request.seeds) else None
+            word_ids = self._word_ids.look_up(corpus.lexicon)
+            return gather(corpus, word_ids, request.end_id, self._keep_chances, seeds)
+
+        def encode(batch: tuple[int, Segmented]) -> Encoded:
+            return self.encode_words(self._words_of(batch[1]), request.from_row(batch[0]))
+
+        return Encoded.concatenate(ordered_map(encode, corpus.batches(BATCH_BYTES // 4), workers))
+
+    def _words_of(self, corpus: Segmented) -> Words:
+        if self.model.rules.name in ("pattern", "raw"):
+            texts = corpus.joined()  # Training may have cut it finer than encoding does.
+            if self.is_raw:
+                texts = with_space_before(texts, np.ones(texts.size, np.bool_))
+            return self.splitter.split(texts, normal=True)
+        words = self.as_words(corpus.lexicon.take(corpus.references))
+        return words._replace(firsts=words.firsts[corpus.firsts])
+
+    def as_words(self, words: Strings) -> Words:
+        """Strings that are already words, each as a document of its own."""
+        spans = spans_between(words.offsets)
+        if not self.splitter.whole_passes:
+            return Words(words.data, spans, np.arange(len(words.offsets)))
+        spans = self.splitter.whole_passes[0](words.data, spans)
+        return Words(words.data, spans, first_spans(spans, words.offsets))
+
+    @cached_property
+    def _keep_chances(self) -> Array:
+        return keep_chances(self.model.counts, self.model.total_count, self.model.subsample)
+
+    def _check(self, request: Request, documents: int) -> None:
+        algorithm = self.model.algorithm
+        if (request.sampling or len(request.seeds)) and len(request.seeds) < documents:
+            raise TokmillError("sampling needs a seed for each document.")
+        if request.sampling and algorithm not in ("bpe", "unigram"):
+            raise TokmillError(f"sampling is for bpe and unigram, and this model is {algorithm}.")
+        most = 1 if algorithm == "bpe" else 1e6
+        if request.sampling and not 0 <= request.sampling.alpha <= most:
+            raise TokmillError(f"alpha must be between 0 and {most:,.0f} for {algorithm}.")
+
+
+class ShortEncoder(ShortSplitter):
+    """One thread's way to encode one short text, with nothing allocated and nothing dispatched."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        super().__init__(encoder.splitter)
+        firsts, offsets = np.zeros((2, 2), np.int64)
+        ids = np.empty(id_room(self.room, self.room, 1), np.uint32)
+        self._firsts, self._ids = memoryview(firsts), memoryview(ids)
+        self._arguments = (
+            *(encoder.tables, encoder.fixed, new_cache(), Work.of(self.room)),
+            *(self.data, self.spans, firsts, _NO_SEEDS, NO_ID, NO_ID, ids, offsets),
+        )
+        self._encode = entry_point(encode_words, *self._arguments)
+
+    def encode(self, normal_text: str) -> list[int]:
+        self._firsts[1] = self.split(normal_text)
+        return self._ids[: self._encode(*self._arguments)].tolist()

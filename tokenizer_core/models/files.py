@@ -1,0 +1,38 @@
+"""tokmill's own model file: JSON, so that loading it runs no code."""
+
+import json
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from tokenizer_core.errors import TokmillError
+from tokenizer_core.models.model import FORMAT_VERSION, Model
+from tokenizer_core.storage.atomic import write_atomically
+
+MODEL_FILE = "tokmill.json"
+
+
+def write_model(model: Model, folder: Path) -> None:
+    write_atomically(folder / MODEL_FILE, model.model_dump_json())
+
+
+def read_model(path: Path) -> Model:
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise TokmillError(f"{path}: cannot be read: {error.strerror}.") from None
+    try:
+        model = Model.model_validate_json(content, strict=True)
+    except ValidationError as error:
+        faults = error.errors(include_input=False)
+        if ("format_version",) in (fault["loc"] for fault in faults):
+            raise TokmillError(
+                f"{path}: format version {json.loads(content)['format_version']!r} is not one that "
+                f"this tokmill reads (up to {FORMAT_VERSION}). Upgrade tokmill."
+            ) from None
+        place = ".".join(map(str, faults[0]["loc"]))
+        reason = faults[0]["msg"].removeprefix("Value error, ")
+        raise TokmillError(f"{path}: damaged model: {place}{': ' * bool(place)}{reason}.") from None
+    if "format_version" not in model.model_fields_set:
+        raise TokmillError(f"{path}: damaged model: it has no format version.")
+    return model

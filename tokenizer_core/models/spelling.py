@@ -1,0 +1,81 @@
+"""What each token of a model stands for in a text."""
+
+from functools import cached_property
+
+import numpy as np
+
+from tokenizer_core.kernels.arrays import Longs
+from tokenizer_core.models.model import BYTE_LETTERS, BYTE_TOKENS, CONTINUATION, SPACE_MARK, Model
+
+_LETTER_BYTES = {ord(letter): byte for byte, letter in BYTE_LETTERS.items()}
+
+
+class Spelling:
+    def __init__(self, model: Model) -> None:
+        self.model = model
+
+    @cached_property
+    def ids(self) -> dict[str, int]:
+        return {token: i for i, token in enumerate(self.model.tokens)}
+
+    @cached_property
+    def byte_ids(self) -> list[int]:
+        """The token of each of the 256 bytes, if the model has them."""
+        if self.model.byte_level:
+            return [self.ids[BYTE_LETTERS[byte]] for byte in range(256)]
+        return [self.ids[token] for token in BYTE_TOKENS] if self.model.byte_fallback else []
+
+    @cached_property
+    def unspellable(self) -> set[int]:
+        """Tokens that are not reached by putting a word's characters together."""
+        model = self.model
+        fixed = set(model.fixed_ids)
+        if model.byte_level:  # An imported file may list a token of its own as added, too.
+            return fixed - {*self.byte_ids, *(merged for _, _, merged in model.merges)}
+        return fixed.union(self.byte_ids)
+
+    @cached_property
+    def ending_words(self) -> set[int]:
+        """Tokens that end in the end-of-word symbol, and not just in text that looks like it."""
+        if self.model.word_end_id is None:
+            return set()
+        ending = {self.model.word_end_id}
+        for _, right, merged in self.model.merges:
+            if right in ending:
+                ending.add(merged)
+        return ending
+
+    @cached_property
+    def texts(self) -> list[bytes]:
+        """The bytes of text that each token covers."""
+        model, tokens = self.model, self.model.tokens
+        if model.byte_level:
+            # A fixed token may hold any character, and is put right below.
+            texts = [t.translate(_LETTER_BYTES).encode("latin-1", "replace") for t in tokens]
+        elif model.algorithm == "wordpiece":
+            texts = [(t.removeprefix(CONTINUATION) or t).encode() for t in tokens]
+        elif model.rules.name == "raw":
+            texts = [token.replace(SPACE_MARK, " ").encode() for token in tokens]
+        else:
+            texts = [token.encode() for token in tokens]
+        if model.word_end_id is not None:
+            symbol = texts[model.word_end_id]
+            for i in self.ending_words:
+                texts[i] = texts[i].removesuffix(symbol)
+        for i in self.unspellable:
+            texts[i] = tokens[i].encode()
+        for byte, i in enumerate(self.byte_ids):
+            texts[i] = bytes([byte])
+        return texts
+
+    @cached_property
+    def sizes(self) -> Longs:
+        return np.fromiter(map(len, self.texts), np.int64, len(self.texts))
+
+    @cached_property
+    def readable(self) -> list[str]:
+        """Tokens as people read them: 纽约, not çº½çº¦; a stray byte is <0xE7>."""
+        if not self.model.byte_level:
+            return self.model.tokens
+        strays = {0xDC00 + byte: BYTE_TOKENS[byte] for byte in range(128, 256)}
+        return [text.decode("utf-8", "surrogateescape").translate(strays) for text in self.texts]

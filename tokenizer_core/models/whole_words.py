@@ -1,0 +1,95 @@
+"""Word and character models: one id for each word, none for a stop word, and subsampling."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tokenizer_core.kernels.arrays import Bytes, Floats, Ids, Ints, Longs, read_only
+from tokenizer_core.kernels.hashing import uniform
+from tokenizer_core.kernels.jit import inline, kernel
+from tokenizer_core.kernels.lexicon import Lexicon, Table, find_word
+from tokenizer_core.kernels.strings import Strings
+from tokenizer_core.models.driver import Work, encodes_words_for
+from tokenizer_core.models.encoded import Encoded
+from tokenizer_core.models.model import Model
+from tokenizer_core.text.segmented import Segmented
+
+DELETED = -1
+_KEEP_ALL = np.empty(0)
+
+
+class WholeWords(NamedTuple):
+    table: Table
+    ids: Ints  # By the table's number for a word + 1, so that an unknown word's comes first.
+
+
+class WordIds:
+    def __init__(self, tokens: Strings, stop_words: Strings, unk_id: int) -> None:
+        self._lexicon = Lexicon()
+        self._lexicon.add(tokens)
+        deleted = self._lexicon.add(stop_words)
+        ids = np.arange(-1, self._lexicon.size, dtype=np.int32)
+        ids[0], ids[deleted + 1] = unk_id, DELETED
+        self.tables = WholeWords(self._lexicon.table, ids)
+
+    @staticmethod
+    def of(model: Model) -> "WordIds":
+        tokens, stop_words = map(Strings.from_texts, (model.tokens, model.stop_words))
+        return WordIds(tokens, stop_words, model.unk_id or 0)
+
+    def look_up(self, words: Strings) -> Ints:
+        return self.tables.ids[self._lexicon.find(words) + 1]
+
+
+def gather(
+    segmented: Segmented, word_ids: Ints, end_id: int, keep: Floats, seeds: Longs | None
+) -> Encoded:
+    """Encode by the ids of the lexicon's words. Given seeds, an id stays with chance `keep`."""
+    firsts, references = read_only(segmented.firsts), read_only(segmented.references)
+    ids = np.empty(len(references) + len(firsts), np.uint32)
+    offsets = np.zeros(len(firsts), np.int64)
+    if seeds is None:
+        keep, seeds = _KEEP_ALL, np.empty(0, np.int64)
+    size = _gather(word_ids, references, firsts, keep, seeds, end_id, ids, offsets)
+    return Encoded(ids[:size], offsets)
+
+
+def keep_chances(counts: Longs | list[int], total: int, threshold: float | None) -> Floats:
+    """min(sqrt(T / f), 1) for each id, f being its share of all words (Mikolov et al., 2013)."""
+    if threshold is None:
+        return _KEEP_ALL
+    return np.minimum(np.sqrt(threshold * total / np.maximum(np.array(counts, float), 1e-9)), 1)
+
+
+@encodes_words_for(WholeWords)
+@inline
+def _encode(
+    model: WholeWords, data: Bytes, start: int, end: int, _work: Work, ids: Ids, n: int
+) -> int:
+    found = model.ids[find_word(model.table, data, start, end) + 1]
+    ids[n] = found
+    return n + (found != DELETED)
+
+
+@kernel
+def _gather(
+    word_ids: Ints,
+    references: Ints,
+    firsts: Longs,
+    keep: Floats,
+    seeds: Longs,
+    end_id: int,
+    ids: Ids,
+    offsets: Longs,
+) -> int:
+    n = 0
+    for document in range(len(firsts) - 1):
+        for word in range(firsts[document], firsts[document + 1]):
+            found = word_ids[references[word]]
+            kept = found != DELETED
+            if len(keep) and kept:
+                kept = uniform(seeds[document], word - firsts[document]) < keep[found]
+            ids[n], n = found, n + kept
+        ids[n] = end_id
+        n = offsets[document + 1] = n + (end_id >= 0)
+    return n

@@ -1,0 +1,197 @@
+"""`Tokenizer`: a model with all that its user asks of it."""
+
+from __future__ import annotations
+
+import secrets
+import threading
+import warnings
+from collections.abc import Iterable
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from tokenizer_core.errors import TokmillError, TokmillNotice, UnknownIdError
+from tokenizer_core.kernels.arrays import Array
+from tokenizer_core.kernels.hashing import document_seeds, hash_texts
+from tokenizer_core.kernels.strings import Texts, one_text, to_series
+from tokenizer_core.models.decoder import Decoder, DecodeStream
+from tokenizer_core.models.encoded import Encoded, Sampling
+from tokenizer_core.models.encoder import NO_ID, Encoder, Request, ShortEncoder
+from tokenizer_core.models.files import MODEL_FILE, read_model, write_model
+from tokenizer_core.models.model import Model
+from tokenizer_core.models.nbest import best_of
+from tokenizer_core.models.offsets import Unit, encode_with_offsets
+from tokenizer_core.text.segmented import Segmented
+from tokenizer_core.text.splitting import SHORT_TEXT
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+class Segmentation(NamedTuple):
+    """`probability` is its share among all the segmentations of the text."""
+
+    tokens: list[str]
+    ids: list[int]
+    probability: float
+
+
+class Tokenizer:
+    """Immutable, safe on several threads, and picklable.
+
+    Every way to encode takes these options: `bos` and `eos` add those tokens; `allow_special` lets
+    text spell a special token; `enable_sampling`, `alpha`, `nbest_size` and `seed` draw a
+    segmentation as SentencePiece does.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.vocab_size = len(model.tokens)
+        self.unk_id, self.bos_id, self.eos_id = model.unk_id, model.bos_id, model.eos_id
+        self._encoder = Encoder(model)
+        self._decoders: dict[bool, Decoder] = {}
+        self._thread = threading.local()
+        self._is_rewritten = bool(model.rules.steps) or self._encoder.is_raw
+        self._short_text = -1 if model.verbatim_ids else SHORT_TEXT
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Tokenizer, (self.model,)
+
+    def __repr__(self) -> str:
+        return f"<Tokenizer: {self.model.algorithm}, {self.vocab_size:,} tokens>"
+
+    @classmethod
+    def train(cls, source: Any, *, workers: int | None = None, **settings: Any) -> Tokenizer:
+        """Train on a list of Paths, a column or list of texts, or a word/count frame.
+
+        The settings are those of the command line, such as algorithm, segmenter and vocab_size.
+        """
+        from tokenizer_core.training.in_memory import train_on
+
+        trained = train_on(source, settings, workers)
+        for notice in trained.notices:
+            warnings.warn(notice, TokmillNotice, stacklevel=2)
+        return cls(trained.model)
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Tokenizer:
+        """Open a model's folder or a tokenizer.json."""
+        path = Path(path)
+        return cls(read_model(path / MODEL_FILE if path.is_dir() else path))
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        write_model(self.model, Path(folder))
+
+    def id_to_token(self, token_id: int) -> str:
+        if not 0 <= token_id < self.vocab_size:
+            raise UnknownIdError.among(token_id, self.vocab_size)
+        return self._encoder.spelling.readable[token_id]
+
+    def token_to_id(self, token: str) -> int | None:
+        """The id of a token as `tokenize` spells it, or None."""
+        return self._readable_ids.get(token)
+
+    @cached_property
+    def _readable_ids(self) -> dict[str, int]:
+        tokens = self._encoder.spelling.readable
+        ids = {token: i for i, token in enumerate(tokens)}
+        return ids | {tokens[i]: i for i in self.model.fixed_ids}
+
+    def encode(self, text: str, **options: Any) -> list[int]:
+        if not options:
+            normal = self._rewritten(text) if self._is_rewritten else text
+            if len(normal) <= self._short_text:
+                try:
+                    encoder = self._thread.encoder
+                except AttributeError:
+                    encoder = self._thread.encoder = ShortEncoder(self._encoder)
+                return encoder.encode(normal)
+        return self.encode_texts(one_text(text), workers=1, **options).ids.tolist()
+
+    def _rewritten(self, text: str) -> str:
+        if self._encoder.is_raw and text:
+            text = " " + text
+        return self._encoder.splitter.normaliser.text(text)
+
+    def tokenize(self, text: str, **options: Any) -> list[str]:
+        return list(map(self._encoder.spelling.readable.__getitem__, self.encode(text, **options)))
+
+    def encode_with_offsets(
+        self, text: str, unit: Unit = "char", *, allow_special: bool = False
+    ) -> tuple[list[int], list[tuple[int, int]]]:
+        """The ids, and each one's (start, end) in the text: in characters, or in UTF-8 bytes."""
+        return encode_with_offsets(self._encoder, text, unit, allow_special)
+
+    def nbest(self, text: str, n: int) -> list[Segmentation]:
+        """A Unigram model's n likeliest segmentations, best first."""
+        if self.model.algorithm != "unigram":
+            raise TokmillError(f"nbest is for unigram, and this model is {self.model.algorithm}.")
+        encoder = self._encoder
+        encoded, shares = best_of(encoder.tables, encoder.fixed, encoder.split(one_text(text)), n)
+        found = zip(encoded.to_arrow().to_pylist(), shares.tolist(), strict=True)
+        return [Segmentation(list(map(self.id_to_token, ids)), ids, share) for ids, share in found]
+
+    def encode_batch(self, texts: Texts, *, workers: int | None = None, **options: Any) -> pl.Series:
+        """A list of ids for each text."""
+        parts = self._encoder.encode_texts(texts, self._request(texts, **options), workers)
+        return to_series("ids", (part.to_arrow() for part in parts))
+
+    def encode_texts(self, texts: Texts, *, workers: int | None = None, **options: Any) -> Encoded:
+        """Like `encode_batch`, as one flat array of ids with the documents' offsets."""
+        request = self._request(texts, **options)
+        return Encoded.concatenate(self._encoder.encode_texts(texts, request, workers))
+
+    def encode_segmented(
+        self, segmented: Segmented, *, workers: int | None = None, **options: Any
+    ) -> Encoded:
+        """Encode what the segment stage stored. Given `seeds`, a word model subsamples."""
+        return self._encoder.encode_segmented(segmented, self._request(None, **options), workers)
+
+    def _request(
+        self,
+        texts: Texts,
+        *,
+        bos: bool = False,
+        eos: bool = False,
+        allow_special: bool = False,
+        enable_sampling: bool = False,
+        alpha: float = 0.1,
+        nbest_size: int = -1,
+        seed: int | None = None,
+        end_id: int | None = None,
+        sampling: Sampling | None = None,
+        seeds: Array | None = None,
+    ) -> Request:
+        for wanted, token_id, name in (bos, self.bos_id, "bos"), (eos, self.eos_id, "eos"):
+            if wanted and token_id is None:
+                raise TokmillError(f"this model has no {name} token. Train it with --{name}-token.")
+        if enable_sampling:
+            sampling = Sampling(float(alpha), nbest_size)
+        if sampling and seeds is None and texts is not None:
+            hashes = hash_texts(texts)
+            seed = secrets.randbits(63) if seed is None else seed
+            seeds = document_seeds(seed, hashes, np.arange(len(hashes)))
+        begin_id, end_id = self.bos_id if bos else None, self.eos_id if eos else end_id
+        frame = [NO_ID if token_id is None else int(token_id) for token_id in (begin_id, end_id)]
+        request = Request(frame[0], frame[1], bool(allow_special), sampling)
+        return request if seeds is None else request._replace(seeds=seeds)
+
+    def _decoder(self, skip_special: bool) -> Decoder:
+        if skip_special not in self._decoders:
+            self._decoders[skip_special] = Decoder(self._encoder.spelling, skip_special)
+        return self._decoders[skip_special]
+
+    def decode(self, ids: Iterable[int], *, skip_special: bool = False) -> str:
+        return self._decoder(skip_special).decode(ids)
+
+    def decode_batch(
+        self, ids: Any, *, skip_special: bool = False, workers: int | None = None
+    ) -> pl.Series:
+        """A text for each list of ids."""
+        return to_series("text", self._decoder(skip_special).decode_column(ids, workers))
+
+    def decode_stream(self, *, skip_special: bool = False) -> DecodeStream:
+        return DecodeStream(self._decoder(skip_special))

@@ -1,0 +1,91 @@
+"""The model that training starts from: special tokens and the alphabet, with no merges."""
+
+from typing import Any
+
+import numpy as np
+
+from tokenizer_core.errors import TokmillError
+from tokenizer_core.kernels.arrays import Longs
+from tokenizer_core.kernels.jit import kernel
+from tokenizer_core.kernels.strings import Strings
+from tokenizer_core.kernels.utf8 import CODE_POINTS, char_at
+from tokenizer_core.models.model import BYTE_LETTERS, BYTE_TOKENS, CONTINUATION, SPACE_MARK, Model
+from tokenizer_core.settings.tokenizing import TokenizingSettings
+from tokenizer_core.text.characters import BERT_ALONE, HAN, classes
+from tokenizer_core.text.rules import Rules
+from tokenizer_core.training.words import WeightedWords
+
+
+@kernel
+def _count_characters(words: Strings, counts: Longs, totals: Longs) -> None:
+    for word in range(len(counts)):
+        at = words.offsets[word]
+        while at < words.offsets[word + 1]:
+            code, at = char_at(words.data, at)
+            totals[code] += counts[word]
+
+
+def character_counts(words: WeightedWords) -> Longs:
+    """By code point."""
+    totals = np.zeros(CODE_POINTS, np.int64)
+    _count_characters(words.words, words.counts, totals)
+    return totals
+
+
+def _characters(words: WeightedWords, settings: TokenizingSettings) -> list[str]:
+    """The commonest characters that cover enough of the text, in code point order."""
+    totals = character_counts(words)
+    is_raw = settings.chosen_segmenter == "raw"
+    if is_raw:
+        totals[ord(SPACE_MARK)] = 0  # It stands for a space, so the real one goes by its bytes.
+    codes = np.flatnonzero(totals)
+    if settings.character_coverage < 1 and len(codes):
+        codes = codes[np.argsort(-totals[codes], kind="stable")]
+        covered = np.cumsum(totals[codes])
+        codes = codes[: np.searchsorted(covered, settings.character_coverage * covered[-1]) + 1]
+    characters = set(map(chr, codes.tolist()))
+    return sorted(characters - {" "} | {SPACE_MARK} if is_raw else characters)
+
+
+def _alphabet(words: WeightedWords, settings: TokenizingSettings) -> list[str]:
+    if settings.byte_level:
+        return list(BYTE_LETTERS.values())
+    characters = _characters(words, settings)
+    if settings.algorithm == "wordpiece":
+        # bert makes each Han character a word, so thousands of ## forms could never be used.
+        alone = BERT_ALONE | HAN if settings.chosen_segmenter == "bert" else -1
+        inner = [char for char in characters if int(classes()[ord(char)]) & alone != alone]
+        return characters + [CONTINUATION + char for char in inner]
+    byte_tokens = BYTE_TOKENS if settings.falls_back_to_bytes else []
+    return [*byte_tokens, *characters, *filter(None, [settings.word_end])]
+
+
+def role_ids(tokens: list[str], settings: TokenizingSettings) -> dict[str, Any]:
+    """The model's fields that name special tokens, which lead `tokens`."""
+    roles = {"unk": settings.chosen_unk, "bos": settings.chosen_bos, "eos": settings.chosen_eos}
+    ids = {f"{role}_id": tokens.index(token) for role, token in roles.items() if token}
+    return {"special_ids": list(range(len(settings.reserved_tokens))), **ids}
+
+
+def starting_model(words: WeightedWords, settings: TokenizingSettings, rules: Rules) -> Model:
+    reserved, added = settings.reserved_tokens, list(dict.fromkeys(settings.added_tokens))
+    alphabet = _alphabet(words, settings)
+    tokens = [*reserved, *added, *alphabet]
+    if len(set(tokens)) < len(tokens):
+        twin = next(token for i, token in enumerate(tokens) if token in tokens[i + 1 :])
+        raise TokmillError(f"{twin!r} is in the alphabet, so it cannot also be a token of your own.")
+    if len(tokens) > settings.chosen_size:
+        raise TokmillError(
+            f"--vocab-size {settings.chosen_size} is too small: this text's alphabet and the "
+            f"special tokens need at least {len(tokens)}. Raise it, or lower --character-coverage."
+        )
+    return Model(
+        algorithm="wordpiece" if settings.algorithm == "wordpiece" else "bpe",
+        rules=rules,
+        tokens=tokens,
+        added_ids=list(range(len(reserved), len(reserved) + len(added))),
+        byte_level=settings.byte_level,
+        byte_fallback=settings.falls_back_to_bytes,
+        word_end_id=len(tokens) - 1 if settings.word_end else None,
+        **role_ids(tokens, settings),
+    )
