@@ -27,7 +27,9 @@ def bert(step):
 
 def ranges(test):
     codes = [ord(char) for char in CHARACTERS if test(char)]
-    runs = [[code for _, code in run] for _, run in groupby(enumerate(codes), lambda e: e[1] - e[0])]
+    runs = [
+        [code for _, code in run] for _, run in groupby(enumerate(codes), lambda e: e[1] - e[0])
+    ]
     return " ".join(f"{run[0]:x}-{run[-1]:x}" for run in runs)
 
 

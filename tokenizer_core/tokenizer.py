@@ -134,7 +134,9 @@ class Tokenizer:
         found = zip(encoded.to_arrow().to_pylist(), shares.tolist(), strict=True)
         return [Segmentation(list(map(self.id_to_token, ids)), ids, share) for ids, share in found]
 
-    def encode_batch(self, texts: Texts, *, workers: int | None = None, **options: Any) -> pl.Series:
+    def encode_batch(
+        self, texts: Texts, *, workers: int | None = None, **options: Any
+    ) -> pl.Series:
         """A list of ids for each text."""
         parts = self._encoder.encode_texts(texts, self._request(texts, **options), workers)
         return to_series("ids", (part.to_arrow() for part in parts))

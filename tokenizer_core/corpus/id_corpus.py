@@ -58,11 +58,15 @@ def id_corpus(source: Any, *, workers: int | None = None, **options: Any) -> IdC
         return segmented, segmented.tally()[0], seeds
 
     parts, lexicon = [], Lexicon()
-    for segmented, counts, seeds in ordered_map(segment, TextSource(source, settings).numbered(), workers):
+    for segmented, counts, seeds in ordered_map(
+        segment, TextSource(source, settings).numbered(), workers
+    ):
         parts.append((segmented, lexicon.add(segmented.lexicon, counts), seeds))
     table = vocab_table(rank(count_frame(lexicon.words, lexicon.counts)), settings)
     stop_words, total = Strings.from_texts(stop_words_of(settings)), int(lexicon.counts.sum())
-    word_ids = WordIds(Strings.from_texts(table["word"]), stop_words, Vocab.unk).look_up(lexicon.words)
+    word_ids = WordIds(Strings.from_texts(table["word"]), stop_words, Vocab.unk).look_up(
+        lexicon.words
+    )
     keep = keep_chances(table["count"].to_numpy(), total, settings.subsample)
     eos = settings.chosen_eos
     end_id = settings.reserved_tokens.index(eos) if eos else NO_ID
@@ -71,7 +75,9 @@ def id_corpus(source: Any, *, workers: int | None = None, **options: Any) -> IdC
         return gather(part[0], word_ids[part[1]], end_id, keep, part[2])
 
     encoded = list(ordered_map(encode, parts, workers))
-    ids = to_series("ids", [part.to_arrow() for part in encoded] or [pl.Series([], dtype=pl.List(pl.UInt32))])
+    ids = to_series(
+        "ids", [part.to_arrow() for part in encoded] or [pl.Series([], dtype=pl.List(pl.UInt32))]
+    )
     kept = sum(len(part.ids) for part in encoded) - (len(ids) if eos else 0)
     unknown = sum(len(part.ids) - int(np.count_nonzero(part.ids)) for part in encoded)
     return IdCorpus(table, ids, unknown / max(kept, 1), (total - kept) / max(total, 1))

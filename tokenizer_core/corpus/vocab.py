@@ -62,7 +62,9 @@ def vocab_table(frequencies: Frame, settings: TokenizingSettings) -> Frame:
         counts[UNKNOWN] = everything - kept - sum(counts.values())
     else:
         words = _passing(ranked, pl.lit(False), settings.min_freq, None)
-    first = pl.LazyFrame(list(counts.items()), {"word": pl.String, "count": pl.UInt64}, orient="row")
+    first = pl.LazyFrame(
+        list(counts.items()), {"word": pl.String, "count": pl.UInt64}, orient="row"
+    )
     table = pl.concat([first, words]).with_row_index("id")
     return table if isinstance(frequencies, pl.LazyFrame) else table.collect()
 
@@ -88,11 +90,16 @@ class Vocab:
             raise TokmillError(f"max_size {max_size} is below the {len(reserved)} reserved tokens.")
         self._words, counts = _counted(tokens)
         # By position, since a token need not be text: d2l counts tuples of words, too.
-        self._ranked = rank(pl.DataFrame({"count": pl.Series(counts, dtype=pl.UInt64)}).with_row_index())
+        self._ranked = rank(
+            pl.DataFrame({"count": pl.Series(counts, dtype=pl.UInt64)}).with_row_index()
+        )
         taken = [at for at, word in enumerate(self._words) if word in reserved]
         room = None if max_size is None else max_size - len(reserved)
         kept = _passing(self._ranked, pl.col("index").is_in(taken), max(min_freq, 0), room)
-        self.idx_to_token: list[Any] = [*reserved, *map(self._words.__getitem__, kept["index"].to_list())]
+        self.idx_to_token: list[Any] = [
+            *reserved,
+            *map(self._words.__getitem__, kept["index"].to_list()),
+        ]
 
     @classmethod
     def from_table(cls, table: pl.DataFrame) -> Vocab:

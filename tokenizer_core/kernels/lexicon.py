@@ -63,7 +63,9 @@ def _probe(
     while True:
         word = (slots[slot + 1] & END) - 1
         alike = (slots[slot] ^ head) | (slots[slot + 1] >> 32 ^ tail) == 0
-        if word < 0 or (alike and (end - start <= _INLINE or _holds(table, word, data, start, end))):
+        if word < 0 or (
+            alike and (end - start <= _INLINE or _holds(table, word, data, start, end))
+        ):
             return word, slot
         slot = slot + 2 & len(slots) - 1
 

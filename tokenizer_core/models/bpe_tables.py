@@ -105,7 +105,9 @@ def bpe_tables(spelling: Spelling) -> Bpe:
     merges = np.fromiter(chain.from_iterable(model.merges), np.int32, 3 * len(model.merges))
     left, right, merged = merges.reshape(-1, 3).T
     keys = np.stack([left + 1, right + 1], axis=1).ravel()
-    pairs = build_nodes(keys, np.arange(0, len(keys) + 1, 2), np.lexsort((right, left)), len(texts) + 1)
+    pairs = build_nodes(
+        keys, np.arange(0, len(keys) + 1, 2), np.lexsort((right, left)), len(texts) + 1
+    )
     seams = np.zeros(SEAM_BITS, np.bool_)
     _mark_seams(Strings.from_bytes(texts), merges, seams)
     whole = enumerate(texts if model.whole_words_first else [])

@@ -25,7 +25,8 @@ class Decoder:
         model = spelling.model
         surfaces = list(spelling.texts)
         spaced = model.algorithm == "wordpiece" or (
-            model.algorithm == "word" and model.rules.name not in ("jieba", "mixed", "pattern", "raw")
+            model.algorithm == "word"
+            and model.rules.name not in ("jieba", "mixed", "pattern", "raw")
         )
         if spaced:
             joins = model.algorithm == "wordpiece"

@@ -104,7 +104,9 @@ class Encoder:
         self._idle_caches.append(cache)
         return Encoded(ids[:size].copy(), offsets)
 
-    def encode_texts(self, texts: Texts, request: Request, workers: int | None) -> Iterator[Encoded]:
+    def encode_texts(
+        self, texts: Texts, request: Request, workers: int | None
+    ) -> Iterator[Encoded]:
         def encode(batch: tuple[int, Texts]) -> Encoded:
             words = self.split(Strings.from_texts(batch[1]), request.allow_special)
             return self.encode_words(words, request.from_row(batch[0]))

@@ -14,7 +14,9 @@ Entry = tuple[str, int | None]
 _USER_LINE = re.compile(r"(.+?)(?:[ \t]+([0-9]+))?(?:[ \t]+[a-z]+)?", re.DOTALL)
 _MAIN_LINE = re.compile(r"(\S+)[ \t]+([0-9]+)(?:[ \t].*)?", re.DOTALL)
 # jieba would take all of `云计算 -3`, `云计算 n 5` or `云计算,5` for a word that never matches.
-_STRAY_FIELD = re.compile(r"\t|[\u4e00-\u9fff](?: +[-+]?[0-9]| +[A-Za-z]{1,3}$|[,;] *[0-9]+(?:[,;]|$))")
+_STRAY_FIELD = re.compile(
+    r"\t|[\u4e00-\u9fff](?: +[-+]?[0-9]| +[A-Za-z]{1,3}$|[,;] *[0-9]+(?:[,;]|$))"
+)
 _MOST_DIGITS = len(str(MAX_FREQUENCY))
 
 

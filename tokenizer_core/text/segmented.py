@@ -9,7 +9,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from tokenizer_core.kernels.arrays import Array, Ints, Longs, joined_offsets, read_only, running_total
+from tokenizer_core.kernels.arrays import (
+    Array,
+    Ints,
+    Longs,
+    joined_offsets,
+    read_only,
+    running_total,
+)
 from tokenizer_core.kernels.jit import kernel
 from tokenizer_core.kernels.lexicon import Lexicon
 from tokenizer_core.kernels.strings import Strings, arrow_numbers, batch_bounds

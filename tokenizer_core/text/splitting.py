@@ -72,7 +72,9 @@ class Splitter:
             tables = jieba_tables(rules.main_words, edits, hmm=rules.hmm, han_only=name != "jieba")
             self.passes.append(Pass(split_chinese, tables))
 
-    def split(self, texts: Strings, before: list[Pass] | None = None, normal: bool = False) -> Words:
+    def split(
+        self, texts: Strings, before: list[Pass] | None = None, normal: bool = False
+    ) -> Words:
         """`before` are passes over the original text; `normal` says that it is normalised."""
         (data, offsets), edits = texts, None
         spans = spans_between(offsets)

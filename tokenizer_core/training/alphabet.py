@@ -73,7 +73,9 @@ def starting_model(words: WeightedWords, settings: TokenizingSettings, rules: Ru
     tokens = [*reserved, *added, *alphabet]
     if len(set(tokens)) < len(tokens):
         twin = next(token for i, token in enumerate(tokens) if token in tokens[i + 1 :])
-        raise TokmillError(f"{twin!r} is in the alphabet, so it cannot also be a token of your own.")
+        raise TokmillError(
+            f"{twin!r} is in the alphabet, so it cannot also be a token of your own."
+        )
     if len(tokens) > settings.chosen_size:
         raise TokmillError(
             f"--vocab-size {settings.chosen_size} is too small: this text's alphabet and the "

@@ -46,7 +46,9 @@ def grow(
         return Grown(model, np.empty(0, np.int64))
     encoder = Encoder(model.model_copy(update={"max_word_length": END}))
     spelling = encoder.spelling
-    texts = spelling.texts if model.byte_level else [t.decode(errors="replace") for t in spelling.texts]
+    texts = (
+        spelling.texts if model.byte_level else [t.decode(errors="replace") for t in spelling.texts]
+    )
     widths = np.fromiter(map(len, texts), np.int32, len(texts))
     widths[list(spelling.unspellable)] = UNMERGEABLE
     text = _text(encoder, words, workers)

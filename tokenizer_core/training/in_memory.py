@@ -36,4 +36,6 @@ def train_on(source: Any, options: dict[str, Any], workers: int | None) -> Train
     total = int(frequencies["count"].sum())
     vocab = vocab_table(frequencies, settings)
     del frequencies
-    return train_model(vocab, settings, total_count=total, corpus=corpus, base=base, workers=workers)
+    return train_model(
+        vocab, settings, total_count=total, corpus=corpus, base=base, workers=workers
+    )

@@ -19,7 +19,13 @@ PAIR = np.dtype(
 # `cells` is a token's length in the text, and `width` its length as the limit counts it.
 # `chain_left` and `chain_right` start the chains of the pairs that it is on that side of.
 TOKEN = np.dtype(
-    [("count", "i8"), ("cells", "i4"), ("width", "i4"), ("chain_left", "i4"), ("chain_right", "i4")],
+    [
+        ("count", "i8"),
+        ("cells", "i4"),
+        ("width", "i4"),
+        ("chain_left", "i4"),
+        ("chain_right", "i4"),
+    ],
     align=True,
 )
 # What is known of the pairs that one token forms with one neighbour, while they are gathered.

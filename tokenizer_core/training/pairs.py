@@ -86,7 +86,9 @@ def learn_merges(text: Text, tokens: list[str], widths: Ints, wanted: int, choic
             break
         if outcome == merging.NEEDS_SPELLINGS:
             spellings = ranking.spellings
-            ranking = ranking._replace(spellings=with_room(spellings, len(spellings), len(spellings) + 1))
+            ranking = ranking._replace(
+                spellings=with_room(spellings, len(spellings), len(spellings) + 1)
+            )
         elif outcome != merging.PAUSED:
             index, ranking = _make_room(text, index, ranking, rule, outcome == merging.NEEDS_SWEEP)
         if outcome != merging.PAUSED:
