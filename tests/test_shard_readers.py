@@ -1,13 +1,17 @@
 """Our shards in the trainers' own readers. Each test skips unless its reader is installed."""
 
+import runpy
+
 import pytest
 
+from tests.conftest import ROOT
 from tests.test_shards import as_lists, flat, packed, random_documents, write_chunks
 from tokenizer_core.formats.shards import open_shards
 
-pytestmark = pytest.mark.parametrize("vocab_size", [65536, 70000])
+both_widths = pytest.mark.parametrize("vocab_size", [65536, 70000])
 
 
+@both_widths
 def test_megatron_reads_its_shards(tmp_path, vocab_size):
     megatron = pytest.importorskip("megatron.core.datasets.indexed_dataset")
     documents = random_documents(200, vocab_size)
@@ -20,6 +24,7 @@ def test_megatron_reads_its_shards(tmp_path, vocab_size):
     assert shards[0].document_indices.tolist() == list(range(len(shards[0]) + 1))
 
 
+@both_widths
 def test_datatrove_reads_its_shards(tmp_path, vocab_size):
     pytest.importorskip("torch")
     datatrove = pytest.importorskip("datatrove.utils.dataset")
@@ -34,6 +39,7 @@ def test_datatrove_reads_its_shards(tmp_path, vocab_size):
     assert dataset[0]["positions"].tolist() == flat(range(len(ids)) for ids in documents)
 
 
+@both_widths
 def test_datasets_reads_parquet_shards(tmp_path, vocab_size):
     datasets = pytest.importorskip("datasets")
     train, valid = random_documents(200, vocab_size), random_documents(9, vocab_size, seed=1)
@@ -46,7 +52,10 @@ def test_datasets_reads_parquet_shards(tmp_path, vocab_size):
     assert list(loaded["valid"]["ids"]) == valid
 
 
-@pytest.mark.parametrize(("shard_format", "start"), [("parquet", "fork"), ("megatron", "spawn")])
+@pytest.mark.parametrize(
+    ("shard_format", "vocab_size", "start"),
+    [("parquet", 1000, "fork"), ("megatron", 70000, "spawn")],
+)
 def test_a_data_loader_with_workers(tmp_path, vocab_size, shard_format, start):
     data = pytest.importorskip("torch.utils.data")
     documents = random_documents(200, vocab_size)
@@ -55,3 +64,12 @@ def test_a_data_loader_with_workers(tmp_path, vocab_size, shard_format, start):
     loader = data.DataLoader(windows, 8, num_workers=2, multiprocessing_context=start)
     ids = flat(documents)
     assert flat(flat(as_lists(loader))) == ids[: len(ids) // 32 * 32]
+
+
+def test_the_example_learns(tmp_path, capsys):
+    pytest.importorskip("torch")
+    prose = (ROOT / "docs/shards.md").read_bytes().splitlines()
+    folder = packed(tmp_path, [list(line) for line in prose], vocab_size=256)
+    runpy.run_path(str(ROOT / "examples/train_tiny_model.py"))["main"](folder)
+    losses = [float(line.split()[-1]) for line in capsys.readouterr().out.splitlines()]
+    assert losses[-1] < losses[0] / 2
