@@ -8,7 +8,7 @@ from tokenizer_core.kernels.machine import folded_product, shift_right
 from tokenizer_core.kernels.strings import Strings, Texts
 from tokenizer_core.kernels.utf8 import bytes_at
 
-# Arbitrary odd numbers with mixed bits. No valid UTF-8 spells the first, which would zero a product.
+# Odd numbers with mixed bits. No valid UTF-8 spells the first, which would zero a product.
 _A, _B, _C = 0x6DFF_1B87_C0F8_35A9, 0x5851_F42D_FE95_7F2D, 0x2545_F491_4F6C_DD1D
 
 

@@ -16,6 +16,7 @@ from tokenizer_core.kernels.cache import compiled_before
 
 __all__ = ["OPTIONS", "compiled_before", "entry_point", "inline", "kernel", "routine"]
 
+_BOUNDS_CHECKED = bool(getattr(numba.config, "BOUNDSCHECK", False))
 F = TypeVar("F", bound=Callable[..., Any])
 
 
@@ -57,7 +58,7 @@ class _KernelCache(caching.NullCache):
         self._name = f"{function.__module__}.{function.__name__}"
 
     def _file(self, signature: Any, codegen: Any) -> str:
-        key = [tuple(signature), codegen.magic_tuple(), numba.__version__, numba.config.BOUNDSCHECK]
+        key = [tuple(signature), codegen.magic_tuple(), numba.__version__, _BOUNDS_CHECKED]
         return f"kernel-{self._name}-{xxhash.xxh3_64_hexdigest(str(key).encode())}"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
@@ -68,12 +69,13 @@ class _KernelCache(caching.NullCache):
         cache.store(self._file(signature, result.codegen), serialize.dumps(result._reduce()))
 
 
-OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_njit: Any = numba.njit  # Its stubs list only some of its options.
+OPTIONS: Any = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: F) -> F:
     """Called from Python, off the GIL, and kept compiled between runs."""
-    compiled: Any = numba.njit(function, nogil=True, pipeline_class=_Compiler, **OPTIONS)
+    compiled = _njit(function, nogil=True, pipeline_class=_Compiler, **OPTIONS)
     compiled._cache = _KernelCache(function)
     return compiled
 
@@ -84,7 +86,7 @@ def _widened(kind: Any) -> Any:
 
 def routine(function: F, **options: bool) -> F:
     """Called from kernels only."""
-    compiled: Any = numba.njit(
+    compiled = _njit(
         function, no_cpython_wrapper=True, pipeline_class=_Compiler, **OPTIONS, **options
     )
     # Compile once, not again for each constant or narrow integer that a caller passes.

@@ -61,7 +61,7 @@ def id_room(size: int, words: int, documents: int) -> int:
 
 
 def encodes_words_for(tables: type) -> Callable[[F], F]:
-    """Register f(tables, data, start, end, work, ids, n), which appends at n and returns the end."""
+    """Register f(tables, data, start, end, work, ids, n), which appends at n and returns n."""
 
     def register(function: F) -> F:
         _WORD_ENCODERS[tables] = function

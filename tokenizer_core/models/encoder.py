@@ -73,6 +73,7 @@ class Encoder:
             build_trie([*special, *normal, *verbatim]), np.array(model.fixed_ids, np.int32)
         )
         self._word_ids = WordIds.of(model) if model.algorithm in WHOLE_WORD else None
+        self.tables: Any
         if self._word_ids:
             self.tables = self._word_ids.tables
         else:
@@ -166,7 +167,7 @@ class ShortEncoder(ShortSplitter):
         super().__init__(encoder.splitter)
         firsts, offsets = np.zeros((2, 2), np.int64)
         ids = np.empty(id_room(self.room, self.room, 1), np.uint32)
-        self._firsts, self._ids = memoryview(firsts), memoryview(ids)
+        self._firsts, self._ids = firsts.data, ids.data
         self._arguments = (
             *(encoder.tables, encoder.fixed, new_cache(), Work.of(self.room)),
             *(self.data, self.spans, firsts, _NO_SEEDS, NO_ID, NO_ID, ids, offsets),

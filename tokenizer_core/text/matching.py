@@ -24,7 +24,7 @@ class Matcher(NamedTuple):
 @inline
 def _inside_word(matcher: Matcher, data: Bytes, start: int, at: int, end: int) -> bool:
     """Han is written without spaces, so a word may start or end at any Han character."""
-    if not matcher.whole_words or at == start or at == end:
+    if not (matcher.whole_words and start < at < end):
         return False
     before = entry_at(matcher.classes, data, char_before(data, at))[0]
     after = entry_at(matcher.classes, data, at)[0]

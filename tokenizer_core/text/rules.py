@@ -6,8 +6,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from tokenizer_core.settings.tokenizing import SegmenterName
 
-# Applied in the order given. "hf_nfc" and "strip_accents" know only the characters that Hugging Face's
-# tokenizers knows (Unicode 9), so that an imported file behaves exactly as it does there.
+# Applied in the order given. "hf_nfc" and "strip_accents" know only the characters that Hugging
+# Face's tokenizers knows (Unicode 9), so that a file behaves here exactly as it does there.
 Step = Literal["bert_clean", "nfc", "nfkc", "strip_accents", "lower", "hf_nfc"]
 Dialect = Literal["qwen2", "llama3", "gpt2"]
 

@@ -109,7 +109,7 @@ class ShortSplitter:
         self.data = read_only(np.frombuffer(self._text, np.uint8))
         self._work = Work.of(self.room)
         spans = np.zeros(1, np.int64)
-        self._first_span = memoryview(spans)
+        self._first_span = spans.data
         self._calls = []
         for kernel, tables in splitter.passes:
             out = np.empty(self.room, np.int64)

@@ -8,8 +8,9 @@ from tokenizer_core.kernels.spans import WHOLE
 from tokenizer_core.models.encoder import Encoder
 from tokenizer_core.models.model import Model
 from tokenizer_core.models.spelling import Spelling
-from tokenizer_core.settings.tokenizing import LOSSLESS, MAX_VOCAB_SIZE, TokenizingSettings
+from tokenizer_core.settings.tokenizing import MAX_VOCAB_SIZE, TokenizingSettings
 from tokenizer_core.training.growing import grow
+from tokenizer_core.training.keys import reads_corpus
 from tokenizer_core.training.pairs import Choice
 from tokenizer_core.training.phrases import Corpus, count_pieces
 from tokenizer_core.training.words import WeightedWords, cell_budget
@@ -26,7 +27,7 @@ def extend_merges(
     if base.algorithm != "bpe":
         raise TokmillError(f"--extend is for bpe, word and char models, not for {base.algorithm}.")
     encoder = Encoder(base)
-    if corpus is not None and settings.chosen_segmenter in LOSSLESS:
+    if corpus is not None and reads_corpus(settings):
         share = cell_budget(settings.memory) / words.text_bytes
         pieces = count_pieces(encoder, corpus, share, False, workers)
     else:
@@ -55,7 +56,7 @@ def extend_words(base: Model, table: pl.DataFrame, wanted: int) -> Model:
 
 
 def origins_of(base: Model, model: Model) -> pl.DataFrame:
-    """Each new token with the old ids of its text, whose embeddings are a good start for its own."""
+    """Each new token with the old ids of its text, whose embeddings can start its own."""
     old_ids = {i: [i] for i in range(len(base.tokens))}
     for left, right, merged in model.merges[len(base.merges) :]:
         old_ids[merged] = old_ids[left] + old_ids[right]

@@ -109,4 +109,5 @@ def _make_room(
         pairs = with_room(pairs, used, len(pairs) + 1)
     index = index._replace(pairs=pairs, slots=_slots(len(pairs), np.int32))
     state.sweep(text, index, rule.least_count, check_places)
-    return index, Ranking(*_queue(len(pairs)), *ranking[2:])
+    queue, ranked = _queue(len(pairs))
+    return index, ranking._replace(queue=queue, ranked=ranked)

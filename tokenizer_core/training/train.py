@@ -62,7 +62,7 @@ def train_model(
             f"The corpus is too small for {asked:,} tokens, so the model is smaller: "
             f"it has {len(model.tokens):,}."
         )
-    return Trained(model, notices, base and origins_of(base, model))
+    return Trained(model, notices, origins_of(base, model) if base else None)
 
 
 def _training_words(

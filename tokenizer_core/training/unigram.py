@@ -150,7 +150,7 @@ def train_unigram(
     texts = ["", *(text.decode() for text in spelling.texts[fixed:])]
     tokens = dict(zip(texts[1:], seed.tokens[fixed:], strict=True))
     characters = texts[1 : len(texts) - len(merge_counts)]
-    counts = [[0], character_counts(words)[list(map(ord, characters))], merge_counts]
+    counts = [np.zeros(1), character_counts(words)[list(map(ord, characters))], merge_counts]
     pieces, room = Pieces(texts, np.concatenate(counts).astype(float)), size - fixed + 1
     while True:
         lattice = pieces.lattice()
