@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 
 import numpy as np
@@ -19,10 +19,11 @@ from tokenizer_core.corpus.pieces import (
 )
 from tokenizer_core.corpus.reading import SMALL_FILE_BYTES, read_whole_files
 from tokenizer_core.corpus.sources import SourceFile
+from tokenizer_core.kernels.threads import ordered_map
 from tokenizer_core.settings.reading import ReadingSettings
 
 _FEW_FILES = 16
-_SCRATCH_NAME = re.compile(r"[0-9a-f]{32}\.(plan|records|partial)")
+_SCRATCH_NAME = re.compile(r"\.?[0-9a-f]{32}\.(plan|records|partial)")
 
 
 class Chunk:
@@ -60,11 +61,15 @@ def plan_chunks(
     def pieces_of(file: SourceFile) -> list[Piece]:
         if piece := whole_piece(file, settings):
             return [piece]
-        pieces, plan = cut_file(file, settings, scratch)
+        pieces, plan = cut_file(file, settings, scratch, workers)
         in_use.update([plan, *(parsed_path(piece, scratch).name for piece in pieces)])
         return pieces
 
-    planned = map(pieces_of, files)
+    # For a small file, a thread costs more than it saves.
+    runs = groupby(files, lambda file: file.size > SMALL_FILE_BYTES)
+    planned = chain.from_iterable(
+        ordered_map(pieces_of, run, workers if are_large else 1) for are_large, run in runs
+    )
     groups: list[Sequence[Piece]] = []
     for are_small, run in groupby(planned, lambda p: len(p) == 1 and p[0].size <= small):
         pieces = [piece for pieces in run for piece in pieces]

@@ -107,11 +107,12 @@ def placed(
 def _judge(fault: Fault, path: str, line: int, settings: ReadingSettings) -> Problem:
     if fault.kind == "title":
         return Problem(line, fault.reason, "ignored")
-    if settings.on_error == "stop":
+    if settings.on_error == "stop" or fault.kind == "fatal":
         way_out = {
             "bytes": f"{NAME_THE_ENCODING}. If it is damaged, use --on-error replace or skip.",
             "surrogate": "Use --on-error replace or skip to go on.",
             "record": "Use --on-error skip to go on without it.",
+            "fatal": "Break it into lines, or choose a smaller unit with --document.",
         }[fault.kind]
         raise TokmillError(f"{path}:{line}: {fault.reason}. {way_out}")
     mended = settings.on_error == "replace" and fault.kind != "record"

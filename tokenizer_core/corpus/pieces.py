@@ -15,7 +15,6 @@ from functools import cache
 from itertools import chain
 from pathlib import Path
 from typing import Literal, NamedTuple
-from uuid import uuid4
 
 import numpy as np
 import pyarrow as pa
@@ -36,6 +35,7 @@ from tokenizer_core.corpus.records.streams import Unpacked
 from tokenizer_core.corpus.sources import SourceFile
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.settings.reading import ReadingSettings
+from tokenizer_core.storage.atomic import write_atomically
 
 FORMAT_VERSION = 1
 
@@ -67,7 +67,9 @@ def whole_piece(file: SourceFile, settings: ReadingSettings) -> Piece | None:
     return Piece(file, "whole", xxh3_128_hexdigest(data), size, len(data))
 
 
-def cut_file(file: SourceFile, settings: ReadingSettings, scratch: Path) -> tuple[list[Piece], str]:
+def cut_file(
+    file: SourceFile, settings: ReadingSettings, scratch: Path, workers: int | None
+) -> tuple[list[Piece], str]:
     """The file's pieces, and the name in `scratch` under which they are remembered."""
     with open_file(file.path) as opened:
         before = _stamp(file)
@@ -77,11 +79,11 @@ def cut_file(file: SourceFile, settings: ReadingSettings, scratch: Path) -> tupl
         if pieces := _recalled(plan, file):
             return pieces, plan.name
         opened.seek(0)
-        pieces = list(_cut(file, opened, settings, scratch))
+        pieces = list(_cut(file, opened, settings, scratch, workers))
     # Had the file changed since it was hashed, these would be the pieces of another content.
     if _stamp(file) == before:
         body = json.dumps([piece[1:] for piece in pieces])
-        _write(plan, f"{_seal(body)}\n{body}".encode())
+        write_atomically(plan, f"{_seal(body)}\n{body}".encode())
     return pieces, plan.name
 
 
@@ -113,9 +115,13 @@ def parsed_path(piece: Piece, scratch: Path) -> Path:
 
 
 def _cut(
-    file: SourceFile, opened: io.BufferedReader, settings: ReadingSettings, scratch: Path
+    file: SourceFile,
+    opened: io.BufferedReader,
+    settings: ReadingSettings,
+    scratch: Path,
+    workers: int | None,
 ) -> Iterator[Piece]:
-    parts = stretches(file, opened, settings)
+    parts = stretches(file, opened, settings, workers)
     if file.kind not in ("text", "jsonl"):
         parts = map(Stretch, regrouped((part.records for part in parts), settings.chunk_size))
     for (records, block), origin, _ in in_place(file, parts, settings):
@@ -127,7 +133,7 @@ def _cut(
             data = _serialized(records)
             size = int(np.ptp(offsets_of(records.texts)))
             piece = Piece(file, "parsed", xxh3_128_hexdigest(data), size, len(data), 0, *place)
-            _write(parsed_path(piece, scratch), data)
+            write_atomically(parsed_path(piece, scratch), data)
             yield piece
 
 
@@ -175,10 +181,3 @@ def _readers() -> str:
 def _stamp(file: SourceFile) -> tuple[int, ...]:
     status = Path(file.path).stat()
     return status.st_ino, status.st_size, status.st_ctime_ns
-
-
-def _write(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f"{uuid4().hex}.partial")
-    partial.write_bytes(data)
-    partial.replace(path)

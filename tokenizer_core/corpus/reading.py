@@ -4,6 +4,7 @@ import io
 import select
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,14 +13,17 @@ import numpy as np
 
 from tokenizer_core.corpus.decoding import encoding_of, refuse_wide_text, to_utf8, with_line_feeds
 from tokenizer_core.corpus.documents import Documents, Origin, placed, with_empty_rows
-from tokenizer_core.corpus.records.batch import Records, lost, too_large
+from tokenizer_core.corpus.records.batch import Block, Job, Records, lost
 from tokenizer_core.corpus.records.lines import split_lines, text_records
-from tokenizer_core.corpus.records.streams import Block, DocumentTooLargeError, TextStream
+from tokenizer_core.corpus.records.streams import TextStream
 from tokenizer_core.corpus.sources import OTHER_KIND, SourceFile, find_sources, kind_of
 from tokenizer_core.errors import TokmillError
+from tokenizer_core.kernels.threads import cores, ordered_map
 from tokenizer_core.settings.reading import ReadingSettings
 
 SMALL_FILE_BYTES = 2**18
+_HUGE_BYTES = 2**25
+_MOST_WORKERS = 4  # More would only wait for the one thread that reads.
 
 
 class Stretch(NamedTuple):
@@ -59,31 +63,43 @@ def stretches(
     file: SourceFile,
     opened: io.BufferedIOBase,
     settings: ReadingSettings,
+    workers: int | None = 1,
     is_idle: Callable[[], bool] = lambda: False,
 ) -> Iterator[Stretch]:
+    """The file is cut in order, and the parts are parsed side by side."""
+    workers = min(workers or cores(), _MOST_WORKERS)
+    jobs = _jobs(file, opened, settings, is_idle)
+    # Reading ahead of documents near the size limit would hold gigabytes.
+    for are_huge, run in groupby(jobs, lambda job: job.size > _HUGE_BYTES):
+        yield from ordered_map(
+            lambda job: Stretch(job.parse(), job.block), run, 1 if are_huge else workers
+        )
+
+
+def _jobs(
+    file: SourceFile,
+    opened: io.BufferedIOBase,
+    settings: ReadingSettings,
+    is_idle: Callable[[], bool],
+) -> Iterator[Job]:
     if file.kind == "parquet":
-        from tokenizer_core.corpus.records.parquet import parquet_records
+        from tokenizer_core.corpus.records.parquet import parquet_jobs
 
         if file.compression:
             raise TokmillError(f"{file.path}: Parquet cannot be read from an archive. Unpack it.")
-        yield from map(Stretch, parquet_records(file.path, settings))
+        yield from parquet_jobs(file.path, settings)
         return
     stream = TextStream(opened, file.path, file.compression, settings.encoding)
     if file.kind in ("csv", "tsv"):
-        from tokenizer_core.corpus.records.tables import table_records
+        from tokenizer_core.corpus.records.tables import table_jobs
 
-        yield from map(Stretch, table_records(stream, file, settings))
+        yield from table_jobs(stream, file, settings)
         return
-    lines = 0
-    try:
-        for block in stream.blocks(unit_of(file, settings), settings.chunk_size, is_idle):
-            records = parse_block(block.data, file.kind, stream.encoding, settings)
-            lines += records.span
-            yield Stretch(records, block)
-    except DocumentTooLargeError:
-        raise too_large(file.path, lines + 1) from None
-    if stream.damage:
-        yield Stretch(lost(stream.damage))
+    for block in stream.blocks(unit_of(file, settings), settings.chunk_size, is_idle):
+        parse = partial(parse_block, block.data, file.kind, stream.encoding, settings)
+        yield Job(parse, len(block.data), block)
+    if stream.fault:
+        yield lost(stream.fault)
 
 
 def in_place(
@@ -135,7 +151,7 @@ def _read_together(
 
 
 def read_documents(
-    paths: Iterable[str | Path], settings: ReadingSettings | None = None
+    paths: Iterable[str | Path], settings: ReadingSettings | None = None, workers: int | None = None
 ) -> Iterator[Documents]:
     """The non-empty documents of files, folders and globs, a bounded batch at a time."""
     settings = settings or ReadingSettings.checked()
@@ -151,7 +167,7 @@ def read_documents(
                 held.append((file, opened.read()))
                 held_bytes += file.size
             else:
-                parts = stretches(file, opened, settings)
+                parts = stretches(file, opened, settings, workers)
                 yield from (documents for _, _, documents in in_place(file, parts, settings))
     yield from read_whole_files(held, settings)
 
@@ -173,7 +189,7 @@ def read_stream(
         return not opened.seekable() and not select.select([opened], [], [], 0.01)[0]
 
     try:
-        parts = stretches(file, opened, settings, is_idle)
+        parts = stretches(file, opened, settings, is_idle=is_idle)
         for stretch, origin, documents in in_place(file, parts, settings):
             if unit_of(file, settings) == "line":
                 texts, rows, _, _ = with_empty_rows(stretch.records)

@@ -1,6 +1,6 @@
 """The records of one stretch of input, before they are given a place in a file."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -8,7 +8,6 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from tokenizer_core.corpus.decoding import undecodable
-from tokenizer_core.errors import TokmillError
 from tokenizer_core.settings.reading import MAX_DOCUMENT_BYTES, ReadingSettings
 
 
@@ -17,7 +16,7 @@ class Fault(NamedTuple):
 
     row: int
     reason: str
-    kind: Literal["bytes", "surrogate", "record", "title"] = "record"
+    kind: Literal["bytes", "surrogate", "record", "title", "fatal"] = "record"
     line: int = 0
 
 
@@ -28,6 +27,24 @@ class Records(NamedTuple):
     rows: NDArray[np.int64]
     span: int
     faults: list[Fault]
+
+
+class Block(NamedTuple):
+    """`offset` is the block's place in its file, if these are the file's own bytes."""
+
+    data: bytearray
+    offset: int | None
+
+
+class Job(NamedTuple):
+    """Parsing of `size` bytes that is yet to be done, on any thread."""
+
+    parse: Callable[[], Records]
+    size: int
+    block: Block | None = None
+
+
+TOO_LARGE = Fault(1, f"a document is over the limit of {MAX_DOCUMENT_BYTES >> 20} MiB", "fatal")
 
 
 def strings(data: Any, offsets: NDArray[np.int64]) -> pa.LargeStringArray:
@@ -41,20 +58,18 @@ def offsets_of(texts: pa.LargeStringArray) -> NDArray[np.int64]:
     return np.frombuffer(texts.buffers()[1], np.int64, len(texts) + 1, 8 * texts.offset)
 
 
+def only_column(table: pa.Table) -> pa.LargeStringArray:
+    column = table.column(0)
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
 def no_texts(span: int, faults: list[Fault]) -> Records:
     return Records(strings(b"", np.zeros(1, np.int64)), np.zeros(0, np.int64), span, faults)
 
 
-def lost(reason: str, line: int = 0) -> Records:
+def lost(fault: Fault) -> Job:
     """One bad record, standing for all that could not be read."""
-    return no_texts(1, [Fault(1, reason, line=line)])
-
-
-def too_large(path: str, line: int) -> TokmillError:
-    return TokmillError(
-        f"{path}:{line}: a document is over the limit of {MAX_DOCUMENT_BYTES >> 20} MiB. "
-        "Break it into lines, or choose a smaller unit with --document."
-    )
+    return Job(lambda: no_texts(1, [fault._replace(row=1)]), 0)
 
 
 def _is_utf8(texts: pa.LargeStringArray) -> bool:

@@ -21,6 +21,7 @@ class Header(NamedTuple):
 
     start: int
     end: int
+    line: bytes
     delimiter: str
     columns: int
     text_column: int
@@ -44,7 +45,15 @@ def find_header(lines: Lines, field: str, path: str) -> Header:
                     )
                 delimiter = delimiter if len(cells) > 1 else _NO_DELIMITER
                 is_spaced = top[start].count(delimiter + " ") == len(cells) - 1 > 0
-                return Header(start, start + span, delimiter, len(cells), columns[0], is_spaced)
+                return Header(
+                    start,
+                    start + span,
+                    lines.line(start),
+                    delimiter,
+                    len(cells),
+                    columns[0],
+                    is_spaced,
+                )
         cells = max((cells for cells, _, _ in readings), key=_filled)
         if _filled(cells) and not widest:
             line = start + 1

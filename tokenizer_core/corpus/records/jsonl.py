@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.json
 
 from tokenizer_core.corpus.decoding import undecodable
-from tokenizer_core.corpus.records.batch import Fault, Records, non_empty
+from tokenizer_core.corpus.records.batch import Fault, Records, non_empty, only_column
 from tokenizer_core.corpus.records.fields import no_such_field
 from tokenizer_core.corpus.records.lines import Lines
 from tokenizer_core.settings.reading import MAX_JSON_DEPTH, ReadingSettings
@@ -50,8 +50,7 @@ def _parsed(lines: Lines, count: int, field: str) -> pa.LargeStringArray | None:
         )
     except pa.ArrowInvalid:
         return None
-    column = table.column(0)
-    texts = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    texts = only_column(table)
     return texts if len(texts) == count and not texts.null_count else None
 
 

@@ -2,13 +2,22 @@
 
 import os
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tokenizer_core.corpus.records.batch import Fault, Records, checked, lost, offsets_of, too_large
+from tokenizer_core.corpus.records.batch import (
+    TOO_LARGE,
+    Fault,
+    Job,
+    Records,
+    checked,
+    lost,
+    offsets_of,
+)
 from tokenizer_core.corpus.records.fields import no_such_field
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.settings.reading import MAX_DOCUMENT_BYTES, ReadingSettings
@@ -18,25 +27,25 @@ _MOST_ROWS = 2**13
 _TEXT_TYPES = (pa.large_string(), pa.string(), pa.string_view(), pa.large_binary(), pa.null())
 
 
-def parquet_records(path: str, settings: ReadingSettings) -> Iterator[Records]:
-    rows_before = 0
+def parquet_jobs(path: str, settings: ReadingSettings) -> Iterator[Job]:
     try:
         for column in _columns(path, settings.text_field):
             texts = column.cast(pa.large_binary()).view(pa.large_string())
-            lengths = np.diff(offsets_of(texts))
-            if lengths.max(initial=0) > MAX_DOCUMENT_BYTES:
-                raise too_large(path, rows_before + int(lengths.argmax()) + 1)
-            rows = np.arange(1, len(texts) + 1)
-            nulls = rows[np.asarray(texts.is_null())].tolist() if texts.null_count else []
-            faults = [
-                Fault(row, f"the field {settings.text_field!r} is null, not text") for row in nulls
-            ]
-            yield checked(Records(texts, rows, len(texts), faults), "utf-8", settings)
-            rows_before += len(texts)
-    except (pa.ArrowException, OSError) as error:
+            yield Job(partial(_records, texts, settings), texts.nbytes)
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
         if getattr(error, "errno", None) or isinstance(error, MemoryError):
             raise
-        yield lost(f"the Parquet file is cut off or damaged from here ({str(error).strip()})")
+        cause = str(error).strip()
+        yield lost(Fault(1, f"the Parquet file is cut off or damaged from here ({cause})"))
+
+
+def _records(texts: pa.LargeStringArray, settings: ReadingSettings) -> Records:
+    rows = np.arange(1, len(texts) + 1)
+    nulls = rows[np.asarray(texts.is_null())].tolist() if texts.null_count else []
+    faults = [Fault(row, f"the field {settings.text_field!r} is null, not text") for row in nulls]
+    too_large = rows[np.diff(offsets_of(texts)) > MAX_DOCUMENT_BYTES].tolist()
+    faults += [TOO_LARGE._replace(row=row) for row in too_large]
+    return checked(Records(texts, rows, len(texts), faults), "utf-8", settings)
 
 
 def _columns(path: str, field: str) -> Iterator[Any]:

@@ -7,15 +7,17 @@ import lzma
 import zlib
 from collections.abc import Callable, Iterator
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 import pyarrow as pa
 
 from tokenizer_core.corpus.decoding import HEAD_BYTES, encoding_of, refuse_wide_text, to_utf8
+from tokenizer_core.corpus.records.batch import TOO_LARGE, Block, Fault
 from tokenizer_core.settings.reading import MAX_DOCUMENT_BYTES
 
 # Fixed, so that how much of a damaged archive is saved does not depend on the chunk size.
 _STEP = 2**17
+_MOST_BYTES = MAX_DOCUMENT_BYTES + len(b"\r\n\r\n")
 _UNPACKERS: dict[str, Callable[[Any], Callable[[int], bytes]]] = {
     "gzip": lambda file: gzip.GzipFile(fileobj=file).read1,
     "bzip2": lambda file: bz2.BZ2File(file).read1,
@@ -23,17 +25,6 @@ _UNPACKERS: dict[str, Callable[[Any], Callable[[int], bytes]]] = {
     "zstd": lambda file: pa.CompressedInputStream(file, "zstd").read,
 }
 _ENDINGS = {"line": (b"\n", b"\r"), "paragraph": (b"\n\n", b"\n\r", b"\r\r"), "file": ()}
-
-
-class DocumentTooLargeError(Exception):
-    """The next document is over the limit. Whoever counts the lines says where."""
-
-
-class Block(NamedTuple):
-    """`offset` is the block's place in its file, if these are the file's own bytes."""
-
-    data: bytearray
-    offset: int | None
 
 
 class Unpacked:
@@ -91,10 +82,7 @@ class TextStream:
         if self._is_verbatim:
             file.seek(-len(parts.head), io.SEEK_CUR)
         self._stream = file if self._is_verbatim else parts
-
-    @property
-    def damage(self) -> str | None:
-        return self._unpacked.damage if self._unpacked else None
+        self.fault: Fault | None = None  # Why the blocks stopped short, if they did.
 
     def blocks(
         self, unit: str, size: int, is_idle: Callable[[], bool] = lambda: False
@@ -104,32 +92,37 @@ class TextStream:
         The cuts depend only on the bytes before them, so appending moves none. With `is_idle`,
         what a pipe has sent so far is given out without waiting for more.
         """
-        endings, offset, rest = _ENDINGS[unit], 0, bytearray()
-        while True:
-            data = rest
-            # One byte more shows whether a last \r is half of \r\n.
-            more = self._fill(data, size + 1, is_idle)
-            end = _last_end(data, endings, size) if more or len(data) > size else 0
-            searched = 0
-            while not end and (more or searched < len(data)):
-                end, searched = _first_end(data, endings, searched), len(data)
-                if (end or len(data)) > MAX_DOCUMENT_BYTES + 4:
-                    raise DocumentTooLargeError
-                if not end and more:
-                    more = self._fill(data, len(data) + max(size, HEAD_BYTES), is_idle)
-                if not more and len(data) <= size:
-                    end = 0
-                    break
-            is_last = not end
-            if is_last:
-                end = _last_end(data + b"\0", endings, len(data)) if self.damage else len(data)
+        endings, offset, data = _ENDINGS[unit], 0, bytearray()
+        while end := self._next_end(data, endings, size, is_idle):
+            if end > _MOST_BYTES:
+                self.fault = TOO_LARGE
+                return
             rest = data[end:]
             del data[end:]
-            if data or (offset == 0 and not self.damage):
-                yield Block(data, offset if self._is_verbatim else None)
-            if is_last:
-                return
-            offset += end
+            yield Block(data, offset if self._is_verbatim else None)
+            offset, data = offset + end, rest
+        if self._unpacked and self._unpacked.damage:
+            self.fault = Fault(1, self._unpacked.damage)
+            del data[_last_end(data + b"\0", endings, len(data)) :]
+        if data or not (offset or self.fault):
+            yield Block(data, offset if self._is_verbatim else None)
+
+    def _next_end(
+        self, data: bytearray, endings: tuple[bytes, ...], size: int, is_idle: Callable[[], bool]
+    ) -> int:
+        """Read on into `data` to the end of a block. 0 if that is the end of the file."""
+        # One byte more shows whether a last \r is half of \r\n.
+        more = self._fill(data, size + 1, is_idle)
+        if not more:
+            return 0
+        end = _last_end(data, endings, size) or _first_end(data, endings, size)
+        while more and not end:
+            searched = len(data)
+            if searched > _MOST_BYTES:
+                return searched
+            more = self._fill(data, searched + max(size, HEAD_BYTES), is_idle)
+            end = _first_end(data, endings, searched)
+        return end or (len(data) if len(data) > _MOST_BYTES else 0)
 
     def _fill(self, data: bytearray, size: int, is_idle: Callable[[], bool]) -> bool:
         """Lengthen `data` to `size`, reading straight into it. False at the end of the file."""
