@@ -23,6 +23,11 @@ class Lock:
             self.close()
             raise
 
+    def fileno(self) -> int:
+        """A child that inherits this descriptor shares the lock, and keeps it after we close."""
+        assert self._descriptor is not None
+        return self._descriptor
+
     def close(self) -> None:
         if self._descriptor is not None:
             os.close(self._descriptor)
@@ -35,3 +40,11 @@ class Lock:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def try_lock(path: Path) -> Lock | None:
+    """The exclusive lock, or None while anyone else holds the file."""
+    try:
+        return Lock(path, wait=False)
+    except BlockingIOError:
+        return None

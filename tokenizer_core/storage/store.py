@@ -1,0 +1,82 @@
+"""The cache inside an output folder: each job's files, in a folder named for their content."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from pydantic import BaseModel
+
+from tokenizer_core.errors import TokmillError
+from tokenizer_core.storage.atomic import remove
+from tokenizer_core.storage.keys import hash_file, hash_json
+from tokenizer_core.storage.locks import Lock
+
+Facts = dict[str, Any]
+Work = Callable[[Path], Facts]  # Writes files into the folder it is given, and says what it found.
+
+
+class FileRecord(BaseModel, defer_build=True, frozen=True):
+    hash: str  # XXH3-128
+    bytes: int
+
+    @classmethod
+    def of(cls, path: Path) -> "FileRecord":
+        return cls(hash=hash_file(path), bytes=path.stat().st_size)
+
+    def matches(self, path: Path) -> bool:
+        return path.is_file() and path.stat().st_size == self.bytes and hash_file(path) == self.hash
+
+
+class Stored(BaseModel, defer_build=True):
+    """What one job made."""
+
+    key: str
+    folder: str
+    files: dict[str, FileRecord]
+    facts: Facts
+
+
+class Store:
+    def __init__(self, out: Path) -> None:
+        self.out = out
+        self.root = out / ".tokmill"
+        self.objects = self.root / "objects"
+        self.results = self.root / "results"  # Prefect's record of each finished task, by key.
+        self.scratch = self.root / "scratch"
+
+    def lock(self, wait: bool = False) -> Lock:
+        """Become the folder's only writer, and drop what a killed run left half done."""
+        self.root.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = Lock(self.root / "lock", wait=wait)
+        except BlockingIOError:
+            raise TokmillError(
+                f"{self.out} is in use by another run. Wait for it, or choose another --out."
+            ) from None
+        remove(self.scratch)
+        for folder in (self.scratch, self.objects, self.results):
+            folder.mkdir(exist_ok=True)
+        return lock
+
+    def path(self, stored: Stored, name: str = "") -> Path:
+        return self.objects / stored.folder / name
+
+    def is_whole(self, stored: Stored) -> bool:
+        return all(file.matches(self.path(stored, name)) for name, file in stored.files.items())
+
+    def make(self, key: str, work: Work) -> Stored:
+        """Do the work aside, then move in each file, unless the same bytes are already there."""
+        with TemporaryDirectory(dir=self.scratch) as aside:
+            draft = Path(aside)
+            facts = work(draft)
+            names = sorted(os.path.relpath(p, draft) for p in draft.rglob("*") if p.is_file())
+            files = {name: FileRecord.of(draft / name) for name in names}
+            folder = hash_json({name: file.hash for name, file in files.items()})
+            stored = Stored(key=key, folder=folder, files=files, facts=facts)
+            for name, file in files.items():
+                if not file.matches(target := self.path(stored, name)):
+                    target.parent.mkdir(parents=True, exist_ok=True)
+                    (draft / name).replace(target)
+        return stored
