@@ -169,6 +169,9 @@ def test_a_bad_input_gets_one_message(tmp_path):
     saved(tmp_path, "out/a.txt", "text")
     with pytest.raises(TokmillError, match=r"gone\.txt: no such file"):
         sources(tmp_path / "gone.txt")
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(TokmillError, match="Save it first"):
+        sources(tmp_path / "pipe")
     with pytest.raises(TokmillError, match="no file matches"):
         sources(tmp_path / "*.txt")
     with pytest.raises(TokmillError, match="in the output folder"):

@@ -22,8 +22,10 @@ from tokenizer_core.corpus.decoding import read_text
 from tokenizer_core.corpus.reading import read_documents, read_stream
 from tokenizer_core.corpus.records import tables
 from tokenizer_core.corpus.sources import find_sources
-from tokenizer_core.errors import TokmillError
+from tokenizer_core.errors import TokmillError, TokmillNotice
 from tokenizer_core.settings.reading import ReadingSettings
+
+pytestmark = pytest.mark.filterwarnings("ignore::tokenizer_core.errors.TokmillNotice")
 
 TEXTS = [
     "x^ starts like zlib",
@@ -354,7 +356,18 @@ def test_real_chinese_encodings(tmp_path, name, label, codec):
         read(path)
 
 
-def test_an_unknown_encoding_is_refused():
+def test_python_callers_are_told_what_was_left_out(tmp_path):
+    saved(tmp_path, "logo.png", "")
+    saved(tmp_path, "a.txt", b"one\n\xff")
+    with pytest.warns(TokmillNotice) as notices:
+        list(read_documents([tmp_path], ReadingSettings(on_error="skip")))
+    assert "logo.png" in str(notices[0].message)
+    assert str(notices[1].message) == "a.txt:2: skipped: not UTF-8 (byte 0xff)."
+
+
+def test_encodings_go_by_their_web_or_python_names():
+    names = {"GB2312": "gbk", "cp936": "gbk", "utf_8_sig": "utf-8", "big5hkscs": "big5"}
+    assert {name: ReadingSettings(encoding=name).encoding for name in names} == names
     with pytest.raises(TokmillError, match="--encoding 'klingon': no such encoding"):
         ReadingSettings.checked(encoding="klingon")
 

@@ -17,7 +17,7 @@ from tokenizer_core.corpus.counting import merge_counts, rank
 from tokenizer_core.corpus.spill import Spill
 
 # The counts held at once. Summing them takes a few times as much.
-PARTITION_BYTES = 2**27
+PARTITION_BYTES = 2**26
 _ROW_BYTES = 48
 _SCHEMA = pa.schema({"word": pa.large_string(), "count": pa.uint64()})
 

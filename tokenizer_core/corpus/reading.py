@@ -3,6 +3,7 @@
 import io
 import select
 import sys
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import groupby
@@ -17,11 +18,12 @@ from tokenizer_core.corpus.records.batch import Block, Job, Records, lost
 from tokenizer_core.corpus.records.lines import split_lines, text_records
 from tokenizer_core.corpus.records.streams import TextStream
 from tokenizer_core.corpus.sources import OTHER_KIND, SourceFile, find_sources, kind_of
-from tokenizer_core.errors import TokmillError
+from tokenizer_core.errors import TokmillError, TokmillNotice
 from tokenizer_core.kernels.threads import cores, ordered_map
 from tokenizer_core.settings.reading import ReadingSettings
 
 SMALL_FILE_BYTES = 2**18
+_MOST_LISTED = 10
 _HUGE_BYTES = 2**25
 _MOST_WORKERS = 4  # More would only wait for the one thread that reads.
 
@@ -153,11 +155,29 @@ def _read_together(
 def read_documents(
     paths: Iterable[str | Path], settings: ReadingSettings | None = None, workers: int | None = None
 ) -> Iterator[Documents]:
-    """The non-empty documents of files, folders and globs, a bounded batch at a time."""
-    settings = settings or ReadingSettings.checked()
+    """The non-empty documents of files, folders and globs, a bounded batch at a time.
+
+    Files and records that are skipped or mended are named in a TokmillNotice.
+    """
+    files, skipped = find_sources(paths)
+    if skipped:
+        listed = "; ".join(f"{path} ({reason})" for path, reason in skipped[:_MOST_LISTED])
+        more = "; ..." * (len(skipped) > _MOST_LISTED)
+        warnings.warn(f"Files skipped, {len(skipped)}: {listed}{more}", TokmillNotice, stacklevel=2)
+    for documents in _read_files(files, settings or ReadingSettings.checked(), workers):
+        for account in documents.accounts:
+            for line, reason, action in account.problems:
+                message = f"{account.source}:{line}: {action}: {reason}."
+                warnings.warn(message, TokmillNotice, stacklevel=2)
+        yield documents
+
+
+def _read_files(
+    files: Iterable[SourceFile], settings: ReadingSettings, workers: int | None
+) -> Iterator[Documents]:
     held: list[tuple[SourceFile, bytes]] = []
     held_bytes = 0
-    for file in find_sources(paths).files:
+    for file in files:
         is_small = file.size <= SMALL_FILE_BYTES and file.kind != "parquet"
         if not is_small or held_bytes + file.size > settings.chunk_size:
             yield from read_whole_files(held, settings)

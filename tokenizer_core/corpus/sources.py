@@ -96,6 +96,10 @@ class _Finder:
         path = Path(os.path.expanduser(given)).absolute()
         if given and path.exists():
             real = os.path.realpath(path)
+            if not (path.is_file() or path.is_dir()):
+                raise TokmillError(
+                    f"{given}: a pipe or device cannot be read twice. Save it first."
+                )
             if f"{real}/".startswith(self.excluded):
                 raise TokmillError(
                     f"{given}: is in the output folder, which is never read. Choose another --out."

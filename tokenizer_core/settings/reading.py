@@ -1,5 +1,6 @@
 """Settings that decide how files become documents."""
 
+import codecs
 from typing import Literal
 
 import webencodings
@@ -9,6 +10,24 @@ from tokenizer_core.settings.base import SettingsGroup
 
 MAX_DOCUMENT_BYTES = 256 * 2**20
 MAX_JSON_DEPTH = 512
+
+_WEB_LABELS = {
+    "utf-8-sig": "utf-8",
+    "utf-16-le": "utf-16le",
+    "utf-16-be": "utf-16be",
+    "big5hkscs": "big5",
+    "cp950": "big5",
+    "cp932": "shift_jis",
+    "cp949": "euc-kr",
+}
+
+
+def _web_label(python_name: str) -> str:
+    try:
+        name = codecs.lookup(python_name).name
+    except LookupError:
+        return python_name
+    return _WEB_LABELS.get(name, name.replace("_", "-"))
 
 
 class ReadingSettings(SettingsGroup):
@@ -35,7 +54,7 @@ class ReadingSettings(SettingsGroup):
     @field_validator("encoding")
     @classmethod
     def _name_the_encoding(cls, label: str) -> str:
-        encoding = webencodings.lookup(label) or webencodings.lookup(label.replace("_", "-"))
+        encoding = webencodings.lookup(label) or webencodings.lookup(_web_label(label))
         if encoding is None or encoding.name == "replacement":
             raise ValueError(
                 "no such encoding. Try utf-8 (with or without a byte-order mark), gb18030, gbk, "
