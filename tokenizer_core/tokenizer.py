@@ -14,13 +14,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from tokenizer_core.errors import TokmillError, TokmillNotice, UnknownIdError
+from tokenizer_core.formats.exports import export_model
+from tokenizer_core.formats.saving import save_model
 from tokenizer_core.kernels.arrays import Array
 from tokenizer_core.kernels.hashing import document_seeds, hash_texts
 from tokenizer_core.kernels.strings import Texts, one_text, to_series
 from tokenizer_core.models.decoder import Decoder, DecodeStream
 from tokenizer_core.models.encoded import Encoded, Sampling
 from tokenizer_core.models.encoder import NO_ID, Encoder, Request, ShortEncoder
-from tokenizer_core.models.files import MODEL_FILE, read_model, write_model
 from tokenizer_core.models.model import Model
 from tokenizer_core.models.nbest import best_of
 from tokenizer_core.models.offsets import Unit, encode_with_offsets
@@ -29,6 +30,8 @@ from tokenizer_core.text.splitting import SHORT_TEXT
 
 if TYPE_CHECKING:
     import polars as pl
+
+    from tokenizer_core.formats.library import LibraryTokenizer
 
 
 class Segmentation(NamedTuple):
@@ -77,13 +80,22 @@ class Tokenizer:
         return cls(trained.model)
 
     @classmethod
-    def load(cls, path: str | PathLike[str]) -> Tokenizer:
-        """Open a model's folder or a tokenizer.json."""
-        path = Path(path)
-        return cls(read_model(path / MODEL_FILE if path.is_dir() else path))
+    def load(cls, path: str | PathLike[str]) -> Tokenizer | LibraryTokenizer:
+        """Open a model's folder or file, a run's output, a tokenizer.json, or a hub name."""
+        from tokenizer_core.formats.loading import open_tokenizer
+
+        return open_tokenizer(path)
 
     def save(self, folder: str | PathLike[str]) -> None:
-        write_model(self.model, Path(folder))
+        """Write tokmill.json, and Hugging Face's files whenever they give the same ids."""
+        save_model(self.model, Path(folder))
+
+    def export(self, format: str, path: str | PathLike[str]) -> list[Path]:
+        """Write hf, tiktoken, sentencepiece or bert files that give the same ids, or refuse."""
+        files, notices = export_model(self.model, format, Path(path))
+        for notice in notices:
+            warnings.warn(notice, TokmillNotice, stacklevel=2)
+        return files
 
     def id_to_token(self, token_id: int) -> str:
         if not 0 <= token_id < self.vocab_size:

@@ -1,0 +1,230 @@
+"""Hugging Face's tokenizer.json and its config, as tokenizers 0.23 and 1.x both read them."""
+
+from typing import Any
+
+from tokenizer_core.formats.exports import Export
+from tokenizer_core.formats.exports.common import (
+    LITERAL_MARK,
+    as_json,
+    refuse,
+    single_words,
+    spelling_limit,
+    unigram_scores,
+)
+from tokenizer_core.models.model import CONTINUATION, SPACE_MARK, Model
+from tokenizer_core.models.spelling import Spelling
+from tokenizer_core.settings.tokenizing import USES_JIEBA
+from tokenizer_core.text.normalising import Normaliser
+from tokenizer_core.text.rules import PATTERNS
+
+Json = dict[str, Any]
+CONFIG_FILE = "{stem}_config.json"
+_USUAL_ROLES = {
+    "pad": ("[PAD]", "<pad>"),
+    "cls": ("[CLS]",),
+    "sep": ("[SEP]",),
+    "mask": ("[MASK]", "<mask>"),
+}
+
+
+def convert(model: Model) -> Export:
+    check(model)
+    file = {
+        "version": "1.0",
+        "truncation": None,
+        "padding": None,
+        "added_tokens": _added_tokens(model),
+        "normalizer": _chain("normalizers", _normalisers(model)),
+        "pre_tokenizer": _chain("pretokenizers", _splitters(model)),
+        "post_processor": None,
+        "decoder": _chain("decoders", _decoders(model)),
+        "model": _vocabulary(model),
+    }
+    return Export(as_json(file), {CONFIG_FILE: config(roles_of(model))}, _limits(model))
+
+
+def check(model: Model) -> None:
+    name = model.rules.name
+    added = [Normaliser(model.rules.steps).text(model.tokens[i]) for i in model.added_ids]
+    refuse(
+        [
+            (
+                name in USES_JIEBA,
+                f"this model splits text with jieba (--segmenter {name}), which the file cannot "
+                "hold. Train bpe or unigram with --segmenter mixed, where jieba guides training "
+                "only, or use pattern, punctuation, whitespace or bert.",
+            ),
+            (model.stop_words, "the file cannot delete words. Train without --stop-words."),
+            (
+                model.word_end_id is not None,
+                "the file has no end-of-word symbol that stands alone. Train without --word-end.",
+            ),
+            (
+                name == "raw" and (added or model.verbatim_ids),
+                f"the file would put {SPACE_MARK} before each added token. "
+                "Train without --added-tokens, or with --segmenter mixed.",
+            ),
+            (
+                name == "bert" and any(token != token.strip() for token in added),
+                "an added token starts or ends with a space, and the file puts spaces round Han "
+                "characters. Remove that space from --added-tokens.",
+            ),
+            (
+                "" in added or len(set(added)) < len(added),
+                "normalising makes an added token empty, or two alike. Change --added-tokens.",
+            ),
+        ]
+    )
+
+
+def roles_of(model: Model) -> dict[str, str]:
+    special = [model.tokens[i] for i in model.special_ids]
+    named = {"unk": model.unk_id, "bos": model.bos_id, "eos": model.eos_id}
+    roles = {role: t for role, usual in _USUAL_ROLES.items() for t in special if t in usual}
+    return roles | {role: model.tokens[i] for role, i in named.items() if i is not None}
+
+
+def config(roles: dict[str, str], **more: Any) -> str:
+    fields = {
+        "tokenizer_class": "PreTrainedTokenizerFast",
+        "split_special_tokens": True,  # Or text that spells a special token would become it.
+        "clean_up_tokenization_spaces": False,
+    }
+    return as_json(fields | {f"{role}_token": token for role, token in roles.items()} | more)
+
+
+def _limits(model: Model) -> list[str]:
+    limits = [LITERAL_MARK] if model.rules.name == "raw" else []
+    if {"nfc", "nfkc"} & set(model.rules.steps):
+        limits.append("characters newer than Unicode 9, which it does not normalise")
+    return limits + spelling_limit(reachable_reserved(model))
+
+
+def reachable_reserved(model: Model) -> list[str]:
+    """Reserved tokens that the library, which looks words up among all tokens, finds in text."""
+    if model.algorithm == "wordpiece":
+        reserved = [model.tokens[i] for i in model.special_ids]
+    elif model.algorithm == "unigram" or model.whole_words_first:
+        ids = Spelling(model).unspellable - {*model.added_ids, *model.verbatim_ids}
+        reserved = [model.tokens[i] for i in sorted(ids)]
+        if model.algorithm == "unigram":  # Its low score loses to all but an unknown character.
+            known = set(model.tokens)
+            reserved = [token for token in reserved if not known.issuperset(token)]
+    else:
+        return []
+    return single_words(model.rules, reserved)
+
+
+def _chain(key: str, parts: list[Json]) -> Json | None:
+    return {"type": "Sequence", key: parts} if len(parts) > 1 else next(iter(parts), None)
+
+
+def _added_tokens(model: Model) -> list[Json]:
+    special, added = set(model.special_ids), set(model.added_ids)
+    plain = {"single_word": False, "lstrip": False, "rstrip": False}
+    return [
+        {"id": i, "content": model.tokens[i], **plain}
+        | {"normalized": i in added, "special": i in special}
+        for i in sorted(model.fixed_ids)
+    ]
+
+
+def _bert_normaliser(step: str) -> Json:
+    steps = ("clean_text", "handle_chinese_chars", "strip_accents", "lowercase")
+    return {"type": "BertNormalizer"} | {name: name == step for name in steps}
+
+
+def _normalisers(model: Model) -> list[Json]:
+    spelt = {
+        "bert_clean": _bert_normaliser("clean_text"),
+        "strip_accents": _bert_normaliser("strip_accents"),
+        "lower": {"type": "Lowercase"},
+        "nfc": {"type": "NFC"},
+        "hf_nfc": {"type": "NFC"},
+        "nfkc": {"type": "NFKC"},
+    }
+    parts = [spelt[step] for step in model.rules.steps]
+    if model.rules.name == "raw":  # Metaspace would add none to a text that starts with a space.
+        parts.insert(0, {"type": "Prepend", "prepend": " "})
+    if model.rules.name == "bert":
+        parts.append(_bert_normaliser("handle_chinese_chars"))
+    return parts
+
+
+def _split(pattern: str, behavior: str, invert: bool = False) -> Json:
+    return {"type": "Split", "pattern": {"Regex": pattern}, "behavior": behavior, "invert": invert}
+
+
+def _byte_level(use_regex: bool) -> Json:
+    return {
+        "type": "ByteLevel",
+        "add_prefix_space": False,
+        "trim_offsets": False,
+        "use_regex": use_regex,
+    }
+
+
+def _splitters(model: Model) -> list[Json]:
+    rules = model.rules
+    if model.byte_level and (rules.name, rules.dialect) == ("pattern", "gpt2"):
+        return [_byte_level(use_regex=True)]
+    splitters: dict[str, Json] = {
+        "pattern": _split(PATTERNS[rules.dialect], "Isolated"),
+        # Python's str.split also counts four separator controls as whitespace.
+        "whitespace": _split(r"[\s\x1c-\x1f]+", "Removed"),
+        "char": _split(r"[^\s\x1c-\x1f]", "Removed", invert=True),
+        "punctuation": {"type": "Whitespace"},
+        "bert": {"type": "BertPreTokenizer"},
+        "raw": {
+            "type": "Metaspace",
+            "replacement": SPACE_MARK,
+            "prepend_scheme": "never",
+            "split": True,
+        },
+    }
+    return [splitters[rules.name], *[_byte_level(use_regex=False)] * model.byte_level]
+
+
+def _decoders(model: Model) -> list[Json]:
+    if model.byte_level:
+        return [_byte_level(use_regex=False)]
+    if model.algorithm == "wordpiece":
+        return [{"type": "WordPiece", "prefix": CONTINUATION, "cleanup": False}]
+    if model.algorithm == "word" and model.rules.name != "pattern":
+        return []  # With no decoder, tokens are joined by spaces.
+    parts: list[Json] = [*[{"type": "ByteFallback"}] * model.byte_fallback, {"type": "Fuse"}]
+    if model.rules.name == "raw":
+        spaces = {"type": "Replace", "pattern": {"String": SPACE_MARK}, "content": " "}
+        return [spaces, *parts, {"type": "Strip", "content": " ", "start": 1, "stop": 0}]
+    return parts
+
+
+def _vocabulary(model: Model) -> Json:
+    tokens = model.tokens
+    if model.algorithm == "unigram":
+        pieces = list(zip(tokens, unigram_scores(model), strict=True))
+        return {"type": "Unigram", "unk_id": model.unk_id, "vocab": pieces, "byte_fallback": True}
+    shared = {
+        "unk_token": None if model.unk_id is None else tokens[model.unk_id],
+        "vocab": {token: i for i, token in enumerate(tokens)},
+    }
+    if model.algorithm == "wordpiece":
+        return {
+            "type": "WordPiece",
+            "continuing_subword_prefix": CONTINUATION,
+            "max_input_chars_per_word": model.max_word_length,
+            **shared,
+        }
+    if model.algorithm != "bpe":
+        return {"type": "WordLevel", **shared}
+    return {
+        "type": "BPE",
+        "dropout": None,
+        "continuing_subword_prefix": None,
+        "end_of_word_suffix": None,
+        "fuse_unk": False,
+        "byte_fallback": model.byte_fallback,
+        "ignore_merges": model.whole_words_first,
+        **shared,
+        "merges": [(tokens[left], tokens[right]) for left, right, _ in model.merges],
+    }

@@ -1,0 +1,184 @@
+"""A tokenizer.json that our kernels cannot express, run by the tokenizers library (0.23 or 1.x)."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from itertools import chain
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tokenizer_core.errors import TokmillError, UnknownIdError
+from tokenizer_core.formats.exports import MAIN_FILES, Export, InexpressibleError, hf
+from tokenizer_core.formats.exports.common import as_json
+from tokenizer_core.kernels.arrays import running_total
+from tokenizer_core.kernels.strings import Strings, Texts, batches
+from tokenizer_core.models.encoded import Encoded
+from tokenizer_core.models.files import MODEL_FILE
+from tokenizer_core.models.model import Model
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_BATCH_BYTES = 1 << 20  # The library keeps about 100 bytes for each token of a batch.
+_HIDDEN = "\U0010ffff\ufdd0\U0010fffe"  # Noncharacters, which are set aside for such inner uses.
+
+
+def _hide_special_tokens(content: dict[str, Any]) -> dict[str, Any]:
+    """Rename them: a model's own vocabulary lists them too, and would find `</s>` in a text."""
+    model, added = dict(content["model"]), content.get("added_tokens", [])
+    pairs = (m.split(" ") if isinstance(m, str) else m for m in model.get("merges", []))
+    merged = {token for pair in pairs for token in (*pair, "".join(pair))}
+    special = {token["content"] for token in added if token["special"]} - merged
+
+    def rename(token: Any) -> Any:
+        return _HIDDEN + token if token in special and len(token) > 1 else token
+
+    if isinstance(model["vocab"], dict):
+        model["vocab"] = {rename(token): i for token, i in model["vocab"].items()}
+        model["unk_token"] = rename(model.get("unk_token"))
+    else:
+        model["vocab"] = [(rename(token), score) for token, score in model["vocab"]]
+    added = [token | {"content": rename(token["content"])} for token in added]
+    return content | {"model": model, "added_tokens": added, "post_processor": None}
+
+
+class LibraryTokenizer:
+    """The encoding and decoding part of `Tokenizer`. The library chooses its own thread count."""
+
+    def __init__(
+        self,
+        content: dict[str, Any],
+        name: str,
+        reason: str,
+        bos_id: int | None = None,
+        eos_id: int | None = None,
+    ) -> None:
+        self._content, self._name, self._reason = content, name, reason
+        self.bos_id, self.eos_id = bos_id, eos_id
+        self._plain = self._build(content)
+        with self._errors_named():
+            self._ids: dict[str, int] = self._plain.get_vocab()
+        self._tokens = {i: token for token, i in self._ids.items()}
+        self.vocab_size = max(self._tokens, default=-1) + 1
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._content, self._name, self._reason, self.bos_id, self.eos_id)
+
+    def __repr__(self) -> str:
+        return f"<LibraryTokenizer: {self.vocab_size:,} tokens>"
+
+    @property
+    def model(self) -> Model:
+        raise InexpressibleError(
+            f"{self._name}: this runs through the tokenizers library ({self._reason}), so it "
+            "can only encode and decode."
+        )
+
+    @contextmanager
+    def _errors_named(self) -> Iterator[None]:
+        try:
+            yield
+        except (KeyboardInterrupt, SystemExit, MemoryError):
+            raise
+        except BaseException as error:  # A panic in Rust is no Exception.
+            raise TokmillError(
+                f"{self._name}: damaged, or unknown to the tokenizers library: {error}"
+            ) from None
+
+    def _build(self, content: dict[str, Any]) -> Any:
+        try:
+            import tokenizers
+        except ImportError:
+            raise TokmillError(
+                f"{self._name}: this needs the tokenizers library, because {self._reason}. "
+                "Install it: pip install 'tokmill[hf]'."
+            ) from None
+        with self._errors_named():
+            whole = content | {"truncation": None, "padding": None}
+            built = tokenizers.Tokenizer.from_str(json.dumps(whole))
+            return built.compile() if hasattr(built, "compile") else built
+
+    @cached_property
+    def _text_only(self) -> Any:
+        with self._errors_named():
+            content = _hide_special_tokens(self._content)
+        return self._build(content)
+
+    def token_to_id(self, token: str) -> int | None:
+        return self._ids.get(token)
+
+    def id_to_token(self, token_id: int) -> str:
+        if token_id not in self._tokens:
+            raise UnknownIdError.among(token_id, self.vocab_size)
+        return self._tokens[token_id]
+
+    def encode_texts(
+        self,
+        texts: Texts,
+        *,
+        workers: int | None = None,
+        bos: bool = False,
+        eos: bool = False,
+        allow_special: bool = False,
+        end_id: int | None = None,
+        enable_sampling: bool = False,
+        sampling: object = None,
+        **_unused_without_sampling: Any,
+    ) -> Encoded:
+        if enable_sampling or sampling:
+            raise TokmillError(f"{self._name}: runs through the tokenizers library: no sampling.")
+        for wanted, token_id, role in (bos, self.bos_id, "bos"), (eos, self.eos_id, "eos"):
+            if wanted and token_id is None:
+                raise TokmillError(f"{self._name}: its files name no {role} token.")
+        before, end_id = [self.bos_id] * bos, self.eos_id if eos else end_id
+        after = [] if end_id is None else [end_id]
+        library = self._plain if allow_special else self._text_only
+        encode_batch = getattr(library, "encode_batch_fast", library.encode_batch)
+
+        def encode(batch: Texts) -> Encoded:
+            strings = Strings.from_texts(batch).to_arrow().to_pylist()
+            with self._errors_named():
+                found = encode_batch(strings, add_special_tokens=False)
+            rows = [before + encoding.ids + after for encoding in found]
+            offsets = running_total(np.fromiter(map(len, rows), np.int64, len(rows)))
+            return Encoded(np.fromiter(chain.from_iterable(rows), np.uint32, offsets[-1]), offsets)
+
+        return Encoded.concatenate(encode(batch) for _, batch in batches(texts, _BATCH_BYTES))
+
+    def encode_batch(self, texts: Texts, **options: Any) -> pl.Series:
+        return self.encode_texts(texts, **options).to_series()
+
+    def encode(self, text: str, **options: Any) -> list[int]:
+        return self.encode_texts([text], **options).ids.tolist()
+
+    def tokenize(self, text: str, **options: Any) -> list[str]:
+        return list(map(self.id_to_token, self.encode(text, **options)))
+
+    def decode(self, ids: Iterable[int], *, skip_special: bool = False) -> str:
+        ids = ids.tolist() if hasattr(ids, "tolist") else list(ids)
+        for unknown in set(ids).difference(self._tokens):  # The library would drop it in silence.
+            raise UnknownIdError.among(unknown, self.vocab_size)
+        with self._errors_named():
+            return self._plain.decode(ids, skip_special_tokens=skip_special)
+
+    def decode_batch(
+        self, ids: Any, *, skip_special: bool = False, workers: int | None = None
+    ) -> pl.Series:
+        import polars as pl
+
+        rows = pl.Series(ids, dtype=pl.List(pl.Int64)).to_list()
+        texts = [self.decode(row, skip_special=skip_special) for row in rows]
+        return pl.Series("text", texts, pl.String)
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        named = {"bos": self.bos_id, "eos": self.eos_id}
+        roles = {role: self._tokens[i] for role, i in named.items() if i is not None}
+        files = Export(as_json(self._content), {hf.CONFIG_FILE: hf.config(roles)}, [])
+        files.write(Path(folder, MAIN_FILES["hf"]))
+        Path(folder, MODEL_FILE).unlink(missing_ok=True)  # An earlier model's, which would win.
