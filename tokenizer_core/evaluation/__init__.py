@@ -1,0 +1,1 @@
+"""How good a tokenizer is, measured on text that it was not trained on."""

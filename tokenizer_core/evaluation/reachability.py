@@ -1,0 +1,41 @@
+"""Tokens that a model holds but can never give."""
+
+import numpy as np
+
+from tokenizer_core.kernels.strings import Strings
+from tokenizer_core.models.encoder import Encoder, Request
+from tokenizer_core.text.rules import Rules
+
+
+def unreachable_ids(encoder: Encoder) -> list[int]:
+    """Tokens whose own text, as one word, encodes to something else.
+
+    BPE and Unigram then give them inside no longer word either. The other algorithms take the
+    longest match, and so have none.
+    """
+    model, spelling = encoder.model, encoder.spelling
+    if model.algorithm not in ("bpe", "unigram"):
+        return []
+    ending = spelling.ending_words
+    skipped = {*model.fixed_ids, *spelling.byte_ids, *ending}
+    inner = [i for i in range(len(model.tokens)) if i not in skipped]
+    texts, inner_encoder = spelling.texts, encoder
+    if model.byte_level:
+        # Spelt in byte letters, even a token that holds part of a character is valid text.
+        letters = {"byte_level": False, "rules": Rules(name="whitespace"), "added_ids": []}
+        texts = [token.encode() for token in model.tokens]
+        inner_encoder = Encoder(model.model_copy(update=letters))
+    elif ending:
+        unended = {"word_end_id": None, "special_ids": [*model.special_ids, model.word_end_id]}
+        inner_encoder = Encoder(model.model_copy(update=unended))
+    last = [i for i in ending if texts[i]]
+    return sorted(_missed(inner_encoder, texts, inner) + _missed(encoder, texts, last))
+
+
+def _missed(encoder: Encoder, texts: list[bytes], wanted: list[int]) -> list[int]:
+    if not wanted:
+        return []
+    words = encoder.as_words(Strings.from_bytes([texts[i] for i in wanted]))
+    ids, offsets = encoder.encode_words(words, Request())
+    tokens = np.array(wanted)
+    return tokens[(np.diff(offsets) != 1) | (ids[offsets[:-1]] != tokens)].tolist()
