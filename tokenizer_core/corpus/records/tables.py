@@ -30,16 +30,21 @@ BLOCK_BYTES = 2**21
 
 def table_jobs(stream: TextStream, file: SourceFile, settings: ReadingSettings) -> Iterator[Job]:
     table = _Table(file, stream.encoding, settings)
-    tried = 0
+    tried, may_have_ended = 0, False
     yield Job(partial(no_texts, 0, []), 0)  # Even an empty file is accounted for.
     for block in stream.blocks("line", BLOCK_BYTES):
-        table.rest = table.rest + block.data if table.rest else block.data
+        may_have_ended = may_have_ended or not table.rest or b'"' in block.data
+        if table.rest:
+            table.rest += block.data
+        else:
+            table.rest = block.data
         # An unfinished value is tried again only once it has doubled, to keep time linear.
-        if len(table.rest) >= min(2 * tried, MAX_DOCUMENT_BYTES):
+        if may_have_ended and len(table.rest) >= min(2 * tried, MAX_DOCUMENT_BYTES):
             yield from table.take(is_last=False)
-            if (tried := len(table.rest)) > MAX_DOCUMENT_BYTES:
-                yield lost(TOO_LARGE._replace(line=table.lines_before + 1))
-                return
+            tried, may_have_ended = len(table.rest), False
+        if len(table.rest) > MAX_DOCUMENT_BYTES:
+            yield lost(TOO_LARGE._replace(line=table.lines_before + 1))
+            return
     if table.rest:
         yield from table.take(is_last=not stream.fault)
     if stream.fault:
