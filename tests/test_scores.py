@@ -1,5 +1,6 @@
 """Each score against a plain oracle that works on Python strings."""
 
+import json
 import math
 import random
 from collections import Counter
@@ -14,6 +15,7 @@ from tokenizer_core.evaluation.reachability import unreachable_ids
 from tokenizer_core.evaluation.reference import Reference
 from tokenizer_core.evaluation.sampling import cut_to, sample, with_draws
 from tokenizer_core.evaluation.scores import score
+from tokenizer_core.formats.library import LibraryTokenizer
 from tokenizer_core.kernels.hashing import hash_texts
 from tokenizer_core.models.model import BYTE_LETTERS, Model
 from tokenizer_core.text.rules import Rules
@@ -99,6 +101,16 @@ def test_text_of_several_batches_scores_as_its_parts_do(kind):
     assert often[2:] == pytest.approx(once[2:])
 
 
+@pytest.mark.parametrize("kind", ["bpe", "unigram", "wordpiece"])
+def test_the_same_model_scores_the_same_when_the_library_runs_it(kind, tmp_path):
+    trained(kind).save(tmp_path)
+    content = json.loads((tmp_path / "tokenizer.json").read_text())
+    # One at a time, since the library gives a run of unknown characters a single span.
+    reference = Reference.from_texts([f"龘{line}𠮷" for line in lines(WORDS, 80, 1) if line])
+    theirs = score(LibraryTokenizer(content, kind, "asked"), reference)
+    assert theirs == score(trained(kind), reference)._replace(unreachable_tokens=None)
+
+
 def test_a_gold_file_gives_the_words(tmp_path):
     gold = tmp_path / "gold.txt"
     gold.write_bytes(
@@ -161,7 +173,7 @@ def test_unreachable_tokens_are_those_that_their_own_symbols_miss(seed, byte_lev
     )
     missed = [tokens.index(t) for t, parts in symbols.items() if replayed(parts, merges) != [t]]
 
-    assert missed and unreachable_ids(Tokenizer(model)._encoder) == missed
+    assert missed and unreachable_ids(Tokenizer(model)) == missed
 
 
 def test_a_piece_that_its_parts_beat_is_unreachable():
@@ -169,8 +181,8 @@ def test_a_piece_that_its_parts_beat_is_unreachable():
     piece = next(i for i, token in enumerate(model.tokens) if token == "天气")
     scores = [-1000.0 if i == piece else value for i, value in enumerate(model.scores)]
     spoilt = Tokenizer(model.model_copy(update={"scores": scores}))
-    assert piece not in unreachable_ids(trained("unigram")._encoder)
-    assert piece in unreachable_ids(spoilt._encoder)
+    assert piece not in unreachable_ids(trained("unigram"))
+    assert piece in unreachable_ids(spoilt)
 
 
 def test_a_sample_is_bounded_and_ignores_chunking():

@@ -1,1 +1,6 @@
 """How good a tokenizer is, measured on text that it was not trained on."""
+
+from tokenizer_core.evaluation.reference import Reference
+from tokenizer_core.evaluation.scores import Scores, score
+
+__all__ = ["Reference", "Scores", "score"]

@@ -5,14 +5,16 @@ import numpy as np
 from tokenizer_core.kernels.strings import Strings
 from tokenizer_core.models.encoder import Encoder, Request
 from tokenizer_core.text.rules import Rules
+from tokenizer_core.tokenizer import Tokenizer
 
 
-def unreachable_ids(encoder: Encoder) -> list[int]:
+def unreachable_ids(tokenizer: Tokenizer) -> list[int]:
     """Tokens whose own text, as one word, encodes to something else.
 
     BPE and Unigram then give them inside no longer word either. The other algorithms take the
     longest match, and so have none.
     """
+    encoder = tokenizer._encoder
     model, spelling = encoder.model, encoder.spelling
     if model.algorithm not in ("bpe", "unigram"):
         return []

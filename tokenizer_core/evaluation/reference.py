@@ -39,7 +39,7 @@ class Reference:
 
     @staticmethod
     def from_gold(source: Any, **reading: Any) -> "Reference":
-        """From lines of words parted by whitespace: "New York 的 天气" stands for "New York的天气"."""
+        """From lines of words parted by whitespace: "New York 的" stands for "New York的"."""
         cut = Segmenter("whitespace").segment(_gathered(source, reading))
         words = cut.lexicon.take(cut.references)
         starts, ends = words.offsets[:-1], words.offsets[1:]
