@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tokenizer_core.errors import TokmillError
-from tokenizer_core.formats.exports import MAIN_FILES, InexpressibleError, hf
+from tokenizer_core.formats.exports import HF_CONFIG, MAIN_FILES, InexpressibleError, hf
 from tokenizer_core.formats.importing import import_model
 from tokenizer_core.formats.library import LibraryTokenizer
 from tokenizer_core.models.files import MODEL_FILE, read_model
@@ -64,7 +64,7 @@ def _download(name: str) -> Path:
         from huggingface_hub import snapshot_download
     except ImportError:
         raise TokmillError(f"{missing}, which needs: pip install 'tokmill[hf]'.") from None
-    wanted = [MODEL_FILE, _HF_FILE, "tokenizer_config.json", _TOKEN_MAP, _MODEL_CONFIG]
+    wanted = [MODEL_FILE, _HF_FILE, HF_CONFIG, _TOKEN_MAP, _MODEL_CONFIG]
     try:
         return Path(snapshot_download(name, allow_patterns=wanted))
     except Exception as error:  # The client passes on those of its HTTP library.

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from tokenizer_core.errors import TokmillError
-from tokenizer_core.formats.exports import MAIN_FILES, InexpressibleError, hf
+from tokenizer_core.formats.exports import HF_CONFIG, MAIN_FILES, InexpressibleError, hf
 from tokenizer_core.models.files import write_model
 from tokenizer_core.models.model import Model
 
@@ -16,7 +16,7 @@ def save_model(model: Model, folder: Path) -> None:
         export = None
     try:
         # An earlier model's files go first, so that no interruption leaves two models here.
-        for stale in main, folder / hf.CONFIG_FILE.format(stem=main.stem):
+        for stale in main, folder / HF_CONFIG:
             stale.unlink(missing_ok=True)
         write_model(model, folder)
     except OSError as error:

@@ -16,6 +16,7 @@ MAIN_FILES = {
     "sentencepiece": "tokenizer.model",
     "bert": "vocab.txt",
 }
+HF_CONFIG = "tokenizer_config.json"
 
 
 class InexpressibleError(TokmillError):
@@ -56,6 +57,9 @@ def export_model(model: "Model", format: str, path: Path) -> Exported:
     except InexpressibleError as error:
         raise InexpressibleError(f"cannot export to {format}: {error}") from None
     main = Path(MAIN_FILES[format])
-    is_file = path.suffix == main.suffix and not path.is_dir()
+    target = path if path.suffix == main.suffix and not path.is_dir() else path / main
     notices = [f"The {format} export can give other ids on {limit}." for limit in export.limits]
-    return Exported(export.write(path if is_file else path / main), notices)
+    if HF_CONFIG in export.beside and target.with_name(MAIN_FILES["hf"]).exists():
+        export = export._replace(beside={})
+        notices.append(f"{HF_CONFIG} was not written: it belongs to the tokenizer.json there.")
+    return Exported(export.write(target), notices)

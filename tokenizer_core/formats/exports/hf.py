@@ -1,5 +1,6 @@
 """Hugging Face's tokenizer.json and its config, as tokenizers 0.23 and 1.x both read them."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from tokenizer_core.formats.exports import Export
@@ -84,7 +85,7 @@ def roles_of(model: Model) -> dict[str, str]:
     return roles | {role: model.tokens[i] for role, i in named.items() if i is not None}
 
 
-def config(roles: dict[str, str], **more: Any) -> str:
+def config(roles: Mapping[str, str | None], **more: Any) -> str:
     fields = {
         "tokenizer_class": "PreTrainedTokenizerFast",
         "split_special_tokens": True,  # Or text that spells a special token would become it.

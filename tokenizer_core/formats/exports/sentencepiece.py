@@ -1,0 +1,89 @@
+"""SentencePiece's .model file, for models that split text as it does."""
+
+from tokenizer_core.errors import TokmillError
+from tokenizer_core.formats.exports import Export
+from tokenizer_core.formats.exports.common import LITERAL_MARK, refuse
+from tokenizer_core.formats.exports.ranks import check_ids_are_ranks
+from tokenizer_core.models.model import SPACE_MARK, Model
+from tokenizer_core.models.spelling import Spelling
+
+_SCORE_STEPS = 128  # float32 adds multiples of 1/128 exactly, until a sum passes 2**17.
+_LONG_TEXT = "one text of over about 10,000 tokens, where its float32 sums start to round"
+
+
+def _check(model: Model, pieces: list[str]) -> None:
+    added = [model.tokens[i] for i in model.added_ids]
+    refuse(
+        [
+            (
+                model.rules.name != "raw" or model.byte_level or model.whole_words_first,
+                "it does not split text into words. Train bpe or unigram with --segmenter raw.",
+            ),
+            (
+                model.algorithm not in ("bpe", "unigram") or model.word_end_id is not None,
+                "it holds only bpe and unigram, without --word-end.",
+            ),
+            (
+                model.rules.steps,
+                "its normalising differs from ours. Train without --lowercase, --normal-form and "
+                "--strip-accents, or use --format hf.",
+            ),
+            (
+                not model.byte_fallback,
+                "it makes one unknown token of a run of unknown characters. "
+                "Train with --byte-fallback, or use --format hf.",
+            ),
+            (
+                model.verbatim_ids or (added and model.algorithm == "unigram"),
+                "its Unigram only favours an added token, where ours always takes it. "
+                "Train without --added-tokens, or with --algorithm bpe.",
+            ),
+            (
+                {" ", SPACE_MARK} & set("".join(added))
+                or any(SPACE_MARK in piece[1:] for piece in pieces),
+                "a token has a space inside it. Train without such --added-tokens.",
+            ),
+            (
+                any("\0" in token for token in model.tokens),
+                "it takes no piece with the character U+0000. Remove that from the corpus, "
+                "or use --format hf.",
+            ),
+            (
+                any(score * _SCORE_STEPS % 1 for score in model.scores),
+                "its float32 sums of these scores would round. Use --format hf.",
+            ),
+        ]
+    )
+
+
+def convert(model: Model) -> Export:
+    spelling, tokens = Spelling(model), model.tokens
+    ids = [i for i in range(len(tokens)) if i not in spelling.unspellable and i != model.unk_id]
+    _check(model, [tokens[i] for i in ids])
+    is_bpe = model.algorithm == "bpe"
+    if is_bpe:
+        check_ids_are_ranks(model, ids)
+    try:
+        from sentencepiece.sentencepiece_model_pb2 import ModelProto, TrainerSpec
+    except ImportError:
+        raise TokmillError("this export needs: pip install 'tokmill[sentencepiece]'.") from None
+
+    proto, kind = ModelProto(), ModelProto.SentencePiece
+    kinds = dict.fromkeys(model.special_ids, kind.CONTROL)
+    kinds |= dict.fromkeys(model.added_ids, kind.USER_DEFINED)
+    kinds |= dict.fromkeys(spelling.byte_ids, kind.BYTE) | {model.unk_id or 0: kind.UNKNOWN}
+    for i, token in enumerate(tokens):
+        score = 0 if i in kinds else -i if is_bpe else model.scores[i]
+        proto.pieces.add(piece=token, score=score, type=kinds.get(i, kind.NORMAL))
+
+    spec = proto.trainer_spec
+    spec.model_type = TrainerSpec.BPE if is_bpe else TrainerSpec.UNIGRAM
+    spec.vocab_size, spec.byte_fallback = len(tokens), True
+    for role, token_id in ("unk", model.unk_id), ("bos", model.bos_id), ("eos", model.eos_id):
+        setattr(spec, f"{role}_id", -1 if token_id is None else token_id)
+        if token_id is not None:
+            setattr(spec, f"{role}_piece", tokens[token_id])
+    proto.normalizer_spec.name = "identity"
+    proto.normalizer_spec.remove_extra_whitespaces = False
+    limits = [LITERAL_MARK] if is_bpe else [LITERAL_MARK, _LONG_TEXT]
+    return Export(proto.SerializeToString(deterministic=True), {}, limits)
