@@ -1,7 +1,7 @@
 """BERT's vocab.txt, with the config that tells transformers about case and accents."""
 
 from tokenizer_core.formats.exports import HF_CONFIG, Export, hf
-from tokenizer_core.formats.exports.common import refuse, spelling_limit
+from tokenizer_core.formats.exports.common import refuse
 from tokenizer_core.models.model import Model
 
 _MAX_WORD_LENGTH = 100
@@ -48,4 +48,4 @@ def convert(model: Model) -> Export:
         strip_accents="strip_accents" in steps,
     )
     lines = "".join(token + "\n" for token in model.tokens)
-    return Export(lines, {HF_CONFIG: config}, spelling_limit(hf.reachable_reserved(model)))
+    return Export(lines, {HF_CONFIG: config}, hf.limits(model))

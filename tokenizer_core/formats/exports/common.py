@@ -26,11 +26,6 @@ def as_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":")) + "\n"
 
 
-def spelling_limit(tokens: list[str]) -> list[str]:
-    shown = ", ".join(tokens[:3]) + ", ..." * (len(tokens) > 3)
-    return [f"text that spells a reserved token ({shown})"] if tokens else []
-
-
 def single_words(rules: Rules, texts: list[str]) -> list[str]:
     """The texts that splitting leaves in one piece, which a model could therefore look up."""
     if not texts:

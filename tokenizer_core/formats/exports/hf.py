@@ -9,7 +9,6 @@ from tokenizer_core.formats.exports.common import (
     as_json,
     refuse,
     single_words,
-    spelling_limit,
     unigram_scores,
 )
 from tokenizer_core.models.model import CONTINUATION, SPACE_MARK, Model
@@ -41,7 +40,7 @@ def convert(model: Model) -> Export:
         "decoder": _chain("decoders", _decoders(model)),
         "model": _vocabulary(model),
     }
-    return Export(as_json(file), {CONFIG_FILE: config(roles_of(model))}, _limits(model))
+    return Export(as_json(file), {CONFIG_FILE: config(roles_of(model))}, limits(model))
 
 
 def check(model: Model) -> None:
@@ -94,11 +93,17 @@ def config(roles: Mapping[str, str | None], **more: Any) -> str:
     return as_json(fields | {f"{role}_token": token for role, token in roles.items()} | more)
 
 
-def _limits(model: Model) -> list[str]:
-    limits = [LITERAL_MARK] if model.rules.name == "raw" else []
-    if {"nfc", "nfkc"} & set(model.rules.steps):
-        limits.append("characters newer than Unicode 9, which it does not normalise")
-    return limits + spelling_limit(reachable_reserved(model))
+def limits(model: Model) -> list[str]:
+    found = [LITERAL_MARK] if model.rules.name == "raw" else []
+    if model.rules.steps or model.rules.name == "bert":
+        found.append(
+            "rare characters that Unicode added or changed after version 8, "
+            "which tokenizers 0.23 and 1.x normalise or split differently"
+        )
+    if tokens := reachable_reserved(model):
+        shown = ", ".join(tokens[:3]) + ", ..." * (len(tokens) > 3)
+        found.append(f"text that spells a reserved token ({shown})")
+    return found
 
 
 def reachable_reserved(model: Model) -> list[str]:
