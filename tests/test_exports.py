@@ -177,7 +177,8 @@ def test_bert_reads_vocab_txt(chosen, tmp_path):
     export(ours, "bert", tmp_path)
     assert not (tmp_path / "tokenizer.json").exists()
     peer = AutoTokenizer.from_pretrained(tmp_path)
-    assert peer(AWKWARD).input_ids == [ours.encode(text, bos=True, eos=True) for text in AWKWARD]
+    first, last = map(ours.token_to_id, ["[CLS]", "[SEP]"])
+    assert peer(AWKWARD).input_ids == [[first, *ids, last] for ids in ids_of(ours, AWKWARD)]
     assert len(peer) == ours.vocab_size
 
 

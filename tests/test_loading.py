@@ -192,7 +192,7 @@ def test_every_way_to_name_a_model(tmp_path):
     ours.save(run / "model")
     (tmp_path / "out" / "latest").symlink_to(run)
     ours.export("hf", tmp_path / "hf")
-    ours.save(tmp_path / "marked")
+    ours.export("hf", tmp_path / "marked")
     for path in (tmp_path / "marked").iterdir():
         path.write_bytes(codecs.BOM_UTF8 + path.read_bytes())
     models = ["out", "out/latest", "out/latest/model", "out/latest/model/tokmill.json", "hf"]
