@@ -1,0 +1,44 @@
+"""How the model does on text that the previous run did not have."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tokenizer_core.stages.encoding import USAGE
+from tokenizer_core.stages.segmenting import DOCUMENTS, read_columns
+from tokenizer_core.storage.manifest import Counts, Drift, Usage
+from tokenizer_core.storage.store import Store, Stored
+
+
+def measure_drift(
+    store: Store,
+    before: Sequence[Stored],
+    chunks: Sequence[Stored],
+    encoded: Sequence[Stored],
+    counts: Counts,
+) -> Drift | None:
+    """Reads only the chunks that came or went. None unless there is both old text and new."""
+    had, has = ({c.files[DOCUMENTS].hash for c in run} for run in (before, chunks))
+    gone = [chunk for chunk in before if chunk.files[DOCUMENTS].hash not in has]
+    paths = [(chunk.files[DOCUMENTS], store.path(chunk, DOCUMENTS)) for chunk in gone]
+    hashes = [read_columns(path)["hash"].to_numpy() for file, path in paths if file.matches(path)]
+    # The last entry is above every hash that is looked up, so a search never runs off the end.
+    known = np.sort(np.concatenate([*hashes, np.array([2**64 - 1], np.uint64)]))
+
+    new = np.zeros(4, np.int64)
+    for chunk, ids in zip(chunks, encoded, strict=True):
+        if chunk.files[DOCUMENTS].hash not in had:
+            about = read_columns(store.path(chunk, DOCUMENTS))
+            usage = read_columns(store.path(ids, USAGE))
+            seen = about["hash"].to_numpy()
+            is_new = known[np.searchsorted(known, seen)] != seen
+            columns = about["bytes"], usage["tokens"], usage["unknown"]
+            new += [is_new.sum(), *(column.to_numpy()[is_new].sum() for column in columns)]
+    old = np.array([getattr(counts, name) for name in Usage.model_fields]) - new
+    if not (old[0] and new[0]):
+        return None
+    return Drift(old=_usage(old), new=_usage(new))
+
+
+def _usage(sums: np.ndarray) -> Usage:
+    return Usage(**dict(zip(Usage.model_fields, sums.tolist(), strict=True)))

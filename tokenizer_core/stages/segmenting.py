@@ -1,0 +1,129 @@
+"""The segment stage: a chunk of input to its words."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from threading import Lock
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from tokenizer_core.corpus.chunks import Chunk, read_chunk
+from tokenizer_core.stages.job import Job
+from tokenizer_core.storage.keys import hash_json
+from tokenizer_core.storage.manifest import Input, SegmentedChunk
+from tokenizer_core.storage.store import Facts, Store
+from tokenizer_core.text.rules import Rules
+
+if TYPE_CHECKING:
+    from tokenizer_core.text.segmented import Segmented
+
+SEGMENTED = "segmented.parquet"
+DOCUMENTS = "documents.arrow"  # Each one's hash, ordinal and size.
+ACCOUNTS = "accounts.json"
+_SETTING_UP = Lock()  # So that side-by-side chunks do not each build the dictionary's trie.
+
+
+def segment_jobs(store: Store, chunks: Sequence[Chunk], rules: Rules, threads: int) -> list[Job]:
+    rules_key = hash_json(rules.model_dump_json())
+    return [
+        Job("segment", c.label, store, partial(_segment, c, rules, threads), (c.key, rules_key), [])
+        for c in chunks
+    ]
+
+
+def _segment(chunk: Chunk, rules: Rules, threads: int, folder: Path) -> Facts:
+    with _SETTING_UP:
+        import numpy as np
+        import pyarrow.parquet as pq
+
+        from tokenizer_core.kernels.hashing import hash_texts
+        from tokenizer_core.kernels.strings import Strings
+        from tokenizer_core.text.segmenter import Segmenter, unmatchable_notice
+
+        segmenter = Segmenter.from_rules(rules)
+        unmatchable = rules.user_words and segmenter.unmatchable
+    documents = read_chunk(chunk)
+    (folder / ACCOUNTS).write_text(json.dumps(documents.accounts))
+    if not len(documents):
+        return {"documents": 0, "bytes": 0, "words": 0}
+
+    segmented = segmenter.segment(documents.texts, threads)
+    source = documents.source.cast(pa.string())
+    pq.write_table(
+        pa.table({"source": source, "row": documents.row, "words": segmented.to_arrow()}),
+        folder / SEGMENTED,
+        row_group_size=len(documents),
+        compression="none",
+        write_statistics=False,
+        write_batch_size=2**16,
+        dictionary_pagesize_limit=2**31 - 1,
+        store_schema=False,  # Other readers then see plain strings.
+    )
+    sizes = np.diff(Strings.from_texts(documents.texts).offsets)
+    about = {"hash": hash_texts(documents.texts), "ordinal": documents.ordinal, "bytes": sizes}
+    write_columns(folder / DOCUMENTS, pa.table(about))
+    return {
+        "documents": len(documents),
+        "bytes": int(sizes.sum()),
+        "words": segmented.word_total,
+        "notices": [unmatchable_notice(segmenter)] if unmatchable else [],
+    }
+
+
+def write_columns(path: Path, table: pa.Table) -> None:
+    with pa.OSFile(str(path), "w") as file, pa.ipc.new_file(file, table.schema) as writer:
+        writer.write_table(table)
+
+
+def read_columns(path: Path) -> pa.Table:
+    with pa.OSFile(str(path)) as file:
+        return pa.ipc.open_file(file).read_all()
+
+
+def read_segmented(path: Path, *others: str) -> tuple[Segmented, pa.Table]:
+    """A segmented file's words, and the other columns named."""
+    import pyarrow.parquet as pq
+
+    from tokenizer_core.text.segmented import Segmented
+
+    with pq.ParquetFile(path, read_dictionary=["words.list.element", "source"]) as file:
+        table = file.read(["words", *others], use_threads=False)
+    return Segmented.from_arrow(table["words"]), table.drop_columns("words")
+
+
+def training_documents(folder: Path, valid_fraction: float) -> Segmented:
+    """A stored chunk without its validation documents."""
+    segmented, _ = read_segmented(folder / SEGMENTED)
+    if not valid_fraction:
+        return segmented
+    from tokenizer_core.formats.shards import is_validation
+
+    hashes = read_columns(folder / DOCUMENTS)["hash"].to_numpy()
+    return segmented.select(~is_validation(hashes, valid_fraction))
+
+
+def accounts_of(store: Store, chunks: Sequence[SegmentedChunk]) -> list[Input]:
+    """One account a file, however many chunks it was cut into."""
+    inputs: list[Input] = []
+    for chunk in chunks:
+        for number, account in enumerate(_accounts(store.path(chunk.stored, ACCOUNTS))):
+            if number or not chunk.continues:
+                inputs.append(account)
+                continue
+            inputs[-1].read += account.read
+            inputs[-1].empty += account.empty
+            inputs[-1].skipped += account.skipped
+            inputs[-1].problems += account.problems
+    return inputs
+
+
+def _accounts(path: Path) -> Iterator[Input]:
+    for source, read, empty, skipped, problems in json.loads(path.read_bytes()):
+        listed = [dict(zip(("line", "reason", "action"), p, strict=True)) for p in problems]
+        yield Input.model_validate(
+            {"source": source, "read": read, "empty": empty, "skipped": skipped, "problems": listed}
+        )

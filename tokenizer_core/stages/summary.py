@@ -1,0 +1,69 @@
+"""A run in a few plain lines, for the terminal and the dashboard."""
+
+from tokenizer_core.settings.tokenizing import WHOLE_WORD
+from tokenizer_core.storage.manifest import Manifest, Usage
+
+_MOST_LISTED = 20
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def figures(manifest: Manifest) -> dict[str, str]:
+    """What each stage that ran has found."""
+    counts, model = manifest.counts, manifest.model
+    found = {
+        "segment": f"{plural(counts.documents, 'document')} in "
+        f"{plural(len(manifest.inputs), 'file')}, {plural(counts.words, 'word')}"
+        + f", {counts.empty:,} empty" * bool(counts.empty)
+        + f", {counts.skipped:,} skipped" * bool(counts.skipped),
+        "count": plural(counts.distinct_words, "distinct word"),
+        "vocab": f"{counts.vocab_entries:,} entries",
+    }
+    if model:
+        how = "kept" if model.kept else model.origin
+        found["train"] = f"{model.algorithm}, {plural(model.size, 'token')}, {how}"
+        found["encode"] = (
+            f"{plural(counts.ids, 'id')}, {counts.bytes / max(counts.tokens, 1):.2f} bytes a token"
+        )
+        if model.algorithm in WHOLE_WORD or counts.unknown:
+            found["encode"] += f", {counts.unknown / max(counts.tokens, 1):.2%} <unk>"
+        if counts.dropped:
+            found["encode"] += (
+                f", {plural(counts.dropped, 'word')} dropped ({counts.dropped / counts.words:.2%})"
+            )
+        if manifest.settings["valid_fraction"]:
+            found["encode"] += f", {plural(counts.valid_documents, 'document')} held out"
+    return {stage: found[stage] for stage in manifest.stages}
+
+
+def remarks(manifest: Manifest) -> list[str]:
+    """What the user should know besides."""
+    problems = [
+        f"{account.source}:{problem.line}: {problem.action}: {problem.reason}"
+        for account in manifest.inputs
+        for problem in account.problems
+    ]
+    skipped = [f"{path}: skipped: {reason}" for path, reason in manifest.skipped_files.items()]
+    lines = [*_first_of(skipped), *_first_of(problems), *manifest.notices]
+    if drift := manifest.drift:
+        lines.append(f"Drift: new text has {_described(drift.new)}; old, {_described(drift.old)}.")
+    if manifest.ids_changed:
+        lines.append(
+            "The model is new, so ids differ from the previous run's: do not mix their shards. "
+            "--keep-model keeps ids stable."
+        )
+    return lines
+
+
+def _first_of(lines: list[str]) -> list[str]:
+    rest = len(lines) - _MOST_LISTED
+    return lines[:_MOST_LISTED] + [f"... and {rest:,} more: see manifest.json"] * (rest > 0)
+
+
+def _described(usage: Usage) -> str:
+    return (
+        f"{usage.bytes_per_token:.2f} bytes a token and {usage.unknown_share:.2%} unknown "
+        f"in {plural(usage.documents, 'document')}"
+    )
