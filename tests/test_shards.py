@@ -212,6 +212,16 @@ def test_newer_foreign_and_mixed_files_are_refused(tmp_path):
         open_shards(tmp_path / "nowhere")
 
 
+def test_a_parquet_shard_gone_from_its_run_is_named(tmp_path):
+    paths = write_chunks(tmp_path / "shards", random_documents(100))
+    files = {f"shards/{path.name}": {} for path in paths} | {"vocab.parquet": {}}
+    (tmp_path / "manifest.json").write_text(json.dumps({"files": files}))
+    assert len(open_shards(tmp_path)) == 100
+    paths[-1].unlink()
+    with pytest.raises(TokmillError, match=f"{paths[-1].name}.*missing"):
+        open_shards(tmp_path)
+
+
 def test_a_reader_keeps_its_run_when_latest_moves(tmp_path):
     for name, train in (("old", [[1]]), ("new", [[2]])):
         packed(tmp_path / name, train, train, shard_format="datatrove")

@@ -1,5 +1,6 @@
 """Shards of any format as a sequence of documents, or of fixed-length windows."""
 
+import json
 import operator
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -45,6 +46,18 @@ def _parquet_files(folder: Path) -> dict[Split, list[Path]]:
     return {"train": listed(folder), "valid": listed(folder / "valid")}
 
 
+def _require_as_listed(folder: Path, found: list[Path]) -> None:
+    """Each Parquet shard is whole by itself, so only the run's manifest shows that one is gone."""
+    manifest = folder.parent / MANIFEST
+    try:
+        paths = {folder.parent / name for name in json.loads(manifest.read_bytes())["files"]}
+    except (ValueError, KeyError, TypeError):
+        raise TokmillError(f"{manifest}: damaged. Run tokmill again to rebuild it.") from None
+    listed = {path for path in paths if path.is_relative_to(folder) and path.suffix == ".parquet"}
+    if odd := min(listed ^ set(found), default=None):
+        raise damaged(odd, "the file is missing" if odd in listed else "it is not of this run")
+
+
 def _place(index: int, count: int) -> int:
     if not -count <= operator.index(index) < count:
         raise IndexError(f"index {index} is out of range for {count} items")
@@ -56,7 +69,8 @@ class Shards:
 
     def __init__(self, folder: Path, split: Split) -> None:
         self.folder, self.split = folder, split
-        self._hold = hold_run(folder.parent) if (folder.parent / MANIFEST).exists() else None
+        is_in_run = folder.name == "shards" and (folder.parent / MANIFEST).exists()
+        self._hold = hold_run(folder.parent) if is_in_run else None
         stamp, parts = self._find_parts()
         if split == "valid" and not parts:
             raise TokmillError(f"{folder}: no validation documents. Raise --valid-fraction.")
@@ -72,6 +86,8 @@ class Shards:
             catalogue = Catalogue.parsed(path.read_bytes(), path)
             return catalogue, list(binary_shards(self.folder, catalogue, self.split))
         files = _parquet_files(self.folder)
+        if self._hold:
+            _require_as_listed(self.folder, [*files["train"], *files["valid"]])
         if not any(files.values()):
             raise TokmillError(f"{self.folder}: no shards here. Were they cleaned away?")
         stamp, groups = parquet_parts(files[self.split] or [*files["train"], *files["valid"]][:1])
