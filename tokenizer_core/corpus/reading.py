@@ -169,7 +169,8 @@ def read_documents(
             for line, reason, action in account.problems:
                 message = f"{account.source}:{line}: {action}: {reason}."
                 warnings.warn(message, TokmillNotice, stacklevel=2)
-        yield documents
+        if any(account.read or account.empty or account.problems for account in documents.accounts):
+            yield documents
 
 
 def _read_files(
