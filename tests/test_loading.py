@@ -229,9 +229,9 @@ def test_only_a_hub_name_goes_to_the_hub(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "out").mkdir()
     for path in "gpt2", "out/latest", "a/b/c", "./a/b", "/a/b", "a/tokenizer.json", Path("a/b"):
-        with pytest.raises(TokmillError, match="no such file or folder. A model"):
+        with pytest.raises(TokmillError, match=r"no such file or folder\. A model"):
             Tokenizer.load(path)
-    with pytest.raises(TokmillError, match="taken for a Hugging Face hub name.*no route"):
+    with pytest.raises(TokmillError, match=r"taken for a Hugging Face hub name.*no route"):
         Tokenizer.load("owner/name")
     assert asked == ["owner/name"]
 
@@ -248,6 +248,10 @@ def test_without_the_extra_the_error_names_it(originals, monkeypatch):
         ("tokmill.json", {"format_version": 2}, "Upgrade tokmill"),
         ("tokmill.json", {"merges.0.0": 10**6}, "an id that it does not have"),
         ("tokmill.json", {"merges.0.0": 1}, "does not spell"),
+        ("tokmill.json", {"added_ids": [0]}, "listed twice"),
+        ("tokmill.json", {"total_count": 10**400}, "total_count"),
+        ("tokmill.json", {"rules.steps": ["lower"] * 9}, "normalising steps"),
+        ("tokmill.json", {"rules.name": "raw", "word_end_id": 5}, "end-of-word"),
         ("tokenizer.json", {"version": "9.0"}, "damaged, or unknown"),
         ("tokenizer.json", {"model.type": "Magic"}, "damaged, or unknown"),
         ("tokenizer.json", {"model.merges.0": ["no", "such"]}, "damaged, or unknown"),

@@ -114,10 +114,9 @@ def import_model(content: dict[str, Any]) -> Model:
     return model
 
 
-def _flatten(part: Any, key: str) -> list[Any]:
-    match part:
-        case {"type": "Sequence", **rest} if list(rest) == [key] and isinstance(rest[key], list):
-            return list(rest[key])
+def _flatten(part: Any, key: str) -> Any:
+    if isinstance(part, dict) and part == {"type": "Sequence", key: part.get(key)}:
+        return part[key]
     return [] if part is None else [part]
 
 
@@ -199,7 +198,6 @@ def _vocabulary(file: _File) -> dict[str, Any]:
                 misnumbered or sorted(ids.values()) != list(range(len(ids))),
                 "its ids have gaps or repeats",
             ),
-            (len({token.id for token in added}) < len(added), "it adds a token twice"),
             (
                 file.normalizer and any(token.normalized for token in special),
                 "it normalises a special token",

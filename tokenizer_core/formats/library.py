@@ -15,7 +15,6 @@ import numpy as np
 
 from tokenizer_core.errors import TokmillError, UnknownIdError
 from tokenizer_core.formats.exports import MAIN_FILES, Export, InexpressibleError, hf
-from tokenizer_core.formats.exports.common import as_json
 from tokenizer_core.kernels.arrays import running_total
 from tokenizer_core.kernels.strings import Strings, Texts, batches
 from tokenizer_core.models.encoded import Encoded
@@ -34,7 +33,7 @@ def _hide_special_tokens(content: dict[str, Any]) -> dict[str, Any]:
     model, added = dict(content["model"]), content.get("added_tokens", [])
     pairs = (m.split(" ") if isinstance(m, str) else m for m in model.get("merges", []))
     merged = {token for pair in pairs for token in (*pair, "".join(pair))}
-    special = {token["content"] for token in added if token["special"]} - merged
+    special = {token["content"] for token in added if token.get("special")} - merged
 
     def rename(token: Any) -> Any:
         return _HIDDEN + token if token in special and len(token) > 1 else token
@@ -59,9 +58,10 @@ class LibraryTokenizer:
         bos_id: int | None = None,
         eos_id: int | None = None,
     ) -> None:
-        self._content, self._name, self._reason = content, name, reason
+        self._content = content | {"truncation": None, "padding": None}
+        self._name, self._reason = name, reason
         self.bos_id, self.eos_id = bos_id, eos_id
-        self._plain = self._build(content)
+        self._plain = self._build(self._content)
         with self._errors_named():
             self._ids: dict[str, int] = self._plain.get_vocab()
         self._tokens = {i: token for token, i in self._ids.items()}
@@ -100,8 +100,7 @@ class LibraryTokenizer:
                 "Install it: pip install 'tokmill[hf]'."
             ) from None
         with self._errors_named():
-            whole = content | {"truncation": None, "padding": None}
-            built = tokenizers.Tokenizer.from_str(json.dumps(whole))
+            built = tokenizers.Tokenizer.from_str(json.dumps(content))
             return built.compile() if hasattr(built, "compile") else built
 
     @cached_property
@@ -129,7 +128,10 @@ class LibraryTokenizer:
         end_id: int | None = None,
         enable_sampling: bool = False,
         sampling: object = None,
-        **_unused_without_sampling: Any,
+        alpha: float = 0.1,
+        nbest_size: int = -1,
+        seed: int | None = None,
+        seeds: object = None,
     ) -> Encoded:
         if enable_sampling or sampling:
             raise TokmillError(f"{self._name}: runs through the tokenizers library: no sampling.")
@@ -179,6 +181,6 @@ class LibraryTokenizer:
     def save(self, folder: str | PathLike[str]) -> None:
         named = {"bos": self.bos_id, "eos": self.eos_id}
         roles = {role: self._tokens[i] for role, i in named.items() if i is not None}
-        files = Export(as_json(self._content), {hf.CONFIG_FILE: hf.config(roles)}, [])
+        files = Export(json.dumps(self._content), {hf.CONFIG_FILE: hf.config(roles)}, [])
         files.write(Path(folder, MAIN_FILES["hf"]))
         Path(folder, MODEL_FILE).unlink(missing_ok=True)  # An earlier model's, which would win.

@@ -111,7 +111,7 @@ def _tokens_named(role: str, configs: list[Any], content: dict[str, Any]) -> Ite
         # A model's config may keep its class's default id, so only a special token's counts.
         wanted = config.get(f"{role}_token_id")
         added = content.get("added_tokens", [])
-        yield from (t["content"] for t in added if t["special"] and t["id"] == wanted)
+        yield from (t["content"] for t in added if t.get("special") and t["id"] == wanted)
     # BERT says it nowhere else than in what it puts round a text.
     match content.get("post_processor"):
         case {"single": [first, *_, last]}:

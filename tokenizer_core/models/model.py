@@ -8,6 +8,7 @@ from tokenizer_core.settings.tokenizing import MAX_VOCAB_SIZE, Algorithm
 from tokenizer_core.text.rules import Rules
 
 FORMAT_VERSION = 1
+_MOST_STEPS = 8  # Each is a pass over all of Unicode when the model is first used.
 SPACE_MARK = "▁"
 CONTINUATION = "##"
 BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]
@@ -50,7 +51,7 @@ class Model(BaseModel):
     stop_words: list[str] = []
     subsample: float | None = Field(None, gt=0)
     counts: list[int] = []  # Word models: each token's count, which subsampling reads.
-    total_count: int = Field(0, ge=0)
+    total_count: int = Field(0, ge=0, lt=2**64)
 
     @property
     def fixed_ids(self) -> list[int]:
@@ -67,6 +68,12 @@ class Model(BaseModel):
             raise ValueError("it names an id that it does not have")
         if len(known) < size or "" in known:
             raise ValueError("a token is empty or occurs twice")
+        if len(set(self.fixed_ids)) < len(self.fixed_ids):
+            raise ValueError("a special or added token is listed twice")
+        if self.word_end_id is not None and (self.algorithm != "bpe" or self.rules.name == "raw"):
+            raise ValueError("only BPE over words has an end-of-word symbol")
+        if len(self.rules.steps) > _MOST_STEPS:
+            raise ValueError(f"it has more than {_MOST_STEPS} normalising steps")
         tokens = self.tokens
         if any(tokens[left] + tokens[right] != tokens[both] for left, right, both in self.merges):
             raise ValueError("a merge does not spell its token")

@@ -1,5 +1,7 @@
 """SentencePiece's .model file, for models that split text as it does."""
 
+from importlib import import_module
+
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.formats.exports import Export
 from tokenizer_core.formats.exports.common import LITERAL_MARK, refuse
@@ -63,11 +65,11 @@ def convert(model: Model) -> Export:
     if is_bpe:
         check_ids_are_ranks(model, ids)
     try:
-        from sentencepiece.sentencepiece_model_pb2 import ModelProto, TrainerSpec
+        schema = import_module("sentencepiece.sentencepiece_model_pb2")
     except ImportError:
         raise TokmillError("this export needs: pip install 'tokmill[sentencepiece]'.") from None
 
-    proto, kind = ModelProto(), ModelProto.SentencePiece
+    proto, kind = schema.ModelProto(), schema.ModelProto.SentencePiece
     kinds = dict.fromkeys(model.special_ids, kind.CONTROL)
     kinds |= dict.fromkeys(model.added_ids, kind.USER_DEFINED)
     kinds |= dict.fromkeys(spelling.byte_ids, kind.BYTE) | {model.unk_id or 0: kind.UNKNOWN}
@@ -76,7 +78,7 @@ def convert(model: Model) -> Export:
         proto.pieces.add(piece=token, score=score, type=kinds.get(i, kind.NORMAL))
 
     spec = proto.trainer_spec
-    spec.model_type = TrainerSpec.BPE if is_bpe else TrainerSpec.UNIGRAM
+    spec.model_type = schema.TrainerSpec.BPE if is_bpe else schema.TrainerSpec.UNIGRAM
     spec.vocab_size, spec.byte_fallback = len(tokens), True
     for role, token_id in ("unk", model.unk_id), ("bos", model.bos_id), ("eos", model.eos_id):
         setattr(spec, f"{role}_id", -1 if token_id is None else token_id)
