@@ -25,6 +25,7 @@ from tests.format_helpers import (
     train,
 )
 from tokenizer_core import Tokenizer, TokmillError
+from tokmill.__main__ import invoke
 
 CHARS, RAW = {"alphabet": "chars"}, {"segmenter": "raw"}
 UNIGRAM, WORDPIECE, WORD = ({"algorithm": name} for name in ("unigram", "wordpiece", "word"))
@@ -326,3 +327,24 @@ def test_a_jieba_model_gives_the_same_ids_in_a_new_process_without_tokenizers(tm
     """
     printed = subprocess.check_output([sys.executable, "-c", script, tmp_path], cwd=ROOT, text=True)
     assert printed == f"{ours.encode(text)} False\n"
+
+
+def test_another_model_s_folder_is_left_alone(exported, tmp_path):
+    exported["bpe"][0].save(tmp_path)
+    exported["bpe"][0].export("hf", tmp_path)
+    with pytest.raises(TokmillError, match="holds another model"):
+        exported["word"][0].export("hf", tmp_path)
+
+
+def test_the_command_lists_files_and_says_the_rest_apart(exported, tmp_path, capsys):
+    ours, target = exported["unigram-raw"][0], tmp_path / "tokenizer.model"
+    ours.save(tmp_path / "ours")
+    command = ["export", str(tmp_path / "ours"), "--to", str(target), "--format"]
+    assert invoke([*command, "sentencepiece"]) == 0
+    printed = capsys.readouterr()
+    assert printed.out == f"{target}\n"
+    assert "U+2581" in printed.err
+    assert in_sentencepiece(tmp_path).encode("in New York") == ours.encode("in New York")
+
+    assert invoke([*command, "tiktoken"]) == 1
+    assert capsys.readouterr().err.startswith("Error: cannot export to tiktoken: ")

@@ -48,6 +48,14 @@ class Exported(NamedTuple):
     notices: list[str]
 
 
+def _refuse_another_model(model: "Model", folder: Path) -> None:
+    """The folder would open as one model here, and as the other in transformers."""
+    from tokenizer_core.models.files import MODEL_FILE, read_model
+
+    if (folder / MODEL_FILE).exists() and read_model(folder / MODEL_FILE) != model:
+        raise TokmillError(f"{folder}: holds another model. Export to a folder of its own.")
+
+
 def export_model(model: "Model", format: str, path: Path) -> Exported:
     """`path` is the main file if it ends as that file's name does, and otherwise a folder."""
     if format not in MAIN_FILES:
@@ -58,6 +66,8 @@ def export_model(model: "Model", format: str, path: Path) -> Exported:
         raise InexpressibleError(f"cannot export to {format}: {error}") from None
     main = Path(MAIN_FILES[format])
     target = path if path.suffix == main.suffix and not path.is_dir() else path / main
+    if target.name == MAIN_FILES["hf"]:
+        _refuse_another_model(model, target.parent)
     notices = [f"The {format} export can give other ids on {limit}." for limit in export.limits]
     if HF_CONFIG in export.beside and target.with_name(MAIN_FILES["hf"]).exists():
         export = export._replace(beside={})
