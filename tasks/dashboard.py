@@ -10,6 +10,7 @@ from uuid import UUID
 
 from prefect import get_client, get_run_logger
 from prefect.artifacts import (
+    create_image_artifact,
     create_link_artifact,
     create_progress_artifact,
     create_table_artifact,
@@ -21,6 +22,7 @@ from prefect.settings import get_current_settings
 from prefect.states import Crashed
 
 from tasks.watching import Watcher
+from tokenizer_core.reporting.run_page import coverage_url
 from tokenizer_core.settings.run import STAGES, Stage
 from tokenizer_core.stages.summary import figures, remarks
 from tokenizer_core.storage.history import REPORT, Run
@@ -35,6 +37,7 @@ class Dashboard(Watcher):
         assert context and context.flow_run
         self._run_id = context.flow_run.id
         self.url = f"{get_current_settings().ui_url}/runs/flow-run/{self._run_id}"
+        self._store = store
         self._marker = store.root / "running"
         self._thread = ThreadPoolExecutor(1)
         self._progress: Any = None
@@ -87,6 +90,10 @@ class Dashboard(Watcher):
         self.send(create_table_artifact, notes, "notes", "Skipped input, drift and changed ids")
         if (report := run.folder / REPORT).exists():
             self.send(create_link_artifact, report.as_uri(), key="report")
+        if plot := coverage_url(run, self._store):
+            self.send(
+                create_image_artifact, plot, "coverage", "Coverage by the most frequent words"
+            )
 
 
 def _mark_crashed(run_id: UUID) -> None:

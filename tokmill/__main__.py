@@ -20,6 +20,7 @@ COMMANDS = {
     "encode": ("filters", "Turn lines into ids."),
     "decode": ("filters", "Turn lines of ids into text."),
     "export": ("exporting", "Write a model for transformers, tiktoken, SentencePiece or BERT."),
+    "compare": ("comparing", "Score algorithms, sizes and existing tokenizers on unseen text."),
     "verify": ("upkeep", "Check a run's outputs, and name what is damaged."),
     "clean": ("upkeep", "Free the disk space of old runs."),
     "serve": ("serving", "Run on a schedule, and on request from the dashboard."),

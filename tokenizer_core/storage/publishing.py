@@ -5,6 +5,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
+from tokenizer_core.reporting.run_page import write_report
 from tokenizer_core.storage.atomic import atomic_path, flush_to_disk
 from tokenizer_core.storage.history import kept_runs, run_folders
 from tokenizer_core.storage.manifest import Manifest, Output
@@ -51,6 +52,7 @@ class Publication:
         draft.mkdir()
         for name, file in self.files.items():
             self._place(name, file, draft / name)
+        write_report(draft, manifest, self.store)
         (draft / MANIFEST).write_text(manifest.model_dump_json(indent=1), "utf-8")
         for flush in self._flushes:
             flush.result()

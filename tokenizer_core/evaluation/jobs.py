@@ -1,0 +1,115 @@
+"""A comparison's own units of cached work: sampling text, and scoring a tokenizer on it."""
+
+import json
+from collections.abc import Sequence
+from functools import lru_cache, partial
+from pathlib import Path
+from threading import Lock
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from tokenizer_core.corpus.chunks import Chunk, read_chunk
+from tokenizer_core.evaluation.outline import spelling_of
+from tokenizer_core.evaluation.prefixes import first_tokens
+from tokenizer_core.evaluation.reference import Reference
+from tokenizer_core.evaluation.sampling import cut_to, sample, with_draws
+from tokenizer_core.evaluation.scores import score
+from tokenizer_core.formats.loading import open_tokenizer
+from tokenizer_core.formats.shards import is_validation
+from tokenizer_core.kernels.hashing import hash_texts
+from tokenizer_core.kernels.threads import ordered_map
+from tokenizer_core.models.files import MODEL_FILE, read_model
+from tokenizer_core.reporting.tokens import shown
+from tokenizer_core.settings.comparing import CompareSettings
+from tokenizer_core.stages.job import Job
+from tokenizer_core.storage.keys import hash_file
+from tokenizer_core.storage.store import Facts, Store, Stored
+from tokenizer_core.text.rules import Rules
+from tokenizer_core.text.segmenter import Segmenter
+from tokenizer_core.tokenizer import Tokenizer
+
+TEXTS = "texts.parquet"
+_PASSAGE_CHARACTERS = 110
+_SETTING_UP = Lock()  # So that side-by-side jobs share one reference.
+
+
+class Exam(NamedTuple):
+    """The sampled texts to score on. Either may be missing, and not both."""
+
+    held_out: Stored | None
+    gold: Stored | None
+    words: Rules
+
+
+def sample_job(
+    store: Store, label: str, chunks: Sequence[Chunk], fraction: float, settings: CompareSettings
+) -> Job:
+    """Samples the validation documents, or all of them if `fraction` is 0."""
+    how = fraction, settings.held_out_size, settings.seed
+    work = partial(_sample, chunks, *how, settings.workers)
+    return Job("sample", label, store, work, [how, [chunk.key for chunk in chunks]], [])
+
+
+def score_job(store: Store, label: str, model: Stored | Path, size: int | None, exam: Exam) -> Job:
+    """`model` is trained here, and perhaps cut to `size`; or else it is a tokenizer's file."""
+    texts = [stored and store.path(stored, TEXTS) for stored in exam[:2]]
+    after = [stored for stored in (*exam[:2], model) if isinstance(stored, Stored)]
+    path = model if isinstance(model, Path) else store.path(model, MODEL_FILE)
+    reads = hash_file(path), size, exam.words.model_dump_json(), [bool(text) for text in texts]
+    return Job("score", label, store, partial(_score, path, size, texts, exam.words), reads, after)
+
+
+def _sample(
+    chunks: Sequence[Chunk],
+    fraction: float,
+    size: int,
+    seed: int,
+    workers: int | None,
+    folder: Path,
+) -> Facts:
+    skipped = []
+
+    def drawn(chunk: Chunk) -> pl.DataFrame:
+        documents = read_chunk(chunk)
+        skipped.append(sum(account.skipped for account in documents.accounts))
+        hashes = hash_texts(documents.texts)
+        wanted = np.flatnonzero(is_validation(hashes, fraction) if fraction else hashes >= 0)
+        ordinals = documents.ordinal[wanted]
+        return with_draws(documents.texts.take(wanted), hashes[wanted], ordinals, seed)
+
+    texts = cut_to(sample(ordered_map(drawn, chunks, workers), size)["text"], size)
+    texts.to_frame().write_parquet(folder / TEXTS, compression="lz4")
+    return {
+        "documents": len(texts),
+        "bytes": int(texts.str.len_bytes().sum()),
+        "has_words": bool(texts.str.contains(r"\S").any()),
+        "skipped": sum(skipped),
+    }
+
+
+@lru_cache(2)
+def _reference(path: Path, words: Rules | None) -> Reference:
+    """The path is named for its content. Without rules, the text is a gold file's."""
+    texts = pl.read_parquet(path, glob=False)["text"]
+    if words is None:
+        return Reference.from_gold(texts)
+    return Reference.from_texts(texts, Segmenter.from_rules(words))
+
+
+def _score(path: Path, size: int | None, texts: list[Any], words: Rules, folder: Path) -> Facts:
+    with _SETTING_UP:
+        gold = texts[1] and _reference(texts[1], None)
+        reference = _reference(texts[0], words) if texts[0] else gold
+    tokenizer = Tokenizer(first_tokens(read_model(path), size)) if size else open_tokenizer(path)
+    spelling = spelling_of(tokenizer)
+    # Short documents are followed by the next, so that there is something to see.
+    first = reference.texts.rows(0, min(reference.texts.size, 20)).to_arrow().to_pylist()
+    passage = " ".join(first)[:_PASSAGE_CHARACTERS]
+    return {
+        "algorithm": spelling.model.algorithm,
+        **score(tokenizer, reference, gold if texts[0] else None)._asdict(),
+        # As ASCII, since a stray byte is a lone surrogate, which a stored record cannot hold.
+        "passage": json.dumps([shown(spelling, i) for i in tokenizer.encode(passage)]),
+    }

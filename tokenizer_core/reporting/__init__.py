@@ -1,0 +1,1 @@
+"""Offline pages about a run and a comparison. Only measuring may need more than jinja2."""

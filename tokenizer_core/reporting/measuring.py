@@ -1,0 +1,41 @@
+"""Gathers the report's figures from a run's files."""
+
+from pathlib import Path
+from typing import Any
+
+from tokenizer_core.models.files import MODEL_FILE, read_model
+from tokenizer_core.models.spelling import Spelling
+from tokenizer_core.reporting.tokens import token_figures
+from tokenizer_core.reporting.usage import usage_in_counts, usage_in_shards
+from tokenizer_core.reporting.words import word_figures
+from tokenizer_core.stages.counting import FREQUENCIES
+from tokenizer_core.stages.encoding import _tokenizer
+from tokenizer_core.storage.manifest import Manifest
+from tokenizer_core.storage.store import Store
+
+
+def measure(run_folder: Path, manifest: Manifest, store: Store | None) -> dict[str, Any]:
+    words = tokens = None
+    if FREQUENCIES in manifest.files:
+        words = word_figures(run_folder / FREQUENCIES, manifest.counts.counted_words)
+    if stored := manifest.cache.model:
+        model_folder = store.path(stored) if store else (run_folder / "model").resolve()
+        spelling = _spelling(model_folder, manifest)
+        if manifest.complete:
+            usage = usage_in_shards(run_folder / "shards", len(spelling.model.tokens))
+        else:
+            usage = usage_in_counts(run_folder / FREQUENCIES, _tokenizer(model_folder))
+        tokens = token_figures(spelling, usage)
+    return {"words": words, "tokens": tokens}
+
+
+def _spelling(model_folder: Path, manifest: Manifest) -> Spelling:
+    """The tokenizer is free where this process has just encoded with it, and dear elsewhere."""
+    is_wanted = not manifest.complete or (
+        manifest.stages["encode"].computed and not manifest.settings["dask"]
+    )
+    if not is_wanted and (model_folder / MODEL_FILE).exists():
+        return Spelling(read_model(model_folder / MODEL_FILE))
+    from tokenizer_core.evaluation.outline import spelling_of
+
+    return spelling_of(_tokenizer(model_folder))

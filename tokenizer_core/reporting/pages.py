@@ -1,0 +1,55 @@
+"""Fills the templates. All that they are given is escaped, unless they mark it safe."""
+
+from collections.abc import Iterator
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from tokenizer_core.storage.atomic import write_atomically
+
+_MARKS = {" ": "␣", "\n": "↵", "\t": "⇥", "\r": "␍"}
+_STRAY_BYTES = range(0xDC80, 0xDD00)  # As the surrogateescape handler gives them.
+
+
+def _mark(char: str) -> str | None:
+    if ord(char) in _STRAY_BYTES:
+        return f"{ord(char) & 0xFF:02X}"
+    return _MARKS.get(char) or (None if char.isprintable() else f"U+{ord(char):04X}")
+
+
+def visible(text: str) -> Iterator[tuple[str, str]]:
+    """Stretches of text to show, each with its kind: text, space or code."""
+    for mark, chars in groupby(text, _mark):
+        if mark is None:
+            yield "".join(chars), "text"
+        else:
+            yield from ((mark, "space" if char in _MARKS else "code") for char in chars)
+
+
+def _size(size: float) -> str:
+    for unit in ("bytes", "kB", "MB", "GB"):
+        if size < 1000:
+            return f"{size:.{0 if unit == 'bytes' else 1}f} {unit}"
+        size /= 1000
+    return f"{size:,.1f} TB"
+
+
+def write_page(path: Path, template: str, **values: Any) -> None:
+    pages = Environment(
+        loader=FileSystemLoader(Path(__file__).with_name("templates")),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    pages.filters |= {
+        "visible": visible,
+        "number": "{:,}".format,
+        "share": "{:.2%}".format,
+        "size": _size,
+    }
+    # A file's name need not be UTF-8.
+    page = pages.get_template(template).render(values).encode(errors="backslashreplace")
+    write_atomically(path, page)

@@ -1,0 +1,65 @@
+"""`report.html`: one offline page about a run."""
+
+import json
+from base64 import b64encode
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from tokenizer_core.reporting.pages import write_page
+from tokenizer_core.stages.summary import figures, remarks
+from tokenizer_core.storage.atomic import write_atomically
+from tokenizer_core.storage.history import REPORT, Run
+from tokenizer_core.storage.keys import code_hash, hash_json
+from tokenizer_core.storage.manifest import Manifest
+from tokenizer_core.storage.store import Store
+
+_MOST_LISTED = 20
+_MOST_REMEMBERED = 8
+
+
+def write_report(run_folder: Path, manifest: Manifest, store: Store | None = None) -> None:
+    """With the store, nothing is measured that was measured for the same outputs before."""
+    troubled_first = sorted(manifest.inputs, key=lambda account: not account.problems)
+    write_page(
+        run_folder / REPORT,
+        "run.html",
+        manifest=manifest,
+        counts=manifest.counts,
+        found=figures(manifest),
+        remarks=remarks(manifest),
+        inputs=troubled_first[:_MOST_LISTED],
+        settings={
+            name: str(value)[:500]
+            for name, value in manifest.settings.items()
+            if value not in (None, [])
+        },
+        **_measured(run_folder, manifest, store),
+    )
+
+
+def coverage_url(run: Run, store: Store) -> str | None:
+    """The coverage plot as a data: URL, if the run counted words."""
+    words = _measured(*run, store)["words"]
+    return words and "data:image/svg+xml;base64," + b64encode(words["coverage"].encode()).decode()
+
+
+def _measured(run_folder: Path, manifest: Manifest, store: Store | None) -> dict[str, Any]:
+    """`words` and `tokens`: the plots and lists that the manifest does not have, or None."""
+    if store is None:
+        return _measure(run_folder, manifest, None)
+    key = hash_json(code_hash(), {name: file.hash for name, file in manifest.files.items()})
+    path = store.root / "figures" / f"{key}.json"
+    with suppress(OSError, ValueError):
+        return json.loads(path.read_bytes())
+    found = _measure(run_folder, manifest, store)
+    for old in sorted(path.parent.glob("*"), key=lambda p: -p.stat().st_mtime)[_MOST_REMEMBERED:]:
+        old.unlink()
+    write_atomically(path, json.dumps(found))
+    return found
+
+
+def _measure(run_folder: Path, manifest: Manifest, store: Store | None) -> dict[str, Any]:
+    from tokenizer_core.reporting.measuring import measure
+
+    return measure(run_folder, manifest, store)

@@ -1,0 +1,51 @@
+"""What the report says of a run's tokens."""
+
+from typing import Any
+
+import numpy as np
+
+from tokenizer_core.kernels.arrays import Array
+from tokenizer_core.models.spelling import Spelling
+from tokenizer_core.reporting import plots
+from tokenizer_core.reporting.usage import Usage
+
+_LISTED = 12
+_LONGEST_PLOTTED = 16
+_LONGEST_SHOWN = 60
+
+
+def shown(spelling: Spelling, token: int) -> str:
+    """A token for a page. A stray byte is a lone surrogate, which no text can be taken for."""
+    text = spelling.model.tokens[token]
+    if spelling.model.byte_level or token in spelling.byte_ids:
+        text = spelling.texts[token].decode(errors="surrogateescape")
+    return text if len(text) <= _LONGEST_SHOWN else text[:_LONGEST_SHOWN] + "…"
+
+
+def token_figures(spelling: Spelling, usage: Usage) -> dict[str, Any]:
+    model, uses = spelling.model, usage.uses
+
+    def listed(ids: Array) -> list[tuple[int, str, int]]:
+        return [(i, shown(spelling, i), int(uses[i])) for i in ids[:_LISTED].tolist()]
+
+    ordinary = np.delete(np.arange(len(uses)), model.special_ids)
+    used = ordinary[uses[ordinary] > 0]
+    # A byte is there in case it is needed, so it is no news that one is not.
+    learnt = np.delete(np.arange(len(uses)), model.special_ids + spelling.byte_ids)[::-1]
+    sizes = np.clip(spelling.sizes[ordinary], 1, _LONGEST_PLOTTED) - 1
+
+    def lengths(weights: Array | None, name: str, colour: str) -> str:
+        counts = np.bincount(sizes, weights, _LONGEST_PLOTTED)
+        return plots.lengths((counts / max(counts.sum(), 1)).tolist(), name, colour)
+
+    return {
+        "vocab_size": len(uses),
+        "words": usage.words,
+        "counted": int(uses.sum()),
+        "unused": len(ordinary) - len(used),
+        "most_used": listed(used[np.argsort(-uses[used], kind="stable")]),
+        "least_used": listed(learnt[np.argsort(uses[learnt], kind="stable")]),
+        "vocabulary_lengths": lengths(None, "share of the vocabulary", plots.BLUE),
+        "text_lengths": lengths(uses[ordinary], "share of the text's tokens", plots.ORANGE),
+        "passages": [[shown(spelling, i) for i in passage] for passage in usage.passages],
+    }

@@ -1,0 +1,108 @@
+"""The settings of a comparison: what to train or open, and what to score it on."""
+
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from tokenizer_core.settings.base import flag
+from tokenizer_core.settings.reading import ReadingSettings
+from tokenizer_core.settings.run import Settings
+from tokenizer_core.settings.tokenizing import (
+    _DEFAULT_SEGMENTERS,
+    _ONLY_FOR,
+    MAX_VOCAB_SIZE,
+    USES_JIEBA,
+    Algorithm,
+    TokenizingSettings,
+)
+
+DEFAULT_VALID_FRACTION = 0.05
+NOT_COMPARED = ("extend", "add_tokens", "enable_sampling", "alpha", "nbest_size")
+_DICTIONARIES = ("user_dict", "main_dict", "hmm")
+
+
+class CompareSettings(ReadingSettings, TokenizingSettings):
+    """Each algorithm is trained at each size, with those of the other settings that it takes."""
+
+    inputs: list[Path] = Field([], description="Files, folders and globs to train on.")
+    out: Path = Field(description="The output folder. Its cache is shared with `tokmill run`.")
+    algorithms: list[Algorithm] = Field([], description="Algorithms to train. Default: bpe.")
+    vocab_sizes: list[Annotated[int, Field(ge=1, le=MAX_VOCAB_SIZE)]] = Field(
+        [], description="Sizes to train each algorithm at. Default: the algorithm's own."
+    )
+    tokenizers: list[str] = Field(
+        [], description="Existing tokenizers to score: folders, files or hub names."
+    )
+    held_out: list[Path] = Field([], description="Text to score on. Default: the validation split.")
+    gold: list[Path] = Field(
+        [], description="Lines of words parted by spaces, to judge word boundaries by."
+    )
+    held_out_size: int = Field(
+        4_000_000, ge=100, le=500_000_000, description="Most bytes to score on; more is sampled."
+    )
+    valid_fraction: float = Field(
+        0.0,
+        ge=0,
+        lt=1,
+        description="Share of documents kept out of training. "
+        f"Without --held-out, 0 means {DEFAULT_VALID_FRACTION}.",
+    )
+    workers: int | None = Settings.model_fields["workers"]  # type: ignore[assignment]
+    dask: str | None = Settings.model_fields["dask"]  # type: ignore[assignment]
+
+    @classmethod
+    def like(cls, run: Settings) -> Self:
+        """The comparison that reads and trains as a run does."""
+        values = run.model_dump(include=cls.model_fields.keys() - NOT_COMPARED, exclude_unset=True)
+        return cls.checked(**values, tokenizers=[run.tokenizer] if run.tokenizer else [])
+
+    @property
+    def chosen_fraction(self) -> float:
+        return self.valid_fraction or (0.0 if self.held_out else DEFAULT_VALID_FRACTION)
+
+    @property
+    def candidates(self) -> list[Settings]:
+        """The runs whose models are compared: by algorithm as given, then by rising size."""
+        algorithms = dict.fromkeys(self.algorithms or [self.algorithm]) if self.inputs else {}
+        sizes: list[int | None] = [*sorted(set(self.vocab_sizes))] or [self.vocab_size]
+        return [self._run_of(algorithm, size) for algorithm in algorithms for size in sizes]
+
+    @property
+    def reading_run(self) -> Settings:
+        """A run over the text that is read first, which is enough to plan by."""
+        shared = {*ReadingSettings.model_fields, "out", "workers", "dask"}
+        return next(iter(self.candidates), None) or Settings.checked(
+            **self.model_dump(include=shared), inputs=self.held_out or self.gold
+        )
+
+    @property
+    def word_cutting(self) -> Settings:
+        """The settings of the `words` segmenter, whose words the tokens are held against."""
+        values = self.model_dump(include={*_DICTIONARIES, "encoding", "out"})
+        return Settings.checked(**values, algorithm="word", inputs=self.reading_run.inputs)
+
+    def _run_of(self, algorithm: Algorithm, size: int | None) -> Settings:
+        values = self.model_dump(include=set(Settings.model_fields), exclude_defaults=True)
+        foreign = [name for name, algorithms in _ONLY_FOR.items() if algorithm not in algorithms]
+        if algorithm == "char":
+            values.pop("segmenter", None)
+        if values.get("segmenter", _DEFAULT_SEGMENTERS[algorithm]) not in USES_JIEBA:
+            foreign += _DICTIONARIES
+        own = {"algorithm": algorithm, "vocab_size": size, "valid_fraction": self.chosen_fraction}
+        return Settings.checked(**{n: v for n, v in values.items() if n not in foreign} | own)
+
+    @model_validator(mode="after")
+    def _refuse_conflicts(self) -> Self:
+        """Replaces the inherited check, which knows one algorithm. Each candidate runs that."""
+        if not self.inputs and (self.algorithms or self.vocab_sizes or not self.tokenizers):
+            raise ValueError("there is no input to train on. Name files, folders or globs.")
+        if not (self.inputs or self.held_out or self.gold):
+            raise ValueError("there is no text to score on. Name some with --held-out.")
+        for name in filter(self._changed, NOT_COMPARED):
+            raise ValueError(f"{flag(name)} does not go with compare. Name a model: --tokenizer.")
+        trained = {candidate.algorithm for candidate in self.candidates}
+        for name, algorithms in _ONLY_FOR.items():
+            if trained and self._changed(name) and trained.isdisjoint(algorithms):
+                raise ValueError(f"{flag(name)} is for {' and '.join(algorithms)} only.")
+        return self
