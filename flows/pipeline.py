@@ -9,11 +9,11 @@ from prefect.utilities.annotations import quote
 from flows import steps
 from tasks.dashboard import Dashboard
 from tasks.running import Runner, running
+from tasks.served import OUTCOME_HOOKS, as_served
 from tasks.watching import CALLER, Caller, Watcher
 from tokenizer_core.settings.run import Settings, Stage
 from tokenizer_core.stages.plan import Plan
 from tokenizer_core.stages.results import Results
-from tokenizer_core.storage.history import Run
 
 
 def run_name() -> str:
@@ -24,20 +24,20 @@ def run_name() -> str:
     return f"{what} → {settings.out.name}"
 
 
-@flow(name="tokmill", flow_run_name=run_name, persist_result=False)
-def pipeline(settings: Settings) -> quote[Run]:
+@flow(name="tokmill", flow_run_name=run_name, persist_result=False, **OUTCOME_HOOKS)
+def pipeline(settings: Settings) -> quote:
     """Segment, count, build the vocabulary, train and encode, reusing all that is cached."""
     return _run(settings, None)
 
 
-@flow(name="tokmill-stage", flow_run_name=run_name, persist_result=False)
-def redo_stage(stage: Stage, settings: Settings) -> quote[Run]:
+@flow(name="tokmill-stage", flow_run_name=run_name, persist_result=False, **OUTCOME_HOOKS)
+def redo_stage(stage: Stage, settings: Settings) -> quote:
     """Compute one stage again, then whatever its new output changes."""
     return _run(settings, stage)
 
 
-def _run(settings: Settings, redo: Stage | None) -> quote[Run]:
-    plan, watcher = CALLER.get() or Caller(Plan(settings, redo, wait=True), Watcher())
+def _run(settings: Settings, redo: Stage | None) -> quote:
+    plan, watcher = CALLER.get() or Caller(Plan(as_served(settings), redo, wait=True), Watcher())
     with closing(plan), Dashboard(plan.store) as dashboard:
         watcher.linked(dashboard.url)
         results = Results(plan)

@@ -19,7 +19,7 @@ def segment(runner: Runner, rules: Rules) -> list[SegmentedChunk]:
         if plan.stored_chunks is not None:
             tally.cached += len(plan.stored_chunks)
             return plan.stored_chunks
-        chunks = plan.chunks
+        chunks = plan.start_reading().result()
     jobs = segment_jobs(plan.store, chunks, rules, runner.threads_each(len(chunks)))
     segmented = [
         SegmentedChunk(label=chunk.label, continues=chunk.pieces[0].rows_before > 0, stored=stored)

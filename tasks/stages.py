@@ -43,7 +43,6 @@ def run_job(job: Job) -> str:
 
 def _cached_task(name: str, description: str) -> Task:
     return task(
-        run_job,
         name=name,
         description=description,
         task_run_name="{job.name} {job.label}",
@@ -53,7 +52,7 @@ def _cached_task(name: str, description: str) -> Task:
         retries=3,
         retry_delay_seconds=[0.5, 3, 15],
         retry_condition_fn=_may_pass,
-    )
+    )(run_job)
 
 
 TASKS = {

@@ -85,10 +85,12 @@ def prefect_server() -> Iterator[None]:
 @contextmanager
 def launched(settings: Settings, redo: Stage | None = None) -> Iterator[Settings]:
     """Plan the run, then start the server. Yields the settings to call the flow with."""
-    with closing(Plan(settings, redo)) as plan, closing(Terminal()) as terminal, prefect_server():
+    with closing(Plan(settings, redo)) as plan, closing(Terminal()) as terminal:
+        plan.start_reading()
         token = CALLER.set(Caller(plan, terminal))
         try:
-            # The flow works from the plan, and a server refuses parameters of many paths.
-            yield settings.model_copy(update={"inputs": settings.inputs[:200]})
+            with prefect_server():
+                # The flow works from the plan, and a server refuses parameters of many paths.
+                yield settings.model_copy(update={"inputs": settings.inputs[:200]})
         finally:
             CALLER.reset(token)

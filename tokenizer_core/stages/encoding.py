@@ -19,6 +19,7 @@ from tokenizer_core.stages.segmenting import (
     read_segmented,
     write_columns,
 )
+from tokenizer_core.stages.training import model_of
 from tokenizer_core.storage.manifest import SegmentedChunk
 from tokenizer_core.storage.store import Facts, Store, Stored
 
@@ -73,6 +74,13 @@ def _tokenizer(folder: Path) -> Any:
     return Tokenizer.load(folder)
 
 
+def encode_words(tokenizer: Any, segmented: Any, imported: bool, **options: Any) -> Any:
+    """A model from elsewhere has its own way to cut text, so it is given the text back."""
+    if imported or tokenizer.model.verbatim_ids:
+        return tokenizer.encode_texts(segmented.joined().to_arrow(), **options)
+    return tokenizer.encode_segmented(segmented, **options)
+
+
 def _encode(
     chunk: Path, model_folder: Path, model_hash: str, how: Encoding, threads: int, folder: Path
 ) -> Facts:
@@ -82,7 +90,7 @@ def _encode(
         from tokenizer_core.models.encoded import Encoded, Sampling
 
         tokenizer = _tokenizer(model_folder)
-    model = getattr(tokenizer, "model", None)
+    model = model_of(tokenizer)
     end_id = end_token_id(tokenizer, how.end_token, required=how.imported)
     segmented, places = read_segmented(chunk / SEGMENTED, "source", "row")
     about = read_columns(chunk / DOCUMENTS)
@@ -92,10 +100,7 @@ def _encode(
         options["seeds"] = document_seeds(how.seed, hashes, about["ordinal"].to_numpy())
     if how.sampling:
         options["sampling"] = Sampling(*how.sampling)
-    if how.imported or (model and model.verbatim_ids):
-        encoded = tokenizer.encode_texts(segmented.joined().to_arrow(), **options)
-    else:
-        encoded = tokenizer.encode_segmented(segmented, **options)
+    encoded = encode_words(tokenizer, segmented, how.imported, **options)
 
     lengths, held_out = np.diff(encoded.offsets), is_validation(hashes, how.valid_fraction)
     facts: Facts = {"ids": len(encoded.ids)}

@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from tokenizer_core.corpus.chunks import Chunk, plan_chunks
-from tokenizer_core.corpus.sources import Sources, find_sources
+from tokenizer_core.corpus.sources import SourceFile, Sources, find_sources
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.kernels.threads import cores
 from tokenizer_core.models.files import MODEL_FILE, read_model
 from tokenizer_core.models.model import Model
 from tokenizer_core.settings.run import Settings, Stage
 from tokenizer_core.stages import keeping
-from tokenizer_core.stages.training import save_model
+from tokenizer_core.stages.training import model_of, store_model
 from tokenizer_core.storage.history import Run, kept_runs
 from tokenizer_core.storage.keys import code_hash, hash_json
 from tokenizer_core.storage.manifest import ModelRecord, SegmentedChunk, read_manifest
@@ -27,7 +27,7 @@ from tokenizer_core.training.keys import vocab_key
 
 
 class Plan:
-    """Holds the output folder's lock until it is closed. The input is hashed in the background.
+    """Holds the output folder's lock until it is closed.
 
     `redo` is a stage to compute even if it is cached; `wait` queues for a folder that is in use.
     """
@@ -44,6 +44,7 @@ class Plan:
         self.model: Stored | None = None  # Kept or imported.
         self.stored_chunks: list[SegmentedChunk] | None = None  # If the input need not be read.
         self.skipped_files: dict[str, str] = {}
+        self._files: list[SourceFile] = []
         self._planned: Future[list[Chunk]] | None = None
         # A new folder is not made until the settings have passed.
         self._lock = self.store.lock(wait) if self.store.root.exists() else None
@@ -57,9 +58,14 @@ class Plan:
         if self._lock:
             self._lock.close()
 
-    @property
-    def chunks(self) -> list[Chunk]:
-        return self._planned.result() if self._planned else []
+    def start_reading(self) -> Future[list[Chunk]]:
+        """Hash the input and cut it into chunks, once and in the background."""
+        self._planned = self._planned or ThreadPoolExecutor(1).submit(self._plan_chunks)
+        return self._planned
+
+    def _plan_chunks(self) -> list[Chunk]:
+        reading, pieces = self.settings.reading, self.store.root / "pieces"
+        return plan_chunks(self._files, reading, pieces, self.workers) if self._files else []
 
     def _prepare(self, wait: bool) -> None:
         if self.settings.dask and not find_spec("prefect_dask"):
@@ -79,13 +85,9 @@ class Plan:
             if (self.store.out / "latest").exists():  # Another run finished meanwhile.
                 return self._prepare(wait)
         if imported:
-            self.model = self.store.make(hash_json("imported"), partial(save_model, imported))
-        if sources and sources.files:
-            self.skipped_files = dict(sources.skipped)
-            pieces = self.store.root / "pieces"
-            self._planned = ThreadPoolExecutor(1).submit(
-                plan_chunks, sources.files, settings.reading, pieces, self.workers
-            )
+            self.model = self.store.make(hash_json("imported"), partial(store_model, imported))
+        if sources:
+            self._files, self.skipped_files = sources.files, dict(sources.skipped)
 
     def _find_previous(self) -> None:
         latest = self.store.out / "latest"
@@ -125,7 +127,7 @@ class Plan:
             end_token_id(tokenizer, settings.end_token, required=True)
             id_type(settings.shard_format, tokenizer.vocab_size)
             return tokenizer
-        self.base = getattr(tokenizer, "model", None)
+        self.base = model_of(tokenizer)
         if self.base is None or self.base.algorithm not in ("bpe", "word", "char"):
             raise TokmillError(
                 f"--extend {name}: only byte-level BPE and tokmill's own bpe, word "

@@ -84,15 +84,21 @@ def _train(
     )
     if trained.origins is not None:
         trained.origins.write_parquet(folder / NEW_TOKENS)
-    return save_model(Tokenizer(trained.model), folder) | {"notices": trained.notices}
+    return store_model(Tokenizer(trained.model), folder) | {"notices": trained.notices}
 
 
-def save_model(tokenizer: Any, folder: Path) -> Facts:
+def model_of(tokenizer: Any) -> Model | None:
     """A tokenizer that only the tokenizers library can run has no model of ours."""
+    from tokenizer_core.tokenizer import Tokenizer
+
+    return tokenizer.model if isinstance(tokenizer, Tokenizer) else None
+
+
+def store_model(tokenizer: Any, folder: Path) -> Facts:
     from tokenizer_core.models.files import MODEL_FILE
 
     tokenizer.save(folder)
-    model = getattr(tokenizer, "model", None)
+    model = model_of(tokenizer)
     return {
         "hash": hash_file(folder / (MODEL_FILE if model else "tokenizer.json")),
         "algorithm": model.algorithm if model else "external",

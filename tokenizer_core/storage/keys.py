@@ -10,7 +10,7 @@ from xxhash import xxh3_128, xxh3_128_hexdigest
 
 def hash_file(path: Path) -> str:
     with path.open("rb") as file:
-        return file_digest(file, xxh3_128).hexdigest()  # type: ignore[arg-type]
+        return file_digest(file, xxh3_128).hexdigest()
 
 
 def hash_json(*parts: object) -> str:

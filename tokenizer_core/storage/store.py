@@ -17,7 +17,7 @@ Facts = dict[str, Any]
 Work = Callable[[Path], Facts]  # Writes files into the folder it is given, and says what it found.
 
 
-class FileRecord(BaseModel, defer_build=True, frozen=True):
+class FileRecord(BaseModel, defer_build=True):
     hash: str  # XXH3-128
     bytes: int
 

@@ -1,0 +1,159 @@
+"""Checking a finished run against its manifest, and its shards against its text."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow.parquet as pq
+
+from tokenizer_core.errors import TokmillError
+from tokenizer_core.formats.shards import Shards, end_token_id, is_validation
+from tokenizer_core.formats.shards.choices import scrambled
+from tokenizer_core.formats.shards.layout import Split
+from tokenizer_core.kernels.threads import ordered_map
+from tokenizer_core.settings.tokenizing import LOSSLESS
+from tokenizer_core.stages.encoding import encode_words
+from tokenizer_core.stages.results import with_text
+from tokenizer_core.stages.segmenting import DOCUMENTS, read_columns, read_segmented
+from tokenizer_core.stages.summary import plural
+from tokenizer_core.stages.training import model_of
+from tokenizer_core.storage.history import Run
+from tokenizer_core.storage.manifest import read_manifest
+from tokenizer_core.storage.runs import find_run, hold_run
+from tokenizer_core.storage.store import Store
+from tokenizer_core.tokenizer import Tokenizer
+
+_SAMPLED_FILES, _SAMPLED_ROWS = 8, 32
+_BLOCK = 2**22
+
+
+def verify_run(folder: Path) -> tuple[list[str], list[str]]:
+    """What was checked, and a line for each fault."""
+    folder = find_run(folder)
+    with hold_run(folder):
+        run = Run(folder, read_manifest(folder))
+        checked, faults = [plural(len(run.manifest.files), "file")], list(_file_faults(run))
+        if run.manifest.complete and not faults:
+            try:
+                checked += _check_shards(run)
+            except TokmillError as error:
+                faults.append(str(error))
+    return checked, faults
+
+
+def _file_faults(run: Run) -> Iterator[str]:
+    def fault_of(name: str) -> str | None:
+        path, file = run.folder / name, run.manifest.files[name]
+        if not path.is_file():
+            return f"{path}: missing"
+        if (size := path.stat().st_size) != file.bytes:
+            return f"{path}: has {size:,} bytes, not {file.bytes:,}"
+        if not file.matches(path):
+            return f"{path}: its content has changed"
+        if file.rows is not None and (rows := pq.read_metadata(path).num_rows) != file.rows:
+            return f"{path}: has {rows:,} rows, and the manifest says {file.rows:,}"
+        return None
+
+    yield from filter(None, ordered_map(fault_of, list(run.manifest.files), None))
+    for path in [*run.folder.glob("segmented/*.parquet"), *run.folder.glob("shards/**/*.parquet")]:
+        if path.relative_to(run.folder).as_posix() not in run.manifest.files:
+            yield f"{path}: not part of this run, yet readers would take it in. Move it away"
+
+
+def _check_shards(run: Run) -> list[str]:
+    manifest, folder = run.manifest, run.folder / "shards"
+    counts, tokenizer = manifest.counts, Tokenizer.load(run.folder / "model")
+    assert manifest.model
+    sizes: dict[Split, int] = {
+        "train": counts.documents - counts.valid_documents,
+        "valid": counts.valid_documents,
+    }
+    splits = {split: Shards(folder, split) for split, size in sizes.items() if size}
+    for split, shards in splits.items():
+        if (shards.model_hash, shards.vocab_size) != (manifest.model.hash, tokenizer.vocab_size):
+            raise TokmillError(f"{folder}: its ids are from another model")
+        if len(shards) != sizes[split]:
+            raise TokmillError(f"{folder}: has {len(shards):,} documents, not {sizes[split]:,}")
+        if shards.token_count:  # Reading an id checks its range.
+            width = min(_BLOCK, shards.token_count)
+            windows = shards.windows(width)
+            for number in range(len(windows)):
+                windows[number]
+            shards.windows(width, 1)[-1]
+    if (ids := sum(shards.token_count for shards in splits.values())) != counts.ids:
+        raise TokmillError(f"{folder}: has {ids:,} ids, not {counts.ids:,}")
+    sampled = _check_sample(run, tokenizer, splits)
+    return [plural(ids, "id"), f"{plural(sampled, 'document')} decoded against the text"]
+
+
+def _check_sample(run: Run, tokenizer: Any, splits: dict[Split, Shards]) -> int:
+    settings = run.manifest.settings
+    imported = bool(settings["tokenizer"])
+    end_id = end_token_id(tokenizer, settings["end_token"], required=False)
+    names = [name for name in run.manifest.files if name.startswith("segmented/")]
+    chosen, passed, sampled = _spread(len(names), _SAMPLED_FILES), np.zeros(2, np.int64), 0
+    for number, (name, held_out) in enumerate(zip(names, _held_out(run), strict=False)):
+        if number in chosen:
+            segmented, places = read_segmented(run.folder / name, "source", "row")
+            rows = _spread(len(segmented), _SAMPLED_ROWS)
+            sample = segmented.select(np.isin(np.arange(len(segmented)), rows))
+            plain = encode_words(tokenizer, sample, imported, end_id=end_id).to_arrow().to_pylist()
+            texts = sample.joined().to_arrow().to_pylist()
+            for row, expected, text in zip(rows, plain, texts, strict=True):
+                shards = splits["valid" if held_out[row] else "train"]
+                place = int(passed[int(held_out[row])] + (held_out[:row] == held_out[row]).sum())
+                if settings["shuffle"]:
+                    place = _shuffled_place(place, len(shards), settings["seed"])
+                ids = shards[place].tolist()
+                if not _agrees(tokenizer, ids, expected, text, end_id, settings):
+                    source, line = places["source"][row].as_py(), places["row"][row].as_py()
+                    raise TokmillError(
+                        f"{shards.folder}: document {place} does not decode to {source}:{line}"
+                    )
+            sampled += len(rows)
+        passed += np.bincount(held_out, minlength=2)
+    return sampled
+
+
+def _spread(size: int, most: int) -> list[int]:
+    return np.unique(np.linspace(0, size - 1, most).astype(int)).tolist()
+
+
+def _held_out(run: Run) -> Iterator[np.ndarray]:
+    """Each segmented file's validation mask, for as long as the store has what decided it."""
+    fraction, store = run.manifest.settings["valid_fraction"], Store(run.folder.parent.parent)
+    for chunk in with_text(run.manifest.cache.chunks):
+        path = store.path(chunk.stored, DOCUMENTS)
+        if not fraction:
+            yield np.zeros(chunk.stored.facts["documents"], np.bool_)
+        elif chunk.stored.files[DOCUMENTS].matches(path):
+            yield is_validation(read_columns(path)["hash"].to_numpy(), fraction)
+        else:
+            return
+
+
+def _shuffled_place(place: int, size: int, seed: int) -> int:
+    """A shuffle sorts by a key, so a document's place is the number of smaller keys."""
+    start = scrambled(np.array([seed], np.uint64))
+    key = scrambled(start + np.uint64(place))
+    blocks = (np.arange(i, min(i + _BLOCK, size), dtype=np.uint64) for i in range(0, size, _BLOCK))
+    return sum(int((scrambled(start + block) < key).sum()) for block in blocks)
+
+
+def _agrees(
+    tokenizer: Any, ids: list[int], plain: list[int], text: str, end_id: int | None, settings: Any
+) -> bool:
+    """`plain` is the text's ids with nothing drawn. A lossy model can only be held to those."""
+    model = model_of(tokenizer)
+    if end_id is not None:
+        if ids[-1:] != [end_id]:
+            return False
+        ids, plain = ids[:-1], plain[:-1]
+    if model and model.subsample:
+        rest = iter(plain)
+        return all(token in rest for token in ids)
+    keeps_all = model and model.rules.name in LOSSLESS and not model.rules.steps
+    if not (model and keeps_all and (model.byte_level or model.byte_fallback)):
+        text = tokenizer.decode(plain)
+    return tokenizer.decode(ids) == text and (settings["enable_sampling"] or ids == plain)
