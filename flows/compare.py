@@ -13,11 +13,11 @@ from tasks.compare import show_comparison
 from tasks.dashboard import Dashboard
 from tasks.running import Runner, running
 from tasks.watching import CALLER, Caller, Watcher
-from tokenizer_core.corpus.chunks import plan_chunks
+from tokenizer_core.corpus.chunks import Chunk, plan_chunks
 from tokenizer_core.corpus.sources import Sources
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.evaluation.jobs import Exam, sample_job, score_job
-from tokenizer_core.evaluation.planning import Files, find_files
+from tokenizer_core.evaluation.planning import FOUND, Files, find_files
 from tokenizer_core.reporting.compare_page import Comparison, write_comparison
 from tokenizer_core.settings.comparing import CompareSettings
 from tokenizer_core.settings.run import Settings
@@ -30,9 +30,9 @@ from tokenizer_core.text.rules import Rules
 
 
 @flow(name="tokmill-compare", flow_run_name="compare → {settings.out.name}", persist_result=False)
-def compare(settings: CompareSettings) -> quote[Comparison]:
+def compare(settings: CompareSettings) -> quote:
     """Train each algorithm at each size, and score those and existing tokenizers on unseen text."""
-    files = find_files(settings)
+    files = FOUND.get() or find_files(settings)
     plan, watcher = CALLER.get() or Caller(Plan(settings.reading_run, wait=True), Watcher())
     with closing(plan), Dashboard(plan.store) as dashboard:
         watcher.linked(dashboard.url)
@@ -55,7 +55,7 @@ def compare(settings: CompareSettings) -> quote[Comparison]:
 def _sample(runner: Runner, settings: CompareSettings, files: Files) -> Exam:
     plan, reading = runner.plan, runner.plan.settings.reading
 
-    def sampled(label: str, chunks: Any, fraction: float, fault: str) -> Stored:
+    def sampled(label: str, chunks: list[Chunk], fraction: float, fault: str) -> Stored:
         (texts,) = runner.run("encode", [sample_job(plan.store, label, chunks, fraction, settings)])
         if not texts.facts["has_words"]:
             raise TokmillError(fault)

@@ -10,8 +10,8 @@ import click
 from rich.cells import cell_len
 
 from tokenizer_core.settings.base import flag
-from tokenizer_core.settings.comparing import NOT_COMPARED, CompareSettings
-from tokenizer_core.settings.run import Settings, anchored
+from tokenizer_core.settings.comparing import NOT_COMPARED, CompareSettings, for_comparing
+from tokenizer_core.settings.run import anchored
 from tokmill.options import EVERY_FLAG, config_flag, given, json_flag, out_of, setting_flags
 from tokmill.terminal import printable, say, tell
 
@@ -51,30 +51,31 @@ def compare(config: Path | None, as_json: bool, **flags: Any) -> None:
 
     The table is printed, and written to OUT/runs/compare as Parquet and as a page.
     """
-    from tokenizer_core.evaluation.planning import find_files
+    from tokenizer_core.evaluation.planning import FOUND, find_files
     from tokmill.launching import launched
 
     settings = _settings(flags, config)
-    find_files(settings)  # Refuses what it can before the server starts.
-    with launched(settings.reading_run):
-        from flows.compare import compare as compare_flow
+    token = FOUND.set(find_files(settings))
+    try:
+        with launched(settings.reading_run):
+            from flows.compare import compare as compare_flow
 
-        comparison = compare_flow(settings).unquote()
+            # The files are found, and a server refuses parameters of many paths.
+            few = {name: getattr(settings, name)[:200] for name in ("inputs", "held_out", "gold")}
+            comparison = compare_flow(settings.model_copy(update=few)).unquote()
+    finally:
+        FOUND.reset(token)
     _show(comparison, as_json)
 
 
 def _settings(flags: dict[str, Any], config: Path | None) -> CompareSettings:
-    """A run's config file will do: what it says of shards and sampling has no bearing here."""
     for name in "algorithms", "vocab_sizes":
         flags[name] = tuple(item.strip() for text in flags[name] for item in text.split(","))
     for name, like in ("held_out", "inputs"), ("gold", "inputs"), ("tokenizers", "tokenizer"):
         flags[name] = tuple(anchored({like: flags[name]}, Path.cwd())[like])
     values = given(flags, config)
     out_of(values)
-    if "tokenizer" in values:
-        values.setdefault("tokenizers", [values["tokenizer"]])
-    ignored = {*NOT_COMPARED, *Settings.model_fields.keys() - _FIELDS.keys()}
-    return CompareSettings.checked(**{n: v for n, v in values.items() if n not in ignored})
+    return CompareSettings.checked(**for_comparing(values))
 
 
 def _show(comparison: Comparison, as_json: bool) -> None:
@@ -88,7 +89,7 @@ def _show(comparison: Comparison, as_json: bool) -> None:
         lines += [[printable(row["tokenizer"]), *comparison.cells(row)] for row in comparison.rows]
         first, *widths = (max(map(cell_len, column)) for column in zip(*lines, strict=True))
         for name, *cells in lines:
-            say("  ".join([name + " " * (first - cell_len(name)), *map(str.rjust, cells, widths)]))
+            say("  ".join([name + " " * (first - cell_len(name)), *map(str.rjust, cells, widths)]).rstrip())
         say(comparison.scored_on)
         say(f"Outputs: {comparison.folder / PAGE} and {TABLE}")
     for line in comparison.notices:

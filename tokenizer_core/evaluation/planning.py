@@ -1,5 +1,6 @@
 """All of a comparison that can be settled, or refused, before any task runs."""
 
+from contextvars import ContextVar
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +17,10 @@ class Files(NamedTuple):
     held_out: Sources
     gold: Sources
     tokenizers: dict[str, Path]
+
+
+# The command line finds them before it starts a server, so that a mistake is refused at once.
+FOUND: ContextVar[Files | None] = ContextVar("found", default=None)
 
 
 def find_files(settings: CompareSettings) -> Files:

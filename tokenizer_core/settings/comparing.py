@@ -1,7 +1,7 @@
 """The settings of a comparison: what to train or open, and what to score it on."""
 
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
@@ -50,12 +50,6 @@ class CompareSettings(ReadingSettings, TokenizingSettings):
     )
     workers: int | None = Settings.model_fields["workers"]  # type: ignore[assignment]
     dask: str | None = Settings.model_fields["dask"]  # type: ignore[assignment]
-
-    @classmethod
-    def like(cls, run: Settings) -> Self:
-        """The comparison that reads and trains as a run does."""
-        values = run.model_dump(include=cls.model_fields.keys() - NOT_COMPARED, exclude_unset=True)
-        return cls.checked(**values, tokenizers=[run.tokenizer] if run.tokenizer else [])
 
     @property
     def chosen_fraction(self) -> float:
@@ -106,3 +100,10 @@ class CompareSettings(ReadingSettings, TokenizingSettings):
             if trained and self._changed(name) and trained.isdisjoint(algorithms):
                 raise ValueError(f"{flag(name)} is for {' and '.join(algorithms)} only.")
         return self
+
+
+def for_comparing(values: dict[str, Any]) -> dict[str, Any]:
+    """A run's settings without those that have no bearing here, such as the shards'."""
+    ignored = {*NOT_COMPARED, *Settings.model_fields.keys() - CompareSettings.model_fields.keys()}
+    imported = {"tokenizers": [values["tokenizer"]]} if values.get("tokenizer") else {}
+    return imported | {name: value for name, value in values.items() if name not in ignored}
