@@ -11,8 +11,10 @@ from prefect.settings import get_current_settings
 from prefect.types.entrypoint import EntrypointType
 from tzlocal import get_localzone_name
 
+from flows.compare import compare
 from flows.pipeline import pipeline, redo_stage
 from tasks.served import leave_working_folder
+from tokenizer_core.settings.comparing import for_comparing
 from tokenizer_core.settings.run import Settings
 from tokenizer_core.storage.keys import hash_json
 
@@ -38,6 +40,7 @@ def deployments_of(settings: Settings, schedule: Schedule | None) -> list[Runner
     return [
         deployed(pipeline, schedule, settings=named),
         deployed(redo_stage, None, stage="encode", settings=named),
+        deployed(compare, None, settings=for_comparing(named)),
     ]
 
 

@@ -89,7 +89,11 @@ def _show(comparison: Comparison, as_json: bool) -> None:
         lines += [[printable(row["tokenizer"]), *comparison.cells(row)] for row in comparison.rows]
         first, *widths = (max(map(cell_len, column)) for column in zip(*lines, strict=True))
         for name, *cells in lines:
-            say("  ".join([name + " " * (first - cell_len(name)), *map(str.rjust, cells, widths)]).rstrip())
+            say(
+                "  ".join(
+                    [name + " " * (first - cell_len(name)), *map(str.rjust, cells, widths)]
+                ).rstrip()
+            )
         say(comparison.scored_on)
         say(f"Outputs: {comparison.folder / PAGE} and {TABLE}")
     for line in comparison.notices:

@@ -57,7 +57,9 @@ def token_figures(spelling: Spelling, usage: Usage) -> dict[str, Any]:
         "unused": len(ordinary) - len(used),
         "most_used": listed(used[np.argsort(-uses[used], kind="stable")]),
         "least_used": listed(learnt[np.argsort(uses[learnt], kind="stable")]),
-        "vocabulary_lengths": lengths(ordinary[::step], None, "share of the vocabulary", plots.BLUE),
+        "vocabulary_lengths": lengths(
+            ordinary[::step], None, "share of the vocabulary", plots.BLUE
+        ),
         "text_lengths": lengths(used, uses[used], "share of the text's tokens", plots.ORANGE),
         "passages": [[shown(spelling, i) for i in passage] for passage in usage.passages],
     }

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tokenizer_core.reporting.run_page import write_report
 from tokenizer_core.storage.atomic import atomic_path, flush_to_disk
-from tokenizer_core.storage.history import kept_runs, run_folders
+from tokenizer_core.storage.history import REPORT, kept_runs, run_folders
 from tokenizer_core.storage.manifest import Manifest, Output
 from tokenizer_core.storage.runs import MANIFEST
 from tokenizer_core.storage.store import Store, Stored
@@ -40,6 +40,8 @@ class Publication:
         last = next(kept_runs(self.store.out), None)
         if last and _repeats(manifest, last.manifest):
             folder = last.folder
+            if not (folder / REPORT).exists():
+                write_report(*last, self.store)
         else:
             folder = self._new_run(manifest)
         if manifest.complete:
