@@ -77,10 +77,11 @@ def checked_counts(table: Any, segmenter: Segmenter | None = None, name: str = "
         raise TokmillError(f"{name}: row {faulty[0] + 1} lacks a word, or a count of 0 or more.")
     if counts.sum() >= 2**63:
         raise TokmillError(f"{name}: the counts add up to more than 2**63.")
-    if segmenter:
-        words = pl.Series(segmenter.splitter.normalised(Strings.from_texts(words)).to_arrow())
     table = pl.DataFrame({"word": words, "count": counts.cast(pl.UInt64)})
-    return merge_counts([table.filter(pl.col("count") > 0, pl.col("word") != "")])
+    if segmenter:
+        normal = segmenter.splitter.normalised(Strings.from_texts(words)).to_arrow()
+        table = table.with_columns(word=pl.Series(normal)).filter(pl.col("word") != "")
+    return merge_counts([table.filter(pl.col("count") > 0)])
 
 
 def read_counts(

@@ -27,14 +27,15 @@ from tokenizer_core.text.segmenter import Segmenter
 
 @dataclass
 class IdCorpus:
-    table: pl.DataFrame  # id, word, count
+    frequencies: pl.DataFrame
+    table: pl.DataFrame  # The vocabulary: id, word, count.
     ids: pl.Series  # A list for each document.
     unknown_share: float  # Of the ids, those that are <unk>.
     dropped_share: float  # Of the words, those that stop lists and subsampling removed.
 
     @cached_property
     def vocab(self) -> Vocab:
-        return Vocab.from_table(self.table)
+        return Vocab.with_ids(self.table["word"], self.frequencies)
 
     def to_lists(self) -> list[list[int]]:
         return self.ids.to_list()
@@ -62,7 +63,8 @@ def id_corpus(source: Any, *, workers: int | None = None, **options: Any) -> IdC
         segment, TextSource(source, settings).numbered(), workers
     ):
         parts.append((segmented, lexicon.add(segmented.lexicon, counts), seeds))
-    table = vocab_table(rank(count_frame(lexicon.words, lexicon.counts)), settings)
+    frequencies = rank(count_frame(lexicon.words, lexicon.counts))
+    table = vocab_table(frequencies, settings)
     stop_words, total = Strings.from_texts(stop_words_of(settings)), int(lexicon.counts.sum())
     word_ids = WordIds(Strings.from_texts(table["word"]), stop_words, Vocab.unk).look_up(
         lexicon.words
@@ -80,4 +82,4 @@ def id_corpus(source: Any, *, workers: int | None = None, **options: Any) -> IdC
     )
     kept = sum(len(part.ids) for part in encoded) - (len(ids) if eos else 0)
     unknown = sum(len(part.ids) - int(np.count_nonzero(part.ids)) for part in encoded)
-    return IdCorpus(table, ids, unknown / max(kept, 1), (total - kept) / max(total, 1))
+    return IdCorpus(frequencies, table, ids, unknown / max(kept, 1), (total - kept) / max(total, 1))

@@ -102,10 +102,10 @@ class Vocab:
         ]
 
     @classmethod
-    def from_table(cls, table: pl.DataFrame) -> Vocab:
-        """From `word` and `count` in id order; rows with a null `id` are counted words only."""
-        vocab = cls(table.select("word", "count"))
-        vocab.idx_to_token = table.filter(pl.col("id").is_not_null())["word"].to_list()
+    def with_ids(cls, tokens: pl.Series, frequencies: pl.DataFrame) -> Vocab:
+        """For tokens that were chosen already, in id order."""
+        vocab = cls(frequencies)
+        vocab.idx_to_token = tokens.to_list()
         return vocab
 
     @classmethod
@@ -118,15 +118,16 @@ class Vocab:
             table = pl.read_parquet(Path(path), glob=False).select("id", "word", "count")
         except (OSError, pl.exceptions.PolarsError) as error:
             raise TokmillError(f"{path}: cannot be read as a vocabulary: {error}") from None
-        if table["word"].head(1).to_list() != [UNKNOWN]:
+        if table.filter(id=0)["word"].to_list() != [UNKNOWN]:
             raise TokmillError(f"{path}: not a word vocabulary: its first word is not {UNKNOWN}.")
-        return cls.from_table(table)
+        # A row with no id is a word that was counted, and then left out.
+        return cls.with_ids(table.drop_nulls("id").sort("id")["word"], table)
 
     def save(self, path: str | PathLike[str]) -> None:
         counts = dict(self.token_freqs)
         if not all(isinstance(word, str) for word in counts):
             raise TokmillError("only a vocabulary of strings can be saved.")
-        words = [*self.idx_to_token, *(word for word in counts if word not in self)]
+        words = [*counts, *(word for word in self if word not in counts)]
         table = pl.DataFrame(
             [(self.token_to_idx.get(word), word, counts.get(word, 0)) for word in words],
             {"id": pl.UInt32, "word": pl.String, "count": pl.UInt64},

@@ -74,7 +74,7 @@ def _encode_word(*arguments: Any) -> int:
     raise NotImplementedError("chosen when a kernel is compiled, by the type of the tables")
 
 
-@overload(_encode_word, jit_options={**OPTIONS, "forceinline": True, "no_cpython_wrapper": True})
+@overload(_encode_word, jit_options=OPTIONS | {"forceinline": True, "no_cpython_wrapper": True})
 def _choose_encoder(*arguments: Any) -> Any:
     encode = _WORD_ENCODERS[arguments[0].instance_class]
 

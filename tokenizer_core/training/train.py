@@ -42,6 +42,8 @@ def train_model(
 ) -> Trained:
     if base and (base.algorithm in WHOLE_WORD) != (settings.algorithm in WHOLE_WORD):
         raise TokmillError(f"--extend: that model is {base.algorithm}, so use that --algorithm.")
+    if vocab.lazy().filter(pl.col("count") > 0).head(1).collect().is_empty():
+        raise TokmillError("there are no words to train on. Check the input, and --min-freq.")
     notices: list[str] = []
     if settings.algorithm in WHOLE_WORD:
         table = vocab.lazy().collect()
@@ -69,8 +71,6 @@ def _training_words(
     vocab: pl.LazyFrame, settings: TokenizingSettings, notices: list[str]
 ) -> WeightedWords:
     words, dropped = words_within(vocab, cell_budget(settings.memory))
-    if not words.words.size:
-        raise TokmillError("there are no words to train on. Check the input, and --min-freq.")
     if dropped:
         notices.append(
             f"To fit --memory {settings.memory}, training left out the rarest words: "

@@ -1,0 +1,142 @@
+import pickle
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import jieba
+import polars as pl
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from tokenizers import Regex, normalizers, pre_tokenizers
+
+from tests.conftest import sample_lines
+from tests.strategies import any_text, awkward_text
+from tokenizer_core import Segmenter, TokmillError
+from tokenizer_core.text.rules import PATTERNS, Rules
+from tokenizer_core.text.segmented import Segmented
+
+HAN = "[\u3005\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af]+"
+
+
+def pieces(splitter):
+    return lambda text: [piece for piece, _ in splitter.pre_tokenize_str(text)]
+
+
+def by_pattern(dialect):
+    return pieces(pre_tokenizers.Split(Regex(PATTERNS[dialect]), "isolated"))
+
+
+def then_jieba(split):
+    def cut(text):
+        runs = (run for piece in split(text) for run in re.split(f"({HAN})", piece) if run)
+        return [w for run in runs for w in (jieba.lcut(run) if re.match(HAN, run) else [run])]
+
+    return cut
+
+
+def bert(text):
+    clean = normalizers.BertNormalizer(lowercase=False).normalize_str(text)
+    return pieces(pre_tokenizers.BertPreTokenizer())(clean)
+
+
+PEERS = {
+    "jieba": jieba.lcut,
+    "pattern": by_pattern("qwen2"),
+    "mixed": then_jieba(by_pattern("qwen2")),
+    "punctuation": pieces(pre_tokenizers.Whitespace()),
+    "words": then_jieba(pieces(pre_tokenizers.Whitespace())),
+    "whitespace": str.split,
+    "char": lambda text: [char for char in text if not char.isspace()],
+    "raw": lambda text: re.findall("[^ ]+| [^ ]*", text),
+    "bert": bert,
+}
+SEGMENTERS = {name: Segmenter(name) for name in PEERS}
+
+
+@pytest.mark.parametrize("name", PEERS)
+@pytest.mark.parametrize("language", ["zh", "en", "mixed"])
+def test_real_text_is_cut_as_the_peer_cuts_it(name, language):
+    lines = sample_lines(language, 3000 if name == "jieba" else 400)
+    assert SEGMENTERS[name].cut_batch(lines).to_list() == list(map(PEERS[name], lines))
+
+
+@pytest.mark.parametrize("name", PEERS)
+@given(st.lists(any_text, max_size=5))
+def test_any_text_is_cut_as_the_peer_cuts_it(name, texts):
+    expected = list(map(PEERS[name], texts))
+    assert list(map(SEGMENTERS[name].cut, texts)) == expected
+    assert SEGMENTERS[name].cut_batch(texts).to_list() == expected
+    assert SEGMENTERS[name].segment(texts).to_arrow().to_pylist() == expected
+
+
+@pytest.mark.parametrize("dialect", PATTERNS)
+@settings(max_examples=400)
+@given(awkward_text)
+def test_each_dialect_follows_its_regex(dialect, text):
+    segmenter = Segmenter.from_rules(Rules(name="pattern", dialect=dialect))
+    assert segmenter.cut(text) == by_pattern(dialect)(text)
+
+
+@given(awkward_text)
+def test_without_the_hmm(text):
+    assert Segmenter("jieba", hmm=False).cut(text) == jieba.lcut(text, HMM=False)
+
+
+def test_examples():
+    assert Segmenter("jieba").cut("在纽约生活") == ["在", "纽约", "生活"]
+    assert Segmenter().cut("他说，在纽约生活") == ["他", "说", "，", "在", "纽约", "生活"]
+    assert Segmenter("char").cut("live in New York") == list("liveinNewYork")
+
+
+def test_word_lists_by_line_flat_and_distinct():
+    lines, segmenter = pl.Series(["a b", "", "b c"]), Segmenter("whitespace")
+    assert segmenter.cut_batch(lines).to_list() == [["a", "b"], [], ["b", "c"]]
+    assert segmenter.cut_flat(lines).to_list() == ["a", "b", "b", "c"]
+    assert segmenter.distinct_words(lines) == {"a", "b", "c"}
+    assert segmenter.cut_batch(lines[:0]).dtype == pl.List(pl.String)
+
+
+@pytest.mark.parametrize(
+    "text", ["龘" * 400_000, " " * 10**6 + "x", "a" * 10**6], ids=["han", "space", "a"]
+)
+@pytest.mark.parametrize("name", ["jieba", "mixed", "raw"])
+def test_long_runs_lose_nothing(name, text):
+    assert "".join(SEGMENTERS[name].cut(text)) == text
+
+
+def test_a_long_text_is_cut_like_a_short_one():
+    text = "我们在纽约生活，龘龘 and 3.14% more。" * 400
+    assert SEGMENTERS["jieba"].cut(text) == jieba.lcut(text)
+
+
+def test_columns_larger_than_a_batch_keep_their_order():
+    lines = [f"line {n} 在纽约 {'x' * (n % 900)}" for n in range(25_000)]
+    segmenter, expected = SEGMENTERS["whitespace"], [line.split() for line in lines]
+    assert segmenter.cut_batch(pl.Series(lines), workers=3).to_list() == expected
+    assert segmenter.segment(lines, workers=3).to_arrow().to_pylist() == expected
+
+
+def test_threads_share_a_segmenter_and_it_pickles():
+    segmenter, texts = (
+        Segmenter("words", ["蓝莓派"]),
+        [f"{n}个蓝莓派" * (n % 9) for n in range(2000)],
+    )
+    with ThreadPoolExecutor(4) as pool:
+        cuts = list(pool.map(segmenter.cut, texts))
+    assert cuts == pickle.loads(pickle.dumps(segmenter)).cut_batch(texts).to_list()
+
+
+def test_a_selection_counts_its_own_words_by_first_appearance():
+    stored = pa.chunked_array([SEGMENTERS["whitespace"].segment(["a b", "c b b", "a"]).to_arrow()])
+    chosen = Segmented.from_arrow(stored).select(pl.Series([False, True, True]).to_numpy())
+    assert chosen.word_counts().rows() == [("c", 1), ("b", 2), ("a", 1)]
+
+
+def test_bad_arguments_are_named():
+    with pytest.raises(TokmillError, match="'mixed', 'pattern'"):
+        Segmenter("spacy")
+    with pytest.raises(TokmillError, match="1 of the texts are null"):
+        Segmenter("pattern").cut_batch(pl.Series(["a", None]))
+    with pytest.raises(TypeError, match="not one str"):
+        Segmenter("pattern").cut_batch("abc")
