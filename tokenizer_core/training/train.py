@@ -16,11 +16,13 @@ from tokenizer_core.text.characters import HAN, classes
 from tokenizer_core.text.dictionary import rules_of
 from tokenizer_core.text.normalising import Normaliser
 from tokenizer_core.text.rules import Rules
+from tokenizer_core.text.splitting import splitter_for
 from tokenizer_core.training.alphabet import character_counts, role_ids, starting_model
 from tokenizer_core.training.extending import extend_merges, extend_words, origins_of
 from tokenizer_core.training.growing import Grown, grow
 from tokenizer_core.training.pairs import Choice
 from tokenizer_core.training.phrases import Corpus, count_pieces
+from tokenizer_core.training.smoothing import smoothed
 from tokenizer_core.training.unigram import LONGEST_PIECE, SEED_FACTOR, train_unigram
 from tokenizer_core.training.words import WeightedWords, cell_budget, words_within
 
@@ -120,15 +122,17 @@ def _subword_model(
         size += (SEED_FACTOR - 1) * (size - len(start.tokens))
 
     choice = Choice(ties_by_spelling=not settings.byte_level, max_width=longest)
-    wanted, across = size - len(start.tokens), 0
-    if corpus is not None and settings.chosen_phrase_share and _has_han(words):
-        across = round(settings.chosen_phrase_share * wanted)
-    grown = grow(start, words, wanted - across, choice, workers)
-    if corpus is not None and across:
+    wanted = size - len(start.tokens)
+    if corpus is None or not (settings.chosen_phrase_share and _has_han(words)):
+        grown = grow(start, words, wanted, choice, workers)
+    else:
+        jieba = splitter_for(rules_of(settings)).passes[-1].tables
+        inside = wanted - round(settings.chosen_phrase_share * wanted)
+        first = grow(start, smoothed(words, jieba), inside, choice, workers)
         share = cell_budget(settings.memory) / words.text_bytes
         words = count_pieces(Encoder(start), corpus, share, True, workers)
-        model, counts = grow(grown.model, words, size - len(grown.model.tokens), choice, workers)
-        grown = Grown(model, np.concatenate([grown.counts, counts]))
+        model, counts = grow(first.model, words, size - len(first.model.tokens), choice, workers)
+        grown = Grown(model, np.concatenate([first.counts, counts]))
     if settings.algorithm == "bpe":
         return grown.model
     return train_unigram(*grown, words, settings.chosen_size, settings.keep_share, workers)

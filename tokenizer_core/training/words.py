@@ -23,9 +23,7 @@ class WeightedWords(NamedTuple):
 
     @staticmethod
     def of(lexicon: Lexicon) -> "WeightedWords":
-        """Sorted by count, since the engine keeps one count for each run of equal ones."""
-        order = np.argsort(-lexicon.counts, kind="stable").astype(np.int32)
-        return WeightedWords(lexicon.words.take(order), lexicon.counts[order]).cut_to_length()
+        return WeightedWords(lexicon.words, lexicon.counts).by_count().cut_to_length()
 
     @staticmethod
     def concatenate(parts: Iterable["WeightedWords"]) -> "WeightedWords":
@@ -37,6 +35,11 @@ class WeightedWords(NamedTuple):
     @property
     def text_bytes(self) -> float:
         return float(np.diff(self.words.offsets) @ self.counts.astype(float))
+
+    def by_count(self) -> "WeightedWords":
+        """The engine keeps one count for each run of equal ones, so it likes them sorted."""
+        order = np.argsort(-self.counts, kind="stable").astype(np.int32)
+        return WeightedWords(self.words.take(order), self.counts[order])
 
     def select(self, wanted: Array) -> "WeightedWords":
         if wanted.all():

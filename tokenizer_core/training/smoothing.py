@@ -1,0 +1,41 @@
+"""Leans the counts of Chinese words towards their frequencies in jieba's dictionary.
+
+A corpus overrates its own names and jargon. The dictionary knows general Chinese, so a blend
+spends the vocabulary on words that other texts use too.
+"""
+
+import math
+
+import numpy as np
+
+from tokenizer_core.kernels.arrays import Floats
+from tokenizer_core.kernels.jit import kernel
+from tokenizer_core.kernels.strings import Strings
+from tokenizer_core.kernels.trie import NONE, exact_key
+from tokenizer_core.kernels.utf8 import entry_at
+from tokenizer_core.text.characters import HAN
+from tokenizer_core.text.chinese import Jieba
+from tokenizer_core.training.words import WeightedWords
+
+DICTIONARY_WEIGHT = 0.22
+_NOT_HAN = -1.0
+
+
+@kernel
+def _dictionary_shares(jieba: Jieba, words: Strings, shares: Floats) -> None:
+    for word in range(len(shares)):
+        start, end = words.offsets[word], words.offsets[word + 1]
+        shares[word] = _NOT_HAN
+        if entry_at(jieba.classes, words.data, start)[0] & HAN:
+            key = exact_key(jieba.trie, words.data, start, end)
+            known = key != NONE
+            shares[word] = math.exp(jieba.log_frequencies[key] - jieba.log_total) if known else 0
+
+
+def smoothed(words: WeightedWords, jieba: Jieba) -> WeightedWords:
+    shares = np.empty(len(words.counts))
+    _dictionary_shares(jieba, words.words, shares)
+    han, counts = shares != _NOT_HAN, words.counts.copy()
+    expected = shares[han] * counts[han].sum()
+    counts[han] = np.rint(counts[han] + DICTIONARY_WEIGHT * (expected - counts[han]))
+    return WeightedWords(words.words, counts).by_count()
