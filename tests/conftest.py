@@ -9,6 +9,7 @@ from hypothesis import settings
 
 os.environ["DO_NOT_TRACK"] = "1"
 os.environ["PREFECT_SERVER_ANALYTICS_ENABLED"] = "false"
+os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")
 
 # No deadline: the first call of a kernel compiles it.
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

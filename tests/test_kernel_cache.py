@@ -6,7 +6,8 @@ from tests.conftest import ROOT
 
 SCRIPT = """
 from tokenizer_core.kernels import hashing
-print(hashing.hash_texts(["", "a", "在纽约生活 and more"]).tolist(), len(hashing._hash_each.stats.cache_hits))
+print(hashing.hash_texts(["", "a", "在纽约生活 and more"]).tolist())
+print(len(hashing._hash_each.stats.cache_hits))
 """
 
 

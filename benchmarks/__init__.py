@@ -1,0 +1,1 @@
+"""tokmill and its peers, side by side: python -m benchmarks --help"""

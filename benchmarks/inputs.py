@@ -1,0 +1,78 @@
+"""The texts and models that the benchmarks run on, made once and kept in the work folder."""
+
+import os
+import random
+import warnings
+from pathlib import Path
+
+import pyarrow as pa
+
+from benchmarks.harness import HERE, WORK
+from benchmarks.jobs.case import VOCAB_SIZE
+from tokenizer_core import Tokenizer
+from tokenizer_core.formats.loading import open_tokenizer
+from tokenizer_core.kernels.cache import cache_folder
+from tokenizer_core.storage.atomic import atomic_path
+
+CORPORA = Path(os.environ.get("TOKMILL_CORPORA", HERE.parent.parent / "shared" / "corpora"))
+MODELS = {
+    "bpe": {},
+    "wordpiece": {"algorithm": "wordpiece"},
+    "unigram": {"algorithm": "unigram", "segmenter": "raw"},
+}
+
+
+def made(name, write):
+    if not (WORK / name).exists():
+        with atomic_path(WORK / name) as draft:
+            write(draft)
+    return WORK / name
+
+
+def lines_of(path):
+    with pa.input_stream(path) as stream:
+        lines = stream.read().decode("utf-8-sig").replace("\r", "").split("\n")
+    return [line for line in lines if line]
+
+
+def text(name, megabytes=None):
+    """zh, en, mixed, or a file of your own; whole, or brought to about this size."""
+    source = Path(name) if Path(name).is_file() else CORPORA / f"{name}.txt.zst"
+    stem = source.name.partition(".")[0]
+
+    def write(path):
+        lines = lines_of(source)
+        with path.open("w", encoding="utf-8", newline="\n") as file:
+            file.writelines(line + "\n" for line in (resized(lines, megabytes) if megabytes else lines))
+
+    return made(f"{stem}-{megabytes}MB.txt" if megabytes else f"{stem}.txt", write)
+
+
+def resized(lines, megabytes):
+    """An even sample; or repeats, each line with a new word, so that the lexicon keeps growing."""
+    draw, share = random.Random(0), megabytes * 1e6 / sum(len(line.encode()) + 1 for line in lines)
+    yield from (line for line in lines if draw.random() < share)
+    room = megabytes * 1e6 * (1 - 1 / share)
+    while room > 0:
+        for line in lines:
+            line += " " + "".join(draw.choices("abcdefghijklmnopqrstuvwxyz", k=8))
+            room -= len(line.encode()) + 1
+            yield line
+            if room <= 0:
+                return
+
+
+def model(kind, corpus):
+    """Trained by us, and exported, so that every tool encodes with the same model."""
+
+    def write(folder):
+        if kind == "gpt2":
+            open_tokenizer("openai-community/gpt2").save(folder)
+            return
+        with warnings.catch_warnings(action="ignore"):
+            tokenizer = Tokenizer.train([corpus], vocab_size=VOCAB_SIZE, **MODELS[kind])
+            tokenizer.save(folder)
+            if kind == "unigram":
+                tokenizer.export("sentencepiece", folder / "sentencepiece.model")
+
+    return made(f"models/{cache_folder().name}/{corpus.stem}-{kind}", write)

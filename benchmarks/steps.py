@@ -1,0 +1,120 @@
+"""Each step through the Python API, against the fastest peer at the same work."""
+
+import re
+from typing import NamedTuple
+
+from benchmarks import inputs
+from benchmarks.harness import best_of, job, print_row
+from benchmarks.jobs.case import CALLS
+
+
+class Entry(NamedTuple):
+    peers: str | None
+    job: str
+    options: dict
+
+    @property
+    def tool(self):
+        return self.job.replace("old_tokenizers", "tokenizers").partition("_")[0] + (
+            " 0.23" if self.peers == "old" else ""
+        )
+
+
+def ours(name, **options):
+    return Entry(None, name, options)
+
+
+def peer(name, peers="current", **options):
+    return Entry(peers, name, options)
+
+
+class Row(NamedTuple):
+    name: str
+    texts: str
+    target: float | None  # The peer's time over ours.
+    ours: Entry
+    peers: list[Entry]
+    model: str = ""
+    unit: str = "MB/s"
+
+
+def both_ways(name):
+    return [peer(name), peer(name, file=True)]
+
+
+BPE = [peer("tokenizers_encode"), *both_ways("gigatoken_encode"), *both_ways("tokie_encode")]
+WORDPIECE = [peer("tokenizers_encode"), *both_ways("nanotoken_encode"), *both_ways("tokie_encode")]
+FROM_LISTS = [entry for entry in BPE if not entry.options]
+GIGABPE, ALL = [peer("gigabpe_train")], "zh en mixed"
+SAMPLING = {"enable_sampling": True, "alpha": 0.1, "nbest_size": -1}
+# fmt: off
+ROWS = [
+    Row("jieba cut, one thread", "zh", 2.5, ours("cut", workers=1), [peer("rjieba_cut")]),
+    Row("jieba cut, all threads", "zh", 5, ours("cut", workers=None), [peer("rjieba_cut")]),
+    Row("train BPE, no jieba", ALL, 2, ours("train", segmenter="pattern"), GIGABPE, unit="s"),
+    Row("train BPE, with phrases", "zh", 2, ours("train"), GIGABPE, unit="s"),
+    Row("train WordPiece", "zh en", 5, ours("train", algorithm="wordpiece"), [peer("tokenizers_train_wordpiece", "old")], unit="s"),
+    Row("train Unigram", "zh en", 10, ours("train", algorithm="unigram", segmenter="raw"), [peer("sentencepiece_train")], unit="s"),
+    Row("encode BPE", ALL, 2, ours("encode"), BPE, "bpe"),
+    Row("encode BPE, from a list", "zh en", None, ours("encode", column=False), FROM_LISTS, "bpe"),
+    Row("encode GPT-2", "en", 1, ours("encode"), BPE, "gpt2"),
+    Row("encode WordPiece", ALL, 2, ours("encode"), WORDPIECE, "wordpiece"),
+    Row("encode Unigram", ALL, 4, ours("encode"), [peer("sentencepiece_encode")], "unigram"),
+    Row("sample Unigram", "zh en", None, ours("encode", **SAMPLING), [peer("sentencepiece_encode", **SAMPLING)], "unigram"),
+    Row("decode BPE", "zh en", None, ours("decode"), [peer("tokenizers_decode")], "bpe"),
+    Row("one call: cut", "zh", 1, ours("cut_one"), [peer("rjieba_cut", one=True)], unit="µs"),
+    Row("one call: encode", "zh en", 0.5, ours("encode_one"), [peer("tokenizers_encode_one")], "bpe", "µs"),
+    Row("one call: decode", "zh en", None, ours("decode_one"), [peer("tokenizers_decode", one=True)], "bpe", "µs"),
+    Row("one call: offsets", "zh en", None, ours("offsets_one"), [peer("old_tokenizers_offsets", "old")], "bpe", "µs"),
+    Row("load a model", "zh", None, ours("load"), [peer("tokenizers_load")], "bpe", "s"),
+    Row("file to word ids", "en", 10, ours("word_ids", segmenter="whitespace"), [peer("recipe_word_ids", segmenter="whitespace")], unit="s"),
+    Row("file to word ids", "zh", 50, ours("word_ids", segmenter="jieba"), [peer("recipe_word_ids", segmenter="jieba")], unit="s"),
+    Row("Vocab from lists", "en", 1, ours("vocab"), [peer("recipe_vocab")], unit="s"),
+]
+# fmt: on
+
+
+def shown(measure, unit, text):
+    value = {
+        "MB/s": text.stat().st_size / 1e6 / measure.seconds,
+        "µs": measure.seconds / CALLS * 1e6,
+        "s": measure.seconds,
+    }[unit]
+    return f"{value:.0f} {unit}" if value >= 100 else f"{value:.3g} {unit}"
+
+
+def run_row(row, name, options):
+    text = inputs.text(options.text or name, options.megabytes)
+    model = row.model and inputs.model(row.model, inputs.text(name))
+
+    def measure(entry):
+        return best_of(options.repeats, lambda: job(entry.peers, entry.job, text, model, **entry.options))
+
+    mine = measure(row.ours)
+    if options.alone:
+        print_row(row.name, text.stem, shown(mine, row.unit, text), f"{mine.megabytes:.0f}")
+        return
+    theirs, tool = min((measure(entry), entry.tool) for entry in row.peers)
+    ratio, target = theirs.seconds / mine.seconds, ""
+    if row.target:
+        target = f"{row.target:g}x" + (", missed" if ratio < row.target else "")
+    print_row(
+        row.name,
+        text.stem,
+        shown(mine, row.unit, text),
+        f"{tool} {shown(theirs, row.unit, text)}",
+        f"**{ratio:.2f}x**",
+        target,
+        f"{mine.megabytes:.0f} / {theirs.megabytes:.0f}",
+        f"{theirs.produced / mine.produced:.3f}",
+    )
+
+
+def run(options):
+    against = () if options.alone else ("Fastest peer", "Ratio", "Target")
+    output = () if options.alone else ("Peer's output / ours",)
+    print_row("Job", "Text", "tokmill", *against, "Peak MB", *output, header=True)
+    for row in ROWS:
+        for name in row.texts.split():
+            if re.search(options.only, f"{row.name} {name}"):
+                run_row(row, name, options)
