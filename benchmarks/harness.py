@@ -63,7 +63,9 @@ def process(*command, stdin="", **variables):
         if done.returncode:
             raise RuntimeError(f"{command} failed:\n{done.stderr[-2000:]}")
         seconds, peak = figures.read().split()
-    return Measure(float(seconds), int(peak) / (1e6 if sys.platform == "darwin" else 976.5), done.stdout)
+    return Measure(
+        float(seconds), int(peak) / (1e6 if sys.platform == "darwin" else 976.5), done.stdout
+    )
 
 
 def job(peers, name, text, model="", **options):

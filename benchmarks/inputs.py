@@ -43,7 +43,9 @@ def text(name, megabytes=None):
     def write(path):
         lines = lines_of(source)
         with path.open("w", encoding="utf-8", newline="\n") as file:
-            file.writelines(line + "\n" for line in (resized(lines, megabytes) if megabytes else lines))
+            file.writelines(
+                line + "\n" for line in (resized(lines, megabytes) if megabytes else lines)
+            )
 
     return made(f"{stem}-{megabytes}MB.txt" if megabytes else f"{stem}.txt", write)
 

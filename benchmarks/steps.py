@@ -88,7 +88,9 @@ def run_row(row, name, options):
     model = row.model and inputs.model(row.model, inputs.text(name))
 
     def measure(entry):
-        return best_of(options.repeats, lambda: job(entry.peers, entry.job, text, model, **entry.options))
+        return best_of(
+            options.repeats, lambda: job(entry.peers, entry.job, text, model, **entry.options)
+        )
 
     mine = measure(row.ours)
     if options.alone:

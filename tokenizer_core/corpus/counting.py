@@ -55,7 +55,7 @@ def count_words(
         segmenter = Segmenter.from_rules(rules_of(settings))
     if isinstance(source, pl.DataFrame | pl.LazyFrame | Mapping):
         return rank(checked_counts(source, segmenter))
-    return count_source(TextSource(source, settings), segmenter, workers)
+    return count_source(TextSource(source, settings, workers), segmenter, workers)
 
 
 def checked_counts(table: Any, segmenter: Segmenter | None = None, name: str = "") -> pl.DataFrame:

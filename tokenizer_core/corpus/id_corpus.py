@@ -60,7 +60,7 @@ def id_corpus(source: Any, *, workers: int | None = None, **options: Any) -> IdC
 
     parts, lexicon = [], Lexicon()
     for segmented, counts, seeds in ordered_map(
-        segment, TextSource(source, settings).numbered(), workers
+        segment, TextSource(source, settings, workers).numbered(), workers
     ):
         parts.append((segmented, lexicon.add(segmented.lexicon, counts), seeds))
     frequencies = rank(count_frame(lexicon.words, lexicon.counts))

@@ -29,7 +29,7 @@ def source_settings(options: dict[str, Any]) -> SourceSettings:
 class TextSource:
     """The documents in parts of a few megabytes, as often as they are asked for."""
 
-    def __init__(self, source: Any, settings: ReadingSettings) -> None:
+    def __init__(self, source: Any, settings: ReadingSettings, workers: int | None) -> None:
         if isinstance(source, str | PathLike):
             source = [source]
         elif not hasattr(source, "__getitem__"):
@@ -38,7 +38,7 @@ class TextSource:
         if isinstance(source, list | tuple) and source and isinstance(source[0], PathLike):
             self._paths = list(map(Path, source))
         self._parts = [] if self._paths else batches(source, PART_BYTES // 2)
-        self._settings = settings
+        self._settings, self._workers = settings, workers
 
     def __iter__(self) -> Iterator[Texts]:
         return (texts for texts, _ in self.numbered())
@@ -50,5 +50,5 @@ class TextSource:
         if self._paths:
             from tokenizer_core.corpus.reading import read_documents
 
-            for documents in read_documents(self._paths, self._settings):
+            for documents in read_documents(self._paths, self._settings, self._workers):
                 yield documents.texts, documents.ordinal

@@ -11,7 +11,6 @@ import pyarrow as pa
 from tokenizer_core.errors import TokmillError, UnknownIdError
 from tokenizer_core.kernels.strings import BATCH_BYTES, Strings, batch_bounds
 from tokenizer_core.kernels.threads import ordered_map
-from tokenizer_core.models.model import CONTINUATION
 from tokenizer_core.models.spelling import Spelling
 
 
@@ -28,10 +27,10 @@ class Decoder:
             model.algorithm == "word"
             and model.rules.name not in ("jieba", "mixed", "pattern", "raw")
         )
-        if spaced:
+        if spaced:  # But for a token whose text lacks its ## mark.
             joins = model.algorithm == "wordpiece"
             surfaces = [
-                text if joins and token.startswith(CONTINUATION) else b" " + text
+                text if joins and len(text) < len(token.encode()) else b" " + text
                 for token, text in zip(model.tokens, surfaces, strict=True)
             ]
         if model.word_end_id is not None:

@@ -1,5 +1,6 @@
 """tokmill's own model file: JSON, so that loading it runs no code."""
 
+import codecs
 import json
 from pathlib import Path
 
@@ -18,7 +19,7 @@ def write_model(model: Model, folder: Path) -> None:
 
 def read_model(path: Path) -> Model:
     try:
-        content = path.read_bytes()
+        content = path.read_bytes().removeprefix(codecs.BOM_UTF8)
     except OSError as error:
         raise TokmillError(f"{path}: cannot be read: {error.strerror}.") from None
     try:

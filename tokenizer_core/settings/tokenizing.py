@@ -14,7 +14,7 @@ SegmenterName = Literal[
 
 MAX_VOCAB_SIZE = 2**24 - 1  # The word cache packs an id into 24 bits.
 DEFAULT_VOCAB_SIZE = 32_000
-DEFAULT_PHRASE_SHARE = 0.2
+DEFAULT_PHRASE_SHARE = 0.21
 END_OF_TEXT = "<|endoftext|>"
 LOSSLESS = ("mixed", "pattern", "jieba", "raw")
 USES_JIEBA = ("mixed", "jieba", "words")
@@ -154,8 +154,16 @@ class TokenizingSettings(SettingsGroup):
             return 0.0
         return DEFAULT_PHRASE_SHARE if self.phrase_share is None else self.phrase_share
 
+    @property
+    def _listed_tokens(self) -> list[str]:
+        if self.algorithm in WHOLE_WORD:
+            return ["<unk>", *self.special_tokens]
+        if self.algorithm == "wordpiece" and not self.special_tokens:
+            return ["[PAD]", self.unk_token or "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
+        return self.special_tokens
+
     def _named(self, given: str | None, *usual: str) -> str | None:
-        return given or next((token for token in self.special_tokens if token in usual), None)
+        return given or next((token for token in self._listed_tokens if token in usual), None)
 
     @property
     def chosen_unk(self) -> str | None:
@@ -178,12 +186,7 @@ class TokenizingSettings(SettingsGroup):
     @property
     def reserved_tokens(self) -> list[str]:
         """The special tokens, which take the first ids in this order."""
-        given = self.special_tokens
-        if self.algorithm in WHOLE_WORD:
-            given = ["<unk>", *given]
-        elif self.algorithm == "wordpiece" and not given:
-            given = ["[PAD]", self.chosen_unk or "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
-        named = [*given, self.chosen_unk, self.chosen_bos, self.chosen_eos]
+        named = [*self._listed_tokens, self.chosen_unk, self.chosen_bos, self.chosen_eos]
         return list(dict.fromkeys(token for token in named if token))
 
     def _changed(self, name: str) -> bool:

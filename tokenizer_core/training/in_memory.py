@@ -30,7 +30,7 @@ def train_on(source: Any, options: dict[str, Any], workers: int | None) -> Train
     if isinstance(source, pl.DataFrame | pl.LazyFrame | Mapping):
         frequencies = rank(checked_counts(source, segmenter))
     else:
-        texts = TextSource(source, settings)
+        texts = TextSource(source, settings, workers)
         frequencies = count_source(texts, segmenter, workers)
         corpus = (segmenter.splitter.normalised(Strings.from_texts(part)) for part in texts)
     total = int(frequencies["count"].sum())

@@ -15,9 +15,11 @@ from tokenizer_core.kernels.trie import NONE, exact_key
 from tokenizer_core.kernels.utf8 import entry_at
 from tokenizer_core.text.characters import HAN
 from tokenizer_core.text.chinese import Jieba
+from tokenizer_core.text.hmm import HAN_BYTES
 from tokenizer_core.training.words import WeightedWords
 
 DICTIONARY_WEIGHT = 0.22
+COMPOUND_WEIGHT = 0.6  # For words of three characters or more, which return as phrases if earned.
 _NOT_HAN = -1.0
 
 
@@ -37,5 +39,6 @@ def smoothed(words: WeightedWords, jieba: Jieba) -> WeightedWords:
     _dictionary_shares(jieba, words.words, shares)
     han, counts = shares != _NOT_HAN, words.counts.copy()
     expected = shares[han] * counts[han].sum()
-    counts[han] = np.rint(counts[han] + DICTIONARY_WEIGHT * (expected - counts[han]))
+    weights = np.where(np.diff(words.words.offsets)[han] > 2 * HAN_BYTES, COMPOUND_WEIGHT, 1)
+    counts[han] = np.rint(weights * (counts[han] + DICTIONARY_WEIGHT * (expected - counts[han])))
     return WeightedWords(words.words, counts).by_count()

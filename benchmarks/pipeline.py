@@ -1,0 +1,115 @@
+"""Whole processes: the flow against the glue that it replaces, the filters, and start-up."""
+
+import re
+import tempfile
+
+from benchmarks import inputs
+from benchmarks.commands import OUT, server_up, tokmill
+from benchmarks.commands import run as run_flow
+from benchmarks.harness import HERE, best_of, print_row, process, python_of
+
+
+def against_glue(options):
+    print_row(
+        "Run",
+        "tokmill",
+        "Glue",
+        "Ratio",
+        "Peak MB",
+        "Segment, count, vocab, train, encode, other",
+        header=True,
+    )
+    for name, times in ("zh", 1), ("en", 1), ("zh", 10), ("en", 10):
+        size = round(inputs.text(name).stat().st_size * times / 1e6)
+        if not re.search(options.only, f"glue {name} x{times}"):
+            continue
+        text = inputs.text(name, size if times > 1 else None)
+        command = python_of("current"), HERE / "glue.py", text, OUT, *["--jieba"] * (name == "zh")
+        glue = best_of(options.repeats, lambda command=command: process(*command))
+        for flags in (["--phrase-share", "0"], []) if name == "zh" else ([],):
+            mine, stages = best_of(options.repeats, lambda f=flags, t=text: run_flow(t, *f))
+            seconds = [*stages.values(), mine.seconds - sum(stages.values())]
+            print_row(
+                f"{name}, {size} MB" + (", no phrases" if flags else ""),
+                f"{mine.seconds:.1f} s",
+                f"{glue.seconds:.1f} s",
+                f"**{glue.seconds / mine.seconds:.2f}x**",
+                f"{mine.megabytes:.0f} / {glue.megabytes:.0f}",
+                ", ".join(f"{part:.1f}" for part in seconds),
+            )
+
+
+def commands(options):
+    zh, en, sample = inputs.text("zh"), inputs.text("en"), HERE.parent / "data"
+    model = inputs.model("bpe", zh)
+
+    def cached():
+        run_flow(zh, fresh=False)
+        return run_flow(zh, fresh=False)[0]
+
+    def uncompiled():
+        with tempfile.TemporaryDirectory() as empty:
+            return run_flow(sample, TOKMILL_CACHE=empty)[0]
+
+    def server_down():
+        tokmill("dashboard", "--stop")
+        return run_flow(sample)[0]
+
+    def compare():
+        return tokmill("compare", zh, "--out", OUT / "compare", *COMPARED)
+
+    rows = {
+        "`--help`": lambda: tokmill("--help"),
+        "`run --help`": lambda: tokmill("run", "--help"),
+        "`encode`, one line": lambda: tokmill("encode", model, stdin="在纽约生活\n"),
+        "`decode`, one line": lambda: tokmill("decode", model, stdin="300 400\n"),
+        "`segment`, one line": lambda: tokmill("segment", stdin="在纽约生活\n"),
+        "`encode`, all of zh": lambda: tokmill("encode", model, zh),
+        "`segment`, all of zh": lambda: tokmill("segment", zh),
+        "`run data`": lambda: run_flow(sample)[0],
+        "`run data`, starting the server": server_down,
+        "`run data`, compiling the kernels": uncompiled,
+        "`run` zh, all cached": cached,
+        "`run` zh, `--algorithm word`": lambda: run_flow(zh, "--algorithm", "word")[0],
+        "`run` zh, `--algorithm wordpiece`": lambda: run_flow(zh, "--algorithm", "wordpiece")[0],
+        "`run` zh, `--algorithm unigram`": lambda: run_flow(zh, "--algorithm", "unigram")[0],
+        "`run` en, GPT-2": lambda: run_flow(en, "--tokenizer", inputs.model("gpt2", en))[0],
+        "`compare` zh, four sizes, no phrases": lambda: (run_flow(sample), compare())[1],
+    }
+    print_row("Command", "Seconds", "Peak MB", header=True)
+    for name, measure in rows.items():
+        if re.search(options.only, name):
+            best = best_of(options.repeats, measure)
+            print_row(name, f"{best.seconds:.2f}", f"{best.megabytes:.0f}")
+
+
+COMPARED = ["--phrase-share", "0", *(f"--sizes={size}000" for size in (8, 16, 24, 32))]
+
+
+def shard_formats(options):
+    print_row("Shard format, en", "Encode stage", "Added", header=True)
+    formats = [
+        "parquet",
+        "megatron",
+        "nanogpt",
+        "datatrove",
+        "megatron --shuffle",
+        "parquet --shuffle",
+    ]
+    plain = 0
+    for name in formats:
+        arguments = inputs.text("en", 695), "--shard-format", *name.split()
+        seconds = best_of(options.repeats, lambda a=arguments: run_flow(*a)[1]["encode"])
+        plain = plain or seconds
+        print_row(name, f"{seconds:.2f} s", f"{seconds / plain - 1:.0%}")
+
+
+def run(options):
+    with server_up():
+        run_flow(HERE.parent / "data")  # Compiles.
+        against_glue(options)
+        print()
+        commands(options)
+        if re.search(options.only, "shard formats"):
+            print()
+            shard_formats(options)
