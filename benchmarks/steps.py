@@ -47,31 +47,88 @@ WORDPIECE = [peer("tokenizers_encode"), *both_ways("nanotoken_encode"), *both_wa
 FROM_LISTS = [entry for entry in BPE if not entry.options]
 GIGABPE, ALL = [peer("gigabpe_train")], "zh en mixed"
 SAMPLING = {"enable_sampling": True, "alpha": 0.1, "nbest_size": -1}
-# fmt: off
 ROWS = [
     Row("jieba cut, one thread", "zh", 2.5, ours("cut", workers=1), [peer("rjieba_cut")]),
     Row("jieba cut, all threads", "zh", 5, ours("cut", workers=None), [peer("rjieba_cut")]),
     Row("train BPE, no jieba", ALL, 2, ours("train", segmenter="pattern"), GIGABPE, unit="s"),
     Row("train BPE, with phrases", "zh", 2, ours("train"), GIGABPE, unit="s"),
-    Row("train WordPiece", "zh en", 5, ours("train", algorithm="wordpiece"), [peer("tokenizers_train_wordpiece", "old")], unit="s"),
-    Row("train Unigram", "zh en", 10, ours("train", algorithm="unigram", segmenter="raw"), [peer("sentencepiece_train")], unit="s"),
+    Row(
+        "train WordPiece",
+        "zh en",
+        5,
+        ours("train", algorithm="wordpiece"),
+        [peer("tokenizers_train_wordpiece", "old")],
+        unit="s",
+    ),
+    Row(
+        "train Unigram",
+        "zh en",
+        10,
+        ours("train", algorithm="unigram", segmenter="raw"),
+        [peer("sentencepiece_train")],
+        unit="s",
+    ),
     Row("encode BPE", ALL, 2, ours("encode"), BPE, "bpe"),
     Row("encode BPE, from a list", "zh en", None, ours("encode", column=False), FROM_LISTS, "bpe"),
     Row("encode GPT-2", "en", 1, ours("encode"), BPE, "gpt2"),
     Row("encode WordPiece", ALL, 2, ours("encode"), WORDPIECE, "wordpiece"),
     Row("encode Unigram", ALL, 4, ours("encode"), [peer("sentencepiece_encode")], "unigram"),
-    Row("sample Unigram", "zh en", None, ours("encode", **SAMPLING), [peer("sentencepiece_encode", **SAMPLING)], "unigram"),
+    Row(
+        "sample Unigram",
+        "zh en",
+        None,
+        ours("encode", **SAMPLING),
+        [peer("sentencepiece_encode", **SAMPLING)],
+        "unigram",
+    ),
     Row("decode BPE", "zh en", None, ours("decode"), [peer("tokenizers_decode")], "bpe"),
     Row("one call: cut", "zh", 1, ours("cut_one"), [peer("rjieba_cut", one=True)], unit="µs"),
-    Row("one call: encode", "zh en", 0.5, ours("encode_one"), [peer("tokenizers_encode_one")], "bpe", "µs"),
-    Row("one call: decode", "zh en", None, ours("decode_one"), [peer("tokenizers_decode", one=True)], "bpe", "µs"),
-    Row("one call: offsets", "zh en", None, ours("offsets_one"), [peer("old_tokenizers_offsets", "old")], "bpe", "µs"),
+    Row(
+        "one call: encode",
+        "zh en",
+        0.5,
+        ours("encode_one"),
+        [peer("tokenizers_encode_one")],
+        "bpe",
+        "µs",
+    ),
+    Row(
+        "one call: decode",
+        "zh en",
+        None,
+        ours("decode_one"),
+        [peer("tokenizers_decode", one=True)],
+        "bpe",
+        "µs",
+    ),
+    Row(
+        "one call: offsets",
+        "zh en",
+        None,
+        ours("offsets_one"),
+        [peer("old_tokenizers_offsets", "old")],
+        "bpe",
+        "µs",
+    ),
     Row("load a model", "zh", None, ours("load"), [peer("tokenizers_load")], "bpe", "s"),
-    Row("file to word ids", "en", 10, ours("word_ids", segmenter="whitespace"), [peer("recipe_word_ids", segmenter="whitespace")], unit="s"),
-    Row("file to word ids", "zh", 50, ours("word_ids", segmenter="jieba"), [peer("recipe_word_ids", segmenter="jieba")], unit="s"),
+    Row(
+        "file to word ids",
+        "en",
+        10,
+        ours("word_ids", segmenter="whitespace"),
+        [peer("recipe_word_ids", segmenter="whitespace")],
+        unit="s",
+    ),
+    Row(
+        "file to word ids",
+        "zh",
+        50,
+        ours("word_ids", segmenter="jieba"),
+        [peer("recipe_word_ids", segmenter="jieba")],
+        unit="s",
+    ),
     Row("Vocab from lists", "en", 1, ours("vocab"), [peer("recipe_vocab")], unit="s"),
 ]
-# fmt: on
 
 
 def shown(measure, unit, text):
