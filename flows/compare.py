@@ -2,16 +2,16 @@
 
 import json
 from contextlib import closing
-from pathlib import Path
 from typing import Any
 
 from prefect import flow
 from prefect.utilities.annotations import quote
 
 from flows import steps
-from tasks.compare import show_comparison
+from tasks.compare import show_comparison, starting_folder, with_absolute_paths
 from tasks.dashboard import Dashboard
 from tasks.running import Runner, running
+from tasks.served import OUTCOME_HOOKS
 from tasks.watching import CALLER, Caller, Watcher
 from tokenizer_core.corpus.chunks import Chunk, plan_chunks
 from tokenizer_core.corpus.sources import Sources
@@ -29,9 +29,15 @@ from tokenizer_core.text.dictionary import rules_of
 from tokenizer_core.text.rules import Rules
 
 
-@flow(name="tokmill-compare", flow_run_name="compare → {settings.out.name}", persist_result=False)
+@flow(
+    name="tokmill-compare",
+    flow_run_name="compare → {settings.out.name}",
+    persist_result=False,
+    **OUTCOME_HOOKS,
+)
 def compare(settings: CompareSettings) -> quote:
     """Train each algorithm at each size, and score those and existing tokenizers on unseen text."""
+    settings = settings if FOUND.get() else with_absolute_paths(settings)
     files = FOUND.get() or find_files(settings)
     plan, watcher = CALLER.get() or Caller(Plan(settings.reading_run, wait=True), Watcher())
     with closing(plan), Dashboard(plan.store) as dashboard:
@@ -74,14 +80,15 @@ def _sample(runner: Runner, settings: CompareSettings, files: Files) -> Exam:
             f"--valid-fraction {settings.chosen_fraction} holds out no words of this input. "
             "Raise it, or name text to score on with --held-out."
         )
-        held_out = sampled("validation split", plan.chunks, settings.chosen_fraction, fault)
+        chunks = plan.start_reading().result()
+        held_out = sampled("validation split", chunks, settings.chosen_fraction, fault)
     return Exam(
         held_out, named("gold", files.gold, document="line"), rules_of(settings.word_cutting)
     )
 
 
 def _score_existing(runner: Runner, files: Files, exam: Exam) -> list[dict[str, Any]]:
-    store, here = runner.plan.store, f"{Path.cwd()}/"
+    store, here = runner.plan.store, f"{starting_folder()}/"
     named = files.tokenizers.items()
     jobs = [score_job(store, name.removeprefix(here), path, None, exam) for name, path in named]
     scored = zip(jobs, runner.run("encode", jobs), strict=True)

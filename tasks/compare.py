@@ -1,13 +1,28 @@
 """A comparison's cached tasks, and what it shows in the dashboard."""
 
+import os
+from pathlib import Path
+
 from prefect.artifacts import create_link_artifact, create_table_artifact
 
 from tasks.dashboard import Dashboard
+from tasks.served import _SERVED_FROM
 from tasks.stages import TASKS, _cached_task
 from tokenizer_core.reporting.compare_page import PAGE, Comparison
+from tokenizer_core.settings.comparing import CompareSettings, all_anchored
 
 TASKS["sample"] = _cached_task("sample", "Draw a bounded sample of the text to score on.")
 TASKS["score"] = _cached_task("score", "Score one tokenizer on the sample.")
+
+
+def starting_folder() -> Path:
+    """Where the user is: for a served run, the folder that `serve` was started in."""
+    return Path(os.environ.get(_SERVED_FROM) or Path.cwd())
+
+
+def with_absolute_paths(settings: CompareSettings) -> CompareSettings:
+    values = settings.model_dump(exclude_unset=True)
+    return CompareSettings.checked(**all_anchored(values, starting_folder()))
 
 
 def show_comparison(dashboard: Dashboard, comparison: Comparison) -> None:

@@ -10,8 +10,12 @@ import click
 from rich.cells import cell_len
 
 from tokenizer_core.settings.base import flag
-from tokenizer_core.settings.comparing import NOT_COMPARED, CompareSettings, for_comparing
-from tokenizer_core.settings.run import anchored
+from tokenizer_core.settings.comparing import (
+    NOT_COMPARED,
+    CompareSettings,
+    all_anchored,
+    for_comparing,
+)
 from tokmill.options import EVERY_FLAG, config_flag, given, json_flag, out_of, setting_flags
 from tokmill.terminal import printable, say, tell
 
@@ -71,9 +75,7 @@ def compare(config: Path | None, as_json: bool, **flags: Any) -> None:
 def _settings(flags: dict[str, Any], config: Path | None) -> CompareSettings:
     for name in "algorithms", "vocab_sizes":
         flags[name] = tuple(item.strip() for text in flags[name] for item in text.split(","))
-    for name, like in ("held_out", "inputs"), ("gold", "inputs"), ("tokenizers", "tokenizer"):
-        flags[name] = tuple(anchored({like: flags[name]}, Path.cwd())[like])
-    values = given(flags, config)
+    values = all_anchored(given(flags, config), Path.cwd())
     out_of(values)
     return CompareSettings.checked(**for_comparing(values))
 

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from tokenizer_core.settings.base import flag
 from tokenizer_core.settings.reading import ReadingSettings
-from tokenizer_core.settings.run import Settings
+from tokenizer_core.settings.run import Settings, anchored
 from tokenizer_core.settings.tokenizing import (
     _DEFAULT_SEGMENTERS,
     _ONLY_FOR,
@@ -100,6 +100,13 @@ class CompareSettings(ReadingSettings, TokenizingSettings):
             if trained and self._changed(name) and trained.isdisjoint(algorithms):
                 raise ValueError(f"{flag(name)} is for {' and '.join(algorithms)} only.")
         return self
+
+
+def all_anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """`anchored`, for the paths that only a comparison has too."""
+    like = {"held_out": "inputs", "gold": "inputs", "tokenizers": "tokenizer"}
+    own = {n: anchored({like[n]: values[n]}, folder)[like[n]] for n in like.keys() & values.keys()}
+    return anchored(values, folder) | own
 
 
 def for_comparing(values: dict[str, Any]) -> dict[str, Any]:
