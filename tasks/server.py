@@ -76,6 +76,9 @@ class LocalServer:
             record = {"format_version": 1, "pid": process.pid, "port": listener.getsockname()[1]}
             write_atomically(self.folder / "server.json", json.dumps(record))
 
+    def release(self) -> None:
+        self._use.close()
+
     def wait(self) -> None:
         """The socket already listens, so one request blocks until the server answers or dies."""
         connection = HTTPConnection(HOST, self.port, timeout=START_SECONDS)

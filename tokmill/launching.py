@@ -80,6 +80,8 @@ def prefect_server() -> Iterator[None]:
                     "or unset PREFECT_API_URL to use tokmill's own."
                 ) from None
     yield
+    if server:
+        server.release()
 
 
 @contextmanager

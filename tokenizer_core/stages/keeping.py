@@ -14,6 +14,8 @@ from tokenizer_core.storage.store import Store, Stored
 
 _SHAPING = [*(name for name in TRAINING if name not in ("extend", "add_tokens")), "tokenizer"]
 _FILES = ("user_dict", "main_dict", "stop_words")
+# An extension takes these from its base, and how that was trained is no longer known.
+_FROM_THE_BASE = ["algorithm", "lowercase", "normal_form", "strip_accents", "tokenizer"]
 _WAY_OUT = "or use --retrain, which changes the ids."
 
 
@@ -45,10 +47,10 @@ def keeps(settings: Settings, model: ModelRecord) -> bool:
 def kept_settings(settings: Settings, model: ModelRecord) -> Settings:
     """What is not named is as it was for the kept model, and what is named must agree with it."""
     named = settings.model_dump(mode="json", exclude_unset=True, exclude_none=True)
-    free = (*_FILES, "vocab_size") if model.origin == "extended" else _FILES
-    for name in _SHAPING:
+    binding = _FROM_THE_BASE if model.origin == "extended" else _SHAPING
+    for name in binding:
         was = model.recipe.get(name)
-        if name in named and name not in free and name in model.recipe and named[name] != was:
+        if name in named and name not in _FILES and name in model.recipe and named[name] != was:
             raise TokmillError(
                 f"{flag(name)} {named[name]} conflicts with the kept model, which was made with "
                 f"{'none' if was is None else was}. Leave it out, {_WAY_OUT}"
@@ -61,7 +63,7 @@ def kept_settings(settings: Settings, model: ModelRecord) -> Settings:
     inherited = {name: value for name, value in model.settings.items() if name in _SHAPING}
     merged = Settings.checked(**inherited | named | {"extend": None, "add_tokens": None})
     for name in _FILES:
-        if _hashes(getattr(merged, name)) != model.recipe[name]:
+        if name in binding and _hashes(getattr(merged, name)) != model.recipe[name]:
             raise TokmillError(
                 f"{flag(name)} does not hold what it did when the kept model was made. "
                 f"Put that back, {_WAY_OUT}"

@@ -137,7 +137,15 @@ class Plan:
         # `latest` is about to move, and `tokmill stage` must find the same model again.
         resolved = str(Path(name).resolve()) if Path(name).exists() else name
         self.extended_from = [name, resolved]
-        taken = {"algorithm": self.base.algorithm, "segmenter": self.rules.name, "extend": resolved}
+        steps = self.rules.steps
+        taken = {
+            "extend": resolved,
+            "algorithm": self.base.algorithm,
+            "segmenter": self.rules.name,
+            "lowercase": "lower" in steps,
+            "normal_form": next((step for step in steps if step in ("nfc", "nfkc")), None),
+            "strip_accents": "strip_accents" in steps,
+        }
         self.settings = settings.model_copy(update=taken)
         return None
 
@@ -171,7 +179,7 @@ def _rules_under(base: Model, settings: Settings) -> Rules:
         raise TokmillError(f"--extend: that model is {base.algorithm}. Leave out --algorithm.")
     guided = base.algorithm == "bpe" and base.rules.name == "pattern"
     names = (None, base.rules.name, *(("mixed", "jieba") if guided else ()))
-    if settings.segmenter not in names or asked.steps not in ((), base.rules.steps):
+    if settings.segmenter not in names or not {*asked.steps} <= {*base.rules.steps}:
         raise TokmillError(
             "--extend cuts and normalises text as that model does. Leave out --segmenter, "
             "--lowercase, --normal-form and --strip-accents."
