@@ -1,14 +1,16 @@
 """`tokmill compare`, against training and scoring each tokenizer on its own."""
 
 import json
+import os
 import random
+import signal
 from pathlib import Path
 
 import polars as pl
 import pytest
 
 from tests.pipeline.browsing import opened, table_of
-from tests.pipeline.conftest import lines_of
+from tests.pipeline.conftest import eventually, lines_of, plain_environment, start
 from tokenizer_core import Tokenizer
 from tokenizer_core.evaluation import Reference, Scores, score
 from tokenizer_core.evaluation.prefixes import first_tokens
@@ -27,7 +29,7 @@ def stored_models():
 @pytest.mark.parametrize("options", [{"phrase_share": 0}, {"segmenter": "whitespace"}])
 def test_a_smaller_bpe_model_is_the_start_of_a_larger(options):
     draw = random.Random(0)
-    texts = ["".join(draw.choices("ab 天气很好的。", k=30)) for _ in range(300)]
+    texts = ["".join(draw.choices("abcdef 天气很好的。", k=60)) for _ in range(300)]
     largest = Tokenizer.train(texts, vocab_size=600, **options).model
     for size in 257, 258, 300, 599:
         model = Tokenizer.train(texts, vocab_size=size, **options).model
@@ -89,6 +91,38 @@ def test_a_runs_config_file_will_do_and_the_text_is_bounded(tokmill):
     flags = "--config run.toml --out out --held-out corpus/zh.txt --held-out-size 200"
     (row,) = tokmill.json("compare", *flags.split())["scores"]
     assert row["vocab_size"] == 300 and 197 < row["tokens"] * row["bytes_per_token"] < 200.01
+
+
+def test_serve_offers_a_comparison_and_a_run_shows_its_coverage(tokmill):
+    from prefect import get_client
+
+    tokmill.json("run", "corpus", "--out", "compared")
+    environment = plain_environment() | dict(os.environ)
+    serving = start("serve", "corpus", "--out", "compared", "--shuffle", env=environment)
+    try:
+        with get_client(sync_client=True) as client:
+
+            def deployed():
+                found = [d for d in client.read_deployments() if d.name.startswith("compared-")]
+                return [d for d in found if d.entrypoint.endswith("compare")]
+
+            (deployment,) = eventually(deployed)
+            assert "held_out" in json.dumps(deployment.parameter_openapi_schema)
+            typed = {"inputs": ["corpus/en.txt"], "held_out": ["corpus/zh.txt"]}
+            settings = deployment.parameters["settings"] | typed | {"vocab_sizes": [280, 300]}
+            run = client.create_flow_run_from_deployment(
+                deployment.id, parameters={"settings": settings}
+            )
+            eventually(lambda: client.read_flow_run(run.id).state.is_final())
+            assert client.read_flow_run(run.id).state.is_completed()
+            shown = {artifact.key: artifact.data for artifact in client.read_artifacts()}
+    finally:
+        serving.send_signal(signal.SIGINT)
+        serving.communicate()
+    table = pl.read_parquet("compared/runs/compare/comparison.parquet")
+    assert table["vocab_size"].to_list() == [280, 300]
+    assert "bytes_per_token" in shown["comparison"]
+    assert shown["coverage"].startswith("data:image/svg+xml;base64,")
 
 
 @pytest.mark.parametrize(
