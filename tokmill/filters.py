@@ -44,8 +44,9 @@ def _read(file: str | None, settings: ReadingSettings) -> Iterator[Documents]:
 def _write(column: pl.Series, as_json: bool) -> None:
     """As JSON Lines, or each text as it is."""
     text = column.to_frame().write_ndjson() if as_json else column.str.join("\n").item() + "\n"
-    sys.stdout.buffer.write(text.encode())
-    sys.stdout.buffer.flush()
+    # Under PYTHONUNBUFFERED, sys.stdout.buffer may take a part and drop the rest.
+    with open(sys.stdout.fileno(), "wb", closefd=False) as stdout:
+        stdout.write(text.encode())
 
 
 @click.command()

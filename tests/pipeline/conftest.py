@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -117,3 +118,7 @@ def lines_of(folder):
         for row, line in enumerate(path.read_text("utf-8").split("\n"), 1)
         if line
     ]
+
+
+def run_id(told):
+    return re.search(r"/flow-run/([0-9a-f-]+)", told)[1]

@@ -70,7 +70,10 @@ def test_a_kept_model_survives_the_loss_of_one_copy_and_is_never_replaced_in_sil
     tokmill.json(*RUN)
     model = (LATEST / "model/tokmill.json").read_bytes()
     add_text()
-    for lose, copy in (Path.unlink, LATEST / "model/tokmill.json"), (shutil.rmtree, OUT / ".tokmill"):
+    for lose, copy in (
+        (Path.unlink, LATEST / "model/tokmill.json"),
+        (shutil.rmtree, OUT / ".tokmill"),
+    ):
         lose(copy)
         tokmill.json(*KEEP)
         assert (LATEST / "model/tokmill.json").read_bytes() == model
