@@ -37,6 +37,11 @@ from tokenizer_core.text.rules import Rules
 )
 def compare(settings: CompareSettings) -> quote:
     """Train each algorithm at each size, and score those and existing tokenizers on unseen text."""
+    # Dask is sent this function with the globals that it names, and no ContextVar can be sent.
+    return quote(_compare(settings))
+
+
+def _compare(settings: CompareSettings) -> Comparison:
     settings = settings if FOUND.get() else with_absolute_paths(settings)
     files = FOUND.get() or find_files(settings)
     plan, watcher = CALLER.get() or Caller(Plan(settings.reading_run, wait=True), Watcher())
@@ -55,7 +60,7 @@ def compare(settings: CompareSettings) -> quote:
         )
         write_comparison(comparison)
         show_comparison(dashboard, comparison)
-    return quote(comparison)
+    return comparison
 
 
 def _sample(runner: Runner, settings: CompareSettings, files: Files) -> Exam:

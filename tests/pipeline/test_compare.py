@@ -93,6 +93,12 @@ def test_a_runs_config_file_will_do_and_the_text_is_bounded(tokmill):
     assert row["vocab_size"] == 300 and 197 < row["tokens"] * row["bytes_per_token"] < 200.01
 
 
+def test_dask_gives_the_same_scores(tokmill):
+    flags = "compare", "corpus", "--valid-fraction", 0.3, "--vocab-size", 300, "--workers", 1
+    on_dask = tokmill.json(*flags, "--out", "far", "--dask", "local")
+    assert on_dask["scores"] == tokmill.json(*flags, "--out", "out")["scores"]
+
+
 def test_serve_offers_a_comparison_and_a_run_shows_its_coverage(tokmill):
     from prefect import get_client
 

@@ -17,7 +17,8 @@ theme.background_color, theme.margin = "#ffffff", 0.035
 theme.tick_color, theme.zero_color, theme.label_color = "#e9ecf0", "#b9c0c9", "#5b6572"
 theme.tick_font_family = theme.axis_title_font_family = theme.legend_font_family = "sans-serif"
 theme.tick_font_size = theme.axis_title_font_size = theme.legend_font_size = 12
-theme.axis_title_gap, theme.axis_title_color = 13, "#5b6572"
+theme.tick_font_char_width = 9
+theme.axis_title_gap, theme.axis_title_color = 15, "#5b6572"
 
 
 def _svg(chart: leather.Chart) -> str:
