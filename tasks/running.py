@@ -15,6 +15,7 @@ from tasks.watching import Watcher
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.settings.run import STAGES, Stage
 from tokenizer_core.stages.job import Job
+from tokenizer_core.stages.memory import release_freed_memory
 from tokenizer_core.stages.plan import Plan
 from tokenizer_core.storage.manifest import Tally
 from tokenizer_core.storage.store import Stored
@@ -65,6 +66,7 @@ class Runner:
                 for watcher in self.watchers:
                     watcher.advanced(stage, name, len(made), len(jobs))
         self.used += made
+        release_freed_memory()
         return made
 
     def _edges(self, job: Job) -> set[Any]:

@@ -10,6 +10,7 @@ from importlib import import_module
 import click
 
 from tokenizer_core.errors import TokmillError
+from tokenizer_core.stages.memory import share_freed_memory
 from tokmill.terminal import tell
 
 # Name: its module, and its line in --help.
@@ -81,6 +82,8 @@ def _explained(error: Exception) -> str:
 
 
 def main() -> None:
+    share_freed_memory()
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Unused here, and they spin as they start.
     code = invoke(sys.argv[1:])
     for stream in sys.stdout, sys.stderr:
         with suppress(OSError):

@@ -40,9 +40,9 @@ def test_the_server_wants_the_password_and_its_own_origin(server):
     assert status(server, **login) == status(server, **login, Origin=server.url) == 200
     assert status(server, **login, Origin="http://other.invalid") == 403
     assert status(server, **login, Host="other.invalid") == 403
-    with pytest.raises(WebSocketException):
-        with connect(f"ws://{HOST}:{server.port}/api/events/out", proxy=None) as events:
-            events.recv(10)
+    address = f"ws://{HOST}:{server.port}/api/events/out"
+    with pytest.raises(WebSocketException), connect(address, proxy=None) as events:
+        events.recv(10)
     for private in server.folder, server.folder / "password":
         assert not stat.S_IMODE(private.stat().st_mode) & 0o077
 

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from tokenizer_core.corpus.decoding import read_text
 from tokenizer_core.errors import TokmillError
-from tokenizer_core.settings.base import flag
+from tokenizer_core.settings.base import SettingsGroup, flag
 from tokenizer_core.settings.reading import ReadingSettings
 from tokenizer_core.settings.sharding import ShardingSettings
 from tokenizer_core.settings.tokenizing import TokenizingSettings
@@ -26,9 +26,7 @@ _PATHS = ("inputs", "out", "user_dict", "main_dict", "stop_words", "counts")
 _PATHS_OR_HUB_NAMES = ("tokenizer", "extend")
 
 
-class Settings(ShardingSettings, ReadingSettings, TokenizingSettings):
-    """What to read, how to tokenize it, and where the results go."""
-
+class _RunSettings(SettingsGroup):
     inputs: list[Path] = Field([], description="Files, folders and globs to read.")
     out: Path = Field(description="The output folder.")
     counts: Path | None = Field(
@@ -48,6 +46,11 @@ class Settings(ShardingSettings, ReadingSettings, TokenizingSettings):
     dask: str | None = Field(
         None, description="Run on the Dask scheduler at this address, or on a `local` cluster."
     )
+
+
+# The last base has its fields first in the form.
+class Settings(ShardingSettings, ReadingSettings, TokenizingSettings, _RunSettings):
+    """What to read, how to tokenize it, and where the results go."""
 
     def reaches(self, stage: Stage) -> bool:
         """A count table alone gives no text to encode."""

@@ -1,0 +1,24 @@
+"""Keeps a run's peak memory near that of its largest stage.
+
+Left alone, each allocator and each thread hoards what it has freed, and the peaks add up.
+"""
+
+import ctypes
+import os
+
+_LIBC = ctypes.CDLL(None)
+_IS_GLIBC = hasattr(_LIBC, "malloc_trim")
+_M_ARENA_MAX = -8
+
+
+def share_freed_memory() -> None:
+    """For a process of tokmill's own, before it imports pyarrow."""
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    if _IS_GLIBC:
+        arenas = (os.cpu_count() or 1) // 4 or 1
+        _LIBC.mallopt(_M_ARENA_MAX, int(os.environ.setdefault("MALLOC_ARENA_MAX", str(arenas))))
+
+
+def release_freed_memory() -> None:
+    if _IS_GLIBC:
+        _LIBC.malloc_trim(0)
