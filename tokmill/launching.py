@@ -74,10 +74,10 @@ def prefect_server() -> Iterator[None]:
             try:
                 client.hello()
             except Exception as error:
-                cause = str(error).partition("\n")[0]
+                cause = str(error).partition(" for url")[0]
                 raise TokmillError(
                     f"cannot use the Prefect server at {client.api_url} ({cause}). Start it, "
-                    "or unset PREFECT_API_URL to use tokmill's own."
+                    "check its password, or unset PREFECT_API_URL to use tokmill's own."
                 ) from None
     yield
     if server:

@@ -108,6 +108,7 @@ def test_bad_settings_are_refused_before_a_server_starts(tokmill, monkeypatch):
         (("run", "--out", "out"), "no input"),
         (("run", "corpus", "--out", ""), "--out is empty"),
         (("run", "absent", "--out", "out"), "no such file"),
+        (("run", os.fsdecode(b"\xd6\xd0.txt"), "--out", "out"), "name is not UTF-8"),
         ((*run, "--workers", "two"), "--workers 'two'"),
         ((*run, "--user-dict", "absent"), "absent: cannot be read"),
         ((*run, "--algorithm", "word", "--stop-words", "absent"), "absent: cannot be read"),

@@ -1,5 +1,6 @@
 """All the settings of a run: the one model behind the flags, the TOML file and Prefect's form."""
 
+import re
 import tomllib
 from pathlib import Path
 from typing import Any, Literal, Self, get_args
@@ -93,6 +94,11 @@ def anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:
         if value == "":  # As from a shell variable that was not set.
             raise TokmillError(f"{'an input' if name == 'inputs' else flag(name)} is empty.")
         path = folder / Path(value).expanduser()
+        if re.search("[\ud800-\udfff]", str(path)):
+            raise TokmillError(
+                f"{path}: this name is not UTF-8, so no run can record it. "
+                "Rename it, or for an input give the folder that holds it."
+            )
         return str(path) if name in _PATHS or path.exists() else value
 
     return {name: anchor(name, value) for name, value in values.items()}
