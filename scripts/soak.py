@@ -69,6 +69,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(usage=__doc__, allow_abbrev=False)
     parser.add_argument("--kills", type=int, default=30)
     parser.add_argument("--seed", type=int, default=0)
+    # A shell starts a background job with SIGINT ignored, and the runs would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     options, rest = parser.parse_known_args()
     with tempfile.TemporaryDirectory() as scratch:
         soak(rest, options.kills, options.seed, Path(scratch))

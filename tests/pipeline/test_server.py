@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import signal
 import stat
 from base64 import b64encode
 from http.client import HTTPConnection
@@ -150,6 +149,6 @@ def test_a_schedule_picks_up_new_text_and_a_deployment_runs_a_stage(client):
             0,
         ]
     finally:
-        serving.send_signal(signal.SIGINT)
+        serving.terminate()
         told = serving.communicate()[1]
     assert "Completed" in told and "Traceback" not in told
