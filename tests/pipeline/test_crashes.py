@@ -4,9 +4,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.conftest import ROOT
 from tests.pipeline.conftest import eventually, outputs, plain_environment, run_id, start
 from tokenizer_core.stages import segmenting
+from tokenizer_core.storage.store import Store
 
 CORPUS, OUT, LATEST = Path("corpus"), Path("out"), Path("out/latest")
 RUN = ("run", CORPUS, "--out", OUT)
@@ -65,3 +68,19 @@ def test_a_passing_fault_is_retried_and_bad_input_is_not(tokmill, monkeypatch):
     told = tokmill("run", "bad.txt", "--out", OUT).err
     assert reads == ["en.txt", "en.txt", "bad.txt"]
     assert "bad.txt:1: not UTF-8" in flow_state(told).message
+
+
+def test_work_that_outlives_its_run_is_never_stored_in_part(tmp_path):
+    store = Store(tmp_path)
+    store.lock().close()
+
+    def work(folder):
+        (folder / "first").write_text("1")
+        store.lock().close()  # The next run starts.
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "second").write_text("2")
+        return {}
+
+    with pytest.raises(FileNotFoundError):
+        store.make("key", work)
+    assert list(store.objects.iterdir()) == []

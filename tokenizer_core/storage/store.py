@@ -1,10 +1,12 @@
 """The cache inside an output folder: each job's files, in a folder named for their content."""
 
 import os
+import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
+from uuid import uuid4
 
 from pydantic import BaseModel
 
@@ -55,9 +57,12 @@ class Store:
             raise TokmillError(
                 f"{self.out} is in use by another run. Wait for it, or choose another --out."
             ) from None
-        remove(self.scratch)
         for folder in (self.scratch, self.objects, self.results):
             folder.mkdir(exist_ok=True)
+        for left in list(self.scratch.iterdir()):
+            # Renamed first: a cluster's worker may still be writing there, and must lose it all.
+            with suppress(OSError):
+                remove(left.rename(self.scratch / uuid4().hex))
         return lock
 
     def path(self, stored: Stored, name: str = "") -> Path:
@@ -68,15 +73,21 @@ class Store:
 
     def make(self, key: str, work: Work) -> Stored:
         """Do the work aside, then move in each file, unless the same bytes are already there."""
-        with TemporaryDirectory(dir=self.scratch) as aside:
-            draft = Path(aside)
+        aside = self.scratch / uuid4().hex
+        draft, intact = aside / "draft", aside / "intact"
+        try:
+            draft.mkdir(parents=True)
+            intact.touch()
             facts = work(draft)
             names = sorted(os.path.relpath(p, draft) for p in draft.rglob("*") if p.is_file())
             files = {name: FileRecord.of(draft / name) for name in names}
+            intact.stat()  # Fails if a later run swept the folder: these may not be all the files.
             folder = hash_json({name: file.hash for name, file in files.items()})
             stored = Stored(key=key, folder=folder, files=files, facts=facts)
             for name, file in files.items():
                 if not file.matches(target := self.path(stored, name)):
                     target.parent.mkdir(parents=True, exist_ok=True)
                     (draft / name).replace(target)
+        finally:
+            shutil.rmtree(aside, ignore_errors=True)
         return stored
