@@ -54,10 +54,10 @@ class Tokenizer:
         self.model = model
         self.vocab_size = len(model.tokens)
         self.unk_id, self.bos_id, self.eos_id = model.unk_id, model.bos_id, model.eos_id
-        self._encoder = Encoder(model)
+        self.encoder = Encoder(model)
         self._decoders: dict[bool, Decoder] = {}
         self._thread = threading.local()
-        self._is_rewritten = bool(model.rules.steps) or self._encoder.is_raw
+        self._is_rewritten = bool(model.rules.steps) or self.encoder.is_raw
         self._short_text = -1 if model.verbatim_ids else SHORT_TEXT
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -100,7 +100,7 @@ class Tokenizer:
     def id_to_token(self, token_id: int) -> str:
         if not 0 <= token_id < self.vocab_size:
             raise UnknownIdError.among(token_id, self.vocab_size)
-        return self._encoder.spelling.readable[token_id]
+        return self.encoder.spelling.readable[token_id]
 
     def token_to_id(self, token: str) -> int | None:
         """The id of a token as `tokenize` spells it, or None."""
@@ -108,7 +108,7 @@ class Tokenizer:
 
     @cached_property
     def _readable_ids(self) -> dict[str, int]:
-        tokens = self._encoder.spelling.readable
+        tokens = self.encoder.spelling.readable
         ids = {token: i for i, token in enumerate(tokens)}
         return ids | {tokens[i]: i for i in self.model.fixed_ids}
 
@@ -119,29 +119,29 @@ class Tokenizer:
                 try:
                     encoder = self._thread.encoder
                 except AttributeError:
-                    encoder = self._thread.encoder = ShortEncoder(self._encoder)
+                    encoder = self._thread.encoder = ShortEncoder(self.encoder)
                 return encoder.encode(normal)
         return self.encode_texts(one_text(text), workers=1, **options).ids.tolist()
 
     def _rewritten(self, text: str) -> str:
-        if self._encoder.is_raw and text:
+        if self.encoder.is_raw and text:
             text = " " + text
-        return self._encoder.splitter.normaliser.text(text)
+        return self.encoder.splitter.normaliser.text(text)
 
     def tokenize(self, text: str, **options: Any) -> list[str]:
-        return list(map(self._encoder.spelling.readable.__getitem__, self.encode(text, **options)))
+        return list(map(self.encoder.spelling.readable.__getitem__, self.encode(text, **options)))
 
     def encode_with_offsets(
         self, text: str, unit: Unit = "char", *, allow_special: bool = False
     ) -> tuple[list[int], list[tuple[int, int]]]:
         """The ids, and each one's (start, end) in the text: in characters, or in UTF-8 bytes."""
-        return encode_with_offsets(self._encoder, text, unit, allow_special)
+        return encode_with_offsets(self.encoder, text, unit, allow_special)
 
     def nbest(self, text: str, n: int) -> list[Segmentation]:
         """A Unigram model's n likeliest segmentations, best first."""
         if self.model.algorithm != "unigram":
             raise TokmillError(f"nbest is for unigram, and this model is {self.model.algorithm}.")
-        encoder = self._encoder
+        encoder = self.encoder
         encoded, shares = best_of(encoder.tables, encoder.fixed, encoder.split(one_text(text)), n)
         found = zip(encoded.to_arrow().to_pylist(), shares.tolist(), strict=True)
         return [Segmentation(list(map(self.id_to_token, ids)), ids, share) for ids, share in found]
@@ -150,19 +150,19 @@ class Tokenizer:
         self, texts: Texts, *, workers: int | None = None, **options: Any
     ) -> pl.Series:
         """A list of ids for each text."""
-        parts = self._encoder.encode_texts(texts, self._request(texts, **options), workers)
+        parts = self.encoder.encode_texts(texts, self._request(texts, **options), workers)
         return to_series("ids", (part.to_arrow() for part in parts))
 
     def encode_texts(self, texts: Texts, *, workers: int | None = None, **options: Any) -> Encoded:
         """Like `encode_batch`, as one flat array of ids with the documents' offsets."""
         request = self._request(texts, **options)
-        return Encoded.concatenate(self._encoder.encode_texts(texts, request, workers))
+        return Encoded.concatenate(self.encoder.encode_texts(texts, request, workers))
 
     def encode_segmented(
         self, segmented: Segmented, *, workers: int | None = None, **options: Any
     ) -> Encoded:
         """Encode what the segment stage stored. Given `seeds`, a word model subsamples."""
-        return self._encoder.encode_segmented(segmented, self._request(None, **options), workers)
+        return self.encoder.encode_segmented(segmented, self._request(None, **options), workers)
 
     def _request(
         self,
@@ -195,7 +195,7 @@ class Tokenizer:
 
     def _decoder(self, skip_special: bool) -> Decoder:
         if skip_special not in self._decoders:
-            self._decoders[skip_special] = Decoder(self._encoder.spelling, skip_special)
+            self._decoders[skip_special] = Decoder(self.encoder.spelling, skip_special)
         return self._decoders[skip_special]
 
     def decode(self, ids: Iterable[int], *, skip_special: bool = False) -> str:

@@ -15,9 +15,9 @@ AnyTokenizer = Tokenizer | LibraryTokenizer
 def spelling_of(tokenizer: AnyTokenizer) -> Spelling:
     """For one that the library runs, the model is an outline: fit to read, and not to encode."""
     if isinstance(tokenizer, Tokenizer):
-        return tokenizer._encoder.spelling
-    content: dict[str, Any] = tokenizer._content
-    named, ids, model = tokenizer._tokens, tokenizer._ids, content["model"]
+        return tokenizer.encoder.spelling
+    content: dict[str, Any] = tokenizer.content
+    named, ids, model = tokenizer.tokens, tokenizer.ids, content["model"]
     added = [token for token in content.get("added_tokens", []) if token["content"] in ids]
     gaps = [i for i in range(tokenizer.vocab_size) if i not in named]
     steps = json.dumps([content.get(step) for step in ("pre_tokenizer", "decoder")])

@@ -14,7 +14,7 @@ def unreachable_ids(tokenizer: Tokenizer) -> list[int]:
     BPE and Unigram then give them inside no longer word either. The other algorithms take the
     longest match, and so have none.
     """
-    encoder = tokenizer._encoder
+    encoder = tokenizer.encoder
     model, spelling = encoder.model, encoder.spelling
     if model.algorithm not in ("bpe", "unigram"):
         return []

@@ -6,8 +6,7 @@ from tokenizer_core.evaluation.outline import AnyTokenizer
 from tokenizer_core.formats.library import LibraryTokenizer
 from tokenizer_core.kernels.arrays import Ids, Longs
 from tokenizer_core.kernels.strings import Strings, batches
-from tokenizer_core.models.encoder import NO_ID, Encoder, Request
-from tokenizer_core.models.offsets import _locate
+from tokenizer_core.models.offsets import locate_tokens
 
 
 def ids_and_ends(tokenizer: AnyTokenizer, texts: Strings) -> tuple[Ids, Longs | None]:
@@ -17,7 +16,8 @@ def ids_and_ends(tokenizer: AnyTokenizer, texts: Strings) -> tuple[Ids, Longs | 
         if isinstance(tokenizer, LibraryTokenizer):
             ids, ends = _by_library(tokenizer, batch)
         else:
-            ids, ends = _by_kernels(tokenizer._encoder, batch)
+            ids, edges = locate_tokens(tokenizer.encoder, batch)
+            ends = edges[1::2]
         if ends is None:
             return tokenizer.encode_texts(texts).ids, None
         all_ids.append(ids)
@@ -25,24 +25,10 @@ def ids_and_ends(tokenizer: AnyTokenizer, texts: Strings) -> tuple[Ids, Longs | 
     return np.concatenate(all_ids), np.concatenate(all_ends)
 
 
-def _by_kernels(encoder: Encoder, texts: Strings) -> tuple[Ids, Longs]:
-    unk_id = NO_ID if encoder.model.unk_id is None else encoder.model.unk_id
-    words = encoder.split(texts)
-    each_word = words._replace(firsts=np.arange(len(words.spans) + 1))
-    ids, firsts = encoder.encode_words(each_word, Request())
-    edges = np.empty(2 * len(ids), np.int64)
-    _locate(words.data, words.spans, ids, firsts, encoder.spelling.sizes, unk_id, edges)
-    ends = words.edits.backward(edges[1::2]) if words.edits else edges[1::2]
-    if encoder.is_raw:  # Each text was given a space before it.
-        spaces = np.cumsum(np.diff(texts.offsets) > 0)
-        ends = np.maximum(ends - np.repeat(spaces, np.diff(firsts[words.firsts])), 0)
-    return ids, ends
-
-
 def _by_library(tokenizer: LibraryTokenizer, texts: Strings) -> tuple[Ids, Longs | None]:
     strings = texts.to_arrow().to_pylist()
-    with tokenizer._errors_named():
-        found = tokenizer._text_only.encode_batch(strings, add_special_tokens=False)
+    with tokenizer.errors_named():
+        found = tokenizer.text_only.encode_batch(strings, add_special_tokens=False)
     ids = np.array([i for encoding in found for i in encoding.ids], np.uint32)
     if not hasattr(found[0], "offsets"):
         return ids, None

@@ -58,17 +58,17 @@ class LibraryTokenizer:
         bos_id: int | None = None,
         eos_id: int | None = None,
     ) -> None:
-        self._content = content | {"truncation": None, "padding": None}
+        self.content = content | {"truncation": None, "padding": None}
         self._name, self._reason = name, reason
         self.bos_id, self.eos_id = bos_id, eos_id
-        self._plain = self._build(self._content)
-        with self._errors_named():
-            self._ids: dict[str, int] = self._plain.get_vocab()
-        self._tokens = {i: token for token, i in self._ids.items()}
-        self.vocab_size = max(self._tokens, default=-1) + 1
+        self._plain = self._build(self.content)
+        with self.errors_named():
+            self.ids: dict[str, int] = self._plain.get_vocab()
+        self.tokens = {i: token for token, i in self.ids.items()}
+        self.vocab_size = max(self.tokens, default=-1) + 1
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._content, self._name, self._reason, self.bos_id, self.eos_id)
+        return type(self), (self.content, self._name, self._reason, self.bos_id, self.eos_id)
 
     def __repr__(self) -> str:
         return f"<LibraryTokenizer: {self.vocab_size:,} tokens>"
@@ -81,7 +81,7 @@ class LibraryTokenizer:
         )
 
     @contextmanager
-    def _errors_named(self) -> Iterator[None]:
+    def errors_named(self) -> Iterator[None]:
         try:
             yield
         except (KeyboardInterrupt, SystemExit, MemoryError):
@@ -99,23 +99,23 @@ class LibraryTokenizer:
                 f"{self._name}: this needs the tokenizers library, because {self._reason}. "
                 "Install it: pip install 'tokmill[hf]'."
             ) from None
-        with self._errors_named():
+        with self.errors_named():
             built = tokenizers.Tokenizer.from_str(json.dumps(content))
             return built.compile() if hasattr(built, "compile") else built
 
     @cached_property
-    def _text_only(self) -> Any:
-        with self._errors_named():
-            content = _hide_special_tokens(self._content)
+    def text_only(self) -> Any:
+        with self.errors_named():
+            content = _hide_special_tokens(self.content)
         return self._build(content)
 
     def token_to_id(self, token: str) -> int | None:
-        return self._ids.get(token)
+        return self.ids.get(token)
 
     def id_to_token(self, token_id: int) -> str:
-        if token_id not in self._tokens:
+        if token_id not in self.tokens:
             raise UnknownIdError.among(token_id, self.vocab_size)
-        return self._tokens[token_id]
+        return self.tokens[token_id]
 
     def encode_texts(
         self,
@@ -140,12 +140,12 @@ class LibraryTokenizer:
                 raise TokmillError(f"{self._name}: its files name no {role} token.")
         before, end_id = [self.bos_id] * bos, self.eos_id if eos else end_id
         after = [] if end_id is None else [end_id]
-        library = self._plain if allow_special else self._text_only
+        library = self._plain if allow_special else self.text_only
         encode_batch = getattr(library, "encode_batch_fast", library.encode_batch)
 
         def encode(batch: Texts) -> Encoded:
             strings = Strings.from_texts(batch).to_arrow().to_pylist()
-            with self._errors_named():
+            with self.errors_named():
                 found = encode_batch(strings, add_special_tokens=False)
             rows = [before + encoding.ids + after for encoding in found]
             offsets = running_total(np.fromiter(map(len, rows), np.int64, len(rows)))
@@ -164,9 +164,9 @@ class LibraryTokenizer:
 
     def decode(self, ids: Iterable[int], *, skip_special: bool = False) -> str:
         ids = ids.tolist() if hasattr(ids, "tolist") else list(ids)
-        for unknown in set(ids).difference(self._tokens):  # The library would drop it in silence.
+        for unknown in set(ids).difference(self.tokens):  # The library would drop it in silence.
             raise UnknownIdError.among(unknown, self.vocab_size)
-        with self._errors_named():
+        with self.errors_named():
             return self._plain.decode(ids, skip_special_tokens=skip_special)
 
     def decode_batch(
@@ -180,7 +180,7 @@ class LibraryTokenizer:
 
     def save(self, folder: str | PathLike[str]) -> None:
         named = {"bos": self.bos_id, "eos": self.eos_id}
-        roles = {role: self._tokens[i] for role, i in named.items() if i is not None}
-        files = Export(json.dumps(self._content), {hf.CONFIG_FILE: hf.config(roles)}, [])
+        roles = {role: self.tokens[i] for role, i in named.items() if i is not None}
+        files = Export(json.dumps(self.content), {hf.CONFIG_FILE: hf.config(roles)}, [])
         files.write(Path(folder, MAIN_FILES["hf"]))
         Path(folder, MODEL_FILE).unlink(missing_ok=True)  # An earlier model's, which would win.

@@ -8,9 +8,9 @@ from tokenizer_core.errors import TokmillError
 from tokenizer_core.kernels.arrays import Bytes, Ids, Longs
 from tokenizer_core.kernels.jit import kernel
 from tokenizer_core.kernels.spans import bounds
-from tokenizer_core.kernels.strings import one_text
+from tokenizer_core.kernels.strings import Strings, one_text
 from tokenizer_core.kernels.utf8 import char_at
-from tokenizer_core.models.encoder import Encoder, Request
+from tokenizer_core.models.encoder import NO_ID, Encoder, Request
 
 Unit = Literal["char", "byte"]
 
@@ -31,22 +31,31 @@ def _locate(
             at = edges[2 * token + 1] = min(at, end)
 
 
+def locate_tokens(
+    encoder: Encoder, texts: Strings, allow_special: bool = False
+) -> tuple[Ids, Longs]:
+    """All the texts' ids, and for each its start and end among the texts' bytes, interleaved."""
+    words = encoder.split(texts, allow_special)
+    each_word = words._replace(firsts=np.arange(len(words.spans) + 1))
+    ids, firsts = encoder.encode_words(each_word, Request())
+    edges, unk_id = np.empty(2 * len(ids), np.int64), encoder.model.unk_id
+    sizes = encoder.spelling.sizes
+    _locate(words.data, words.spans, ids, firsts, sizes, NO_ID if unk_id is None else unk_id, edges)
+    if words.edits:
+        edges = words.edits.backward(edges)
+    if encoder.is_raw:  # Each text was given a space before it.
+        spaces, counts = np.cumsum(np.diff(texts.offsets) > 0), 2 * np.diff(firsts[words.firsts])
+        edges = np.maximum(edges - spaces.repeat(counts), texts.offsets[:-1].repeat(counts))
+    return ids, edges
+
+
 def encode_with_offsets(
     encoder: Encoder, text: str, unit: Unit, allow_special: bool
 ) -> tuple[list[int], list[tuple[int, int]]]:
     if unit not in ("char", "byte"):
         raise TokmillError(f"unit is 'char' or 'byte', not {unit!r}.")
     original = one_text(text)
-    words = encoder.split(original, allow_special)
-    each_word = words._replace(firsts=np.arange(len(words.spans) + 1))
-    ids, firsts = encoder.encode_words(each_word, Request())
-    edges, unk_id = np.empty(2 * len(ids), np.int64), encoder.model.unk_id
-    sizes = encoder.spelling.sizes
-    _locate(words.data, words.spans, ids, firsts, sizes, -1 if unk_id is None else unk_id, edges)
-    if words.edits:
-        edges = words.edits.backward(edges)
-    if encoder.is_raw:
-        edges = np.maximum(edges - 1, 0)
+    ids, edges = locate_tokens(encoder, original, allow_special)
     if unit == "char" and not text.isascii():
         # A character belongs to the token that has its first byte, so that the spans still tile.
         edges = np.searchsorted(np.flatnonzero(original.data & 0xC0 != 0x80), edges)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tokenizer_core.formats.shards.dataset import Shards, _parquet_files
+from tokenizer_core.formats.shards.dataset import Shards, parquet_files
 from tokenizer_core.formats.shards.parquet import parquet_parts
 from tokenizer_core.kernels.arrays import Array
 
@@ -32,8 +32,8 @@ def _spread(items: Sequence[Any], count: int) -> list[Any]:
 
 def usage_in_shards(folder: Path, vocab_size: int) -> Usage:
     """Opening every shard would take longer as the corpus grows."""
-    files = [path for split in _parquet_files(folder).values() for path in split]
-    found = parquet_parts(_spread(files, _PLACES))[1] if files else Shards(folder, "train")._parts
+    files = [path for split in parquet_files(folder).values() for path in split]
+    found = parquet_parts(_spread(files, _PLACES))[1] if files else Shards(folder, "train").parts
     parts = [part for part in found if part.ids]
     chosen = _spread(parts, _PLACES)
     is_small = sum(part.ids for part in chosen) <= MOST_IDS

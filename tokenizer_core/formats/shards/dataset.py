@@ -35,10 +35,10 @@ def open_shards(folder: str | Path, split: Split = "train") -> "Shards":
 
 
 def _has_shards(folder: Path) -> bool:
-    return (folder / CATALOGUE).is_file() or any(_parquet_files(folder).values())
+    return (folder / CATALOGUE).is_file() or any(parquet_files(folder).values())
 
 
-def _parquet_files(folder: Path) -> dict[Split, list[Path]]:
+def parquet_files(folder: Path) -> dict[Split, list[Path]]:
     def listed(inner: Path) -> list[Path]:
         # Shorter names first, so that 100000 follows 99999.
         return sorted(inner.glob("[!.]*.parquet"), key=lambda path: (len(path.name), path.name))
@@ -75,7 +75,7 @@ class Shards:
         if split == "valid" and not parts:
             raise TokmillError(f"{folder}: no validation documents. Raise --valid-fraction.")
         self.model_hash, self.vocab_size = stamp.model_hash, stamp.vocab_size
-        self._parts = parts
+        self.parts = parts
         self._first_documents = [0, *accumulate(part.documents for part in parts)]
         self._first_ids = [0, *accumulate(part.ids for part in parts)]
         self.token_count = self._first_ids[-1]
@@ -85,7 +85,7 @@ class Shards:
         if (path := self.folder / CATALOGUE).is_file():
             catalogue = Catalogue.parsed(path.read_bytes(), path)
             return catalogue, list(binary_shards(self.folder, catalogue, self.split))
-        files = _parquet_files(self.folder)
+        files = parquet_files(self.folder)
         if self._hold:
             _require_as_listed(self.folder, [*files["train"], *files["valid"]])
         if not any(files.values()):
@@ -106,7 +106,7 @@ class Shards:
         index -= self._first_documents[number]
         start, end = ends[index - 1] if index else 0, ends[index]
         if not 0 <= start <= end <= len(ids) == ends[-1]:
-            raise damaged(self._parts[number].path, "its index does not match its ids")
+            raise damaged(self.parts[number].path, "its index does not match its ids")
         return self._checked(ids[start:end], number)
 
     @cached_property
@@ -118,7 +118,7 @@ class Shards:
         """Windows over the documents laid end to end. They start `stride` (or `length`) apart."""
         return Windows(self, length, length if stride is None else stride)
 
-    def _span(self, start: int, end: int) -> NDArray[np.int64]:
+    def span(self, start: int, end: int) -> NDArray[np.int64]:
         pieces = []
         while start < end:
             number = bisect_right(self._first_ids, start) - 1
@@ -131,7 +131,7 @@ class Shards:
         """A copy in the type that embedding layers and losses take."""
         wide = np.array(ids, np.int64)
         if wide.view(np.uint64).max(initial=0) >= self.vocab_size:
-            raise damaged(self._parts[number].path, "it has an id beyond its vocabulary")
+            raise damaged(self.parts[number].path, "it has an id beyond its vocabulary")
         return wide
 
 
@@ -150,4 +150,4 @@ class Windows:
 
     def __getitem__(self, index: int) -> NDArray[np.int64]:
         start = _place(index, len(self)) * self.stride
-        return self.shards._span(start, start + self.length)
+        return self.shards.span(start, start + self.length)
