@@ -48,8 +48,21 @@ def python_of(peers):
     return python
 
 
-def process(*command, stdin="", **variables):
+def megabytes(max_rss):
+    return max_rss / 1e6 * (1 if sys.platform == "darwin" else 1024)
+
+
+def touch_memory():
+    """A virtual machine hands idle memory back to its host, and the next touch of it then costs
+    2 ms a megabyte. So before any tool is timed, another process touches some and frees it.
+    """
+    subprocess.run([sys.executable, "-S", "-c", "b'1' * 1_500_000_000"], check=True)
+
+
+def process(*command, stdin="", touching=True, **variables):
     """The whole process's time, and the peak memory of its largest member."""
+    if touching:
+        touch_memory()
     with tempfile.NamedTemporaryFile("r") as figures:
         done = subprocess.run(
             [sys.executable, "-S", "-c", _WATCHER, figures.name, *map(str, command)],
@@ -63,15 +76,14 @@ def process(*command, stdin="", **variables):
         if done.returncode:
             raise RuntimeError(f"{command} failed:\n{done.stderr[-2000:]}")
         seconds, peak = figures.read().split()
-    return Measure(
-        float(seconds), int(peak) / (1e6 if sys.platform == "darwin" else 976.5), done.stdout
-    )
+    return Measure(float(seconds), megabytes(int(peak)), done.stdout)
 
 
 def job(peers, name, text, model="", **options):
     """The time of the job's work alone. `peers` is None for one of ours."""
     python, module = (python_of(peers), "peers") if peers else (sys.executable, "ours")
-    whole = process(python, "-m", "benchmarks.jobs", module, name, text, model, json.dumps(options))
+    command = python, "-m", "benchmarks.jobs", module, name, text, model, json.dumps(options)
+    whole = process(*command, touching=False)
     return whole._replace(**json.loads(whole.output.splitlines()[-1]))
 
 

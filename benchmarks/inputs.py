@@ -11,7 +11,6 @@ from benchmarks.harness import HERE, WORK
 from benchmarks.jobs.case import VOCAB_SIZE
 from tokenizer_core import Tokenizer
 from tokenizer_core.formats.loading import open_tokenizer
-from tokenizer_core.kernels.cache import cache_folder
 from tokenizer_core.storage.atomic import atomic_path
 
 CORPORA = Path(os.environ.get("TOKMILL_CORPORA", HERE.parent.parent / "shared" / "corpora"))
@@ -77,4 +76,4 @@ def model(kind, corpus):
             if kind == "unigram":
                 tokenizer.export("sentencepiece", folder / "sentencepiece.model")
 
-    return made(f"models/{cache_folder().name}/{corpus.stem}-{kind}", write)
+    return made(f"models/{corpus.stem}-{kind}", write)

@@ -25,6 +25,11 @@ def classify(table, data):
     return total
 
 
+def kept(split, batch):
+    words = split(batch)
+    return words._replace(spans=words.spans.copy())
+
+
 def steps(text):
     """By name: what prepares a batch, and what makes the function to time on it."""
     pattern = Segmenter("pattern").splitter.split
@@ -43,14 +48,14 @@ def steps(text):
     )
     yield (
         "count pattern pieces",
-        lambda batch: pattern(batch)[:2],
-        lambda: partial(lambda lexicon, words: lexicon.add_spans(*words), Lexicon()),
+        partial(kept, pattern),
+        lambda: partial(lambda lexicon, words: lexicon.add_spans(*words[:2]), Lexicon()),
     )
     for kind in inputs.MODELS:
         model = Tokenizer.load(inputs.model(kind, text)).model
         yield (
             f"encode split words: {kind}",
-            Encoder(model).split,
+            partial(kept, Encoder(model).split),
             lambda model=model: partial(Encoder(model).encode_words, request=Request()),
         )
 

@@ -83,7 +83,7 @@ def commands(options):
             print_row(name, f"{best.seconds:.2f}", f"{best.megabytes:.0f}")
 
 
-COMPARED = ["--phrase-share", "0", *(f"--sizes={size}000" for size in (8, 16, 24, 32))]
+COMPARED = ["--phrase-share", "0", "--vocab-size", "8000,16000,24000,32000"]
 
 
 def shard_formats(options):

@@ -50,6 +50,13 @@ SAMPLING = {"enable_sampling": True, "alpha": 0.1, "nbest_size": -1}
 ROWS = [
     Row("jieba cut, one thread", "zh", 2.5, ours("cut", workers=1), [peer("rjieba_cut")]),
     Row("jieba cut, all threads", "zh", 5, ours("cut", workers=None), [peer("rjieba_cut")]),
+    Row(
+        "jieba cut, all threads, from a list",
+        "zh",
+        None,
+        ours("cut", workers=None, column=False),
+        [peer("rjieba_cut")],
+    ),
     Row("train BPE, no jieba", ALL, 2, ours("train", segmenter="pattern"), GIGABPE, unit="s"),
     Row("train BPE, with phrases", "zh", 2, ours("train"), GIGABPE, unit="s"),
     Row(

@@ -6,18 +6,18 @@ from pathlib import Path
 from prefect.artifacts import create_link_artifact, create_table_artifact
 
 from tasks.dashboard import Dashboard
-from tasks.served import _SERVED_FROM
-from tasks.stages import TASKS, _cached_task
+from tasks.served import SERVED_FROM
+from tasks.stages import TASKS, cached_task
 from tokenizer_core.reporting.compare_page import PAGE, Comparison
 from tokenizer_core.settings.comparing import CompareSettings, all_anchored
 
-TASKS["sample"] = _cached_task("sample", "Draw a bounded sample of the text to score on.")
-TASKS["score"] = _cached_task("score", "Score one tokenizer on the sample.")
+TASKS["sample"] = cached_task("sample", "Draw a bounded sample of the text to score on.")
+TASKS["score"] = cached_task("score", "Score one tokenizer on the sample.")
 
 
 def starting_folder() -> Path:
     """Where the user is: for a served run, the folder that `serve` was started in."""
-    return Path(os.environ.get(_SERVED_FROM) or Path.cwd())
+    return Path(os.environ.get(SERVED_FROM) or Path.cwd())
 
 
 def with_absolute_paths(settings: CompareSettings) -> CompareSettings:
@@ -26,6 +26,6 @@ def with_absolute_paths(settings: CompareSettings) -> CompareSettings:
 
 
 def show_comparison(dashboard: Dashboard, comparison: Comparison) -> None:
-    dashboard.send(dashboard._show_progress, 100)
+    dashboard.send(dashboard.show_progress, 100)
     dashboard.send(create_table_artifact, comparison.scores, "comparison", "Held-out scores")
     dashboard.send(create_link_artifact, (comparison.folder / PAGE).as_uri(), key="comparison-page")

@@ -47,7 +47,7 @@ class Dashboard(Watcher):
         with suppress(FileNotFoundError, ValueError):
             self.send(_mark_crashed, UUID(self._marker.read_text()))
         self._marker.write_text(str(self._run_id))
-        self.send(self._show_progress, 0)
+        self.send(self.show_progress, 0)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -68,9 +68,9 @@ class Dashboard(Watcher):
     def advanced(self, stage: Stage, name: str, done: int, jobs: int) -> None:
         if name == stage and time.monotonic() - self._shown_at > 2:
             self._shown_at = time.monotonic()
-            self.send(self._show_progress, 100 * (STAGES.index(stage) + done / jobs) / len(STAGES))
+            self.send(self.show_progress, 100 * (STAGES.index(stage) + done / jobs) / len(STAGES))
 
-    def _show_progress(self, percent: float) -> None:
+    def show_progress(self, percent: float) -> None:
         if self._progress:
             update_progress_artifact(self._progress, percent)
         else:
@@ -82,7 +82,7 @@ class Dashboard(Watcher):
         self.send(create_table_artifact, rows, "top-words", "The most frequent words")
 
     def show_run(self, run: Run) -> None:
-        self.send(self._show_progress, 100)
+        self.send(self.show_progress, 100)
         found, tallies = figures(run.manifest), run.manifest.stages.items()
         rows = [{"stage": s, "found": found[s], **tally.model_dump()} for s, tally in tallies]
         self.send(create_table_artifact, rows, "stages", "What each stage found and cost")

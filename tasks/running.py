@@ -13,9 +13,9 @@ from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
 from tasks.stages import TASKS
 from tasks.watching import Watcher
 from tokenizer_core.errors import TokmillError
+from tokenizer_core.memory import release_freed_memory
 from tokenizer_core.settings.run import STAGES, Stage
 from tokenizer_core.stages.job import Job
-from tokenizer_core.stages.memory import release_freed_memory
 from tokenizer_core.stages.plan import Plan
 from tokenizer_core.storage.manifest import Tally
 from tokenizer_core.storage.store import Stored

@@ -9,12 +9,12 @@ from tasks.server import python_path, state_folder
 from tokenizer_core.settings.run import Settings, anchored
 
 S = TypeVar("S", bound=Settings)
-_SERVED_FROM = "TOKMILL_SERVED_FROM"
+SERVED_FROM = "TOKMILL_SERVED_FROM"
 
 
 def leave_working_folder() -> None:
     """A served run imports from its working folder first, where a user's tasks.py would win."""
-    os.environ.update({_SERVED_FROM: str(Path.cwd()), "PYTHONPATH": python_path()})
+    os.environ.update({SERVED_FROM: str(Path.cwd()), "PYTHONPATH": python_path()})
     os.environ["TOKMILL_HOME"] = str(state_folder().parent)
     os.chdir(state_folder())
 
@@ -22,13 +22,13 @@ def leave_working_folder() -> None:
 def as_served(settings: S) -> S:
     """Paths typed into the form are taken from where `serve` was started; the model is kept."""
     values = settings.model_dump(exclude_unset=True)
-    if folder := os.environ.get(_SERVED_FROM):
+    if folder := os.environ.get(SERVED_FROM):
         values.setdefault("keep_model", True)
     return type(settings).checked(**anchored(values, Path(folder or Path.cwd())))
 
 
 def _tell_outcome(flow: Any, flow_run: Any, state: Any) -> None:
-    if _SERVED_FROM in os.environ:
+    if SERVED_FROM in os.environ:
         why = f": {state.message!r}" if state.is_failed() else ""
         when = f"{state.timestamp.astimezone():%Y-%m-%d %H:%M:%S}"
         print(f"{when} {flow_run.name!r} {state.name}{why}", file=sys.stderr, flush=True)

@@ -41,7 +41,7 @@ def run_job(job: Job) -> str:
     return job.run().model_dump_json()
 
 
-def _cached_task(name: str, description: str) -> Task:
+def cached_task(name: str, description: str) -> Task:
     return task(
         name=name,
         description=description,
@@ -56,7 +56,7 @@ def _cached_task(name: str, description: str) -> Task:
 
 
 TASKS = {
-    name: _cached_task(name, description)
+    name: cached_task(name, description)
     for name, description in {
         "segment": "Read one chunk of input and cut it into words.",
         "count": "Count the words of one chunk.",

@@ -54,11 +54,15 @@ class Tokenizer:
         self.model = model
         self.vocab_size = len(model.tokens)
         self.unk_id, self.bos_id, self.eos_id = model.unk_id, model.bos_id, model.eos_id
-        self.encoder = Encoder(model)
         self._decoders: dict[bool, Decoder] = {}
         self._thread = threading.local()
-        self._is_rewritten = bool(model.rules.steps) or self.encoder.is_raw
+        self._is_rewritten = bool(model.rules.steps) or model.rules.name == "raw"
         self._short_text = -1 if model.verbatim_ids else SHORT_TEXT
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        """Built on first use, so that training and saving do not pay for its tables."""
+        return Encoder(self.model)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Tokenizer, (self.model,)

@@ -10,7 +10,7 @@ from importlib import import_module
 import click
 
 from tokenizer_core.errors import TokmillError
-from tokenizer_core.stages.memory import share_freed_memory
+from tokenizer_core.memory import share_freed_memory
 from tokmill.terminal import tell
 
 # Name: its module, and its line in --help.

@@ -3,16 +3,21 @@
 import gc
 import importlib
 import json
+import resource
 import sys
 import time
 
+from benchmarks.harness import megabytes, touch_memory
 from benchmarks.jobs.case import Case
 
 module, name, text, model, options = sys.argv[1:]
 job = getattr(importlib.import_module(f"benchmarks.jobs.{module}"), name)
 work = job(Case(text, model), **json.loads(options))
+touch_memory()
 gc.collect()
 gc.freeze()
 start = time.perf_counter()
 produced = work()
-print(json.dumps({"seconds": time.perf_counter() - start, "produced": int(produced)}))
+seconds = time.perf_counter() - start
+peak = megabytes(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+print(json.dumps({"seconds": seconds, "megabytes": peak, "produced": int(produced)}))

@@ -19,8 +19,8 @@ def warm_reader(case):
     return [path]
 
 
-def cut(case, workers):
-    segmenter, lines = Segmenter("jieba"), case.lines
+def cut(case, workers, column=True):
+    segmenter, lines = Segmenter("jieba"), pl.Series(case.lines) if column else case.lines
     segmenter.cut_batch(WARM_UP)
     return lambda: total(segmenter.cut_batch(lines, workers))
 

@@ -22,7 +22,7 @@ from tokenizer_core.models.whole_words import WordIds, gather, keep_chances
 from tokenizer_core.settings.tokenizing import WHOLE_WORD
 from tokenizer_core.text.dictionary import rules_of
 from tokenizer_core.text.segmented import Segmented, count_frame
-from tokenizer_core.text.segmenter import Segmenter
+from tokenizer_core.text.segmenter import PART_BYTES, Segmenter
 
 
 @dataclass
@@ -60,7 +60,7 @@ def id_corpus(source: Any, *, workers: int | None = None, **options: Any) -> IdC
 
     parts, lexicon = [], Lexicon()
     for segmented, counts, seeds in ordered_map(
-        segment, TextSource(source, settings, workers).numbered(), workers
+        segment, TextSource(source, settings, workers, PART_BYTES // 2).numbered(), workers
     ):
         parts.append((segmented, lexicon.add(segmented.lexicon, counts), seeds))
     frequencies = rank(count_frame(lexicon.words, lexicon.counts))

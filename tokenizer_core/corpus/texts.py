@@ -11,7 +11,6 @@ from tokenizer_core.kernels.arrays import Longs
 from tokenizer_core.kernels.strings import Texts, batches, text_count
 from tokenizer_core.settings.reading import ReadingSettings
 from tokenizer_core.settings.tokenizing import TokenizingSettings
-from tokenizer_core.text.segmenter import PART_BYTES
 
 
 class SourceSettings(TokenizingSettings, ReadingSettings):
@@ -27,9 +26,11 @@ def source_settings(options: dict[str, Any]) -> SourceSettings:
 
 
 class TextSource:
-    """The documents in parts of a few megabytes, as often as they are asked for."""
+    """The documents in parts small enough to stay in the caches, as often as they are asked for."""
 
-    def __init__(self, source: Any, settings: ReadingSettings, workers: int | None) -> None:
+    def __init__(
+        self, source: Any, settings: ReadingSettings, workers: int | None, part_bytes: int = 1 << 20
+    ) -> None:
         if isinstance(source, str | PathLike):
             source = [source]
         elif not hasattr(source, "__getitem__"):
@@ -37,8 +38,9 @@ class TextSource:
         self._paths: list[Path] = []
         if isinstance(source, list | tuple) and source and isinstance(source[0], PathLike):
             self._paths = list(map(Path, source))
-        self._parts = [] if self._paths else batches(source, PART_BYTES // 2)
-        self._settings, self._workers = settings, workers
+        self._parts = [] if self._paths else batches(source, part_bytes)
+        self._settings = settings.model_copy(update={"chunk_size": part_bytes})
+        self._workers = workers
 
     def __iter__(self) -> Iterator[Texts]:
         return (texts for texts, _ in self.numbered())

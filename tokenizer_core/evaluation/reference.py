@@ -9,8 +9,8 @@ import polars as pl
 from tokenizer_core.corpus.texts import TextSource
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.kernels.arrays import Array, Longs, running_total
-from tokenizer_core.kernels.spans import END
-from tokenizer_core.kernels.strings import MAX_TEXT_BYTES, Strings, to_series
+from tokenizer_core.kernels.spans import END, MAX_TEXT_BYTES
+from tokenizer_core.kernels.strings import Strings, to_series
 from tokenizer_core.settings.reading import ReadingSettings
 from tokenizer_core.text.segmenter import Segmenter
 

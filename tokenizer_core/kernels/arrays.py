@@ -1,5 +1,7 @@
 """Names for the array types that kernels take."""
 
+import mmap
+import threading
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,6 +17,23 @@ Floats = NDArray[np.float64]
 Array = NDArray[Any]
 
 CACHE_LINE = 64
+_SCRATCH = threading.local()
+_KEPT_ITEMS = 1 << 22
+
+
+def scratch(name: str, size: int, dtype: Any) -> Array:
+    """This thread's array of that name, with stale contents: fresh pages cost more than kernels.
+
+    It is good until the thread asks for the name again. Very large ones are not kept.
+    """
+    array = vars(_SCRATCH).get(name)
+    if array is None or len(array) < size:
+        if size > _KEPT_ITEMS:
+            return np.empty(size, dtype)
+        # Not from numpy, which asks for huge pages: most of a worst case is never touched.
+        pages = mmap.mmap(-1, 2 * (size + 1) * np.dtype(dtype).itemsize, mmap.MAP_PRIVATE)
+        array = vars(_SCRATCH)[name] = np.frombuffer(pages, dtype)
+    return array[:size]
 
 
 def read_only(array: Array) -> Array:

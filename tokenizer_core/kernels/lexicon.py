@@ -1,19 +1,24 @@
 """The hash table that numbers distinct words in order of first appearance, and counts them."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from tokenizer_core.kernels.arrays import Bytes, Ints, Longs, aligned_zeros, with_room
 from tokenizer_core.kernels.hashing import hash_bytes, mix
-from tokenizer_core.kernels.jit import inline, kernel
+from tokenizer_core.kernels.jit import inline, kernel, routine
 from tokenizer_core.kernels.machine import prefetch
 from tokenizer_core.kernels.spans import END, bounds, spans_between
 from tokenizer_core.kernels.strings import Strings, batch_bounds
-from tokenizer_core.kernels.utf8 import bytes_at, copy_bytes
+from tokenizer_core.kernels.threads import ordered_map
+from tokenizer_core.kernels.utf8 import bytes_at, copy_bytes, short_text
 
+T = TypeVar("T")
 _INLINE = 11  # A word of up to this many bytes is compared in its slot, with no second cache miss.
+_LONG = _INLINE + 1 << 24  # The tail of any longer word.
 _AHEAD = 128  # Slots are prefetched this many words at a time.
 _STEP = 1 << 15  # Words per kernel call: the table always has room for this many new ones.
 _ONES = np.empty(0, np.int64)
@@ -50,8 +55,9 @@ def _holds(table: Table, word: int, data: Bytes, start: int, end: int) -> bool:
 def _key(data: Bytes, start: int, end: int) -> tuple[int, int]:
     size = end - start
     if size > _INLINE:
-        return hash_bytes(data, start, end), _INLINE + 1 << 24
-    return bytes_at(data, start, size), bytes_at(data, start + 8, size - 8) | size << 24
+        return hash_bytes(data, start, end), _LONG
+    head, tail = short_text(data, start, size)
+    return head, tail | size << 24
 
 
 @inline
@@ -76,6 +82,29 @@ def find_word(table: Table, data: Bytes, start: int, end: int) -> int:
     return _probe(table, _home(table.slots, head, tail), head, tail, data, start, end)[0]
 
 
+@routine
+def _find_keys(
+    slots: Longs, data: Bytes, spans: Longs, first: int, count: int, keys: Longs
+) -> None:
+    for i in range(count):
+        head, tail = _key(data, *bounds(spans[first + i]))
+        slot = _home(slots, head, tail)
+        keys[3 * i], keys[3 * i + 1], keys[3 * i + 2] = head, tail, slot
+        prefetch(slots, slot)
+
+
+@routine
+def _at_home(slots: Longs, keys: Longs, count: int, ids: Ints, first: int, others: Longs) -> int:
+    """Give ids to the short words that are in their first slot, with no branch; list the others."""
+    rest = 0
+    for i in range(count):
+        head, tail, slot = keys[3 * i], keys[3 * i + 1], keys[3 * i + 2]
+        ids[first + i], others[rest] = (slots[slot + 1] & END) - 1, i
+        differs = (slots[slot] ^ head) | (slots[slot + 1] >> 32 ^ tail)
+        rest += (differs != 0) | (tail == _LONG) | (slots[slot + 1] == 0)
+    return rest
+
+
 @kernel
 def _look_up(
     table: Table,
@@ -88,27 +117,20 @@ def _look_up(
     ids: Ints,
 ) -> int:
     """Give each span its id, or -1 if it is new and not to be added. Returns the new size."""
-    slots = table.slots
+    slots, others = table.slots, keys[3 * _AHEAD :]
     for first in range(0, len(spans), _AHEAD):
         count = min(_AHEAD, len(spans) - first)
-        for i in range(count):
-            start, end = bounds(spans[first + i])
-            head, tail = _key(data, start, end)
-            slot = _home(slots, head, tail)
-            keys[3 * i], keys[3 * i + 1], keys[3 * i + 2] = head, tail, slot
-            prefetch(slots, slot)
-        for i in range(count):
-            head, tail, slot = keys[3 * i], keys[3 * i + 1], keys[3 * i + 2]
-            start, end = bounds(spans[first + i])
-            word, slot = _probe(table, slot, head, tail, data, start, end)
-            if adding:
-                if word < 0:
-                    word, size = size, size + 1
-                    slots[slot], slots[slot + 1] = head, tail << 32 | size
-                    at = table.offsets[word]
-                    table.offsets[size] = copy_bytes(data, start, end, table.data, at)
-                table.counts[word] += weights[first + i] if len(weights) else 1
+        _find_keys(slots, data, spans, first, count, keys)
+        for i in others[: _at_home(slots, keys, count, ids, first, others)]:
+            head, tail, (start, end) = keys[3 * i], keys[3 * i + 1], bounds(spans[first + i])
+            word, slot = _probe(table, keys[3 * i + 2], head, tail, data, start, end)
+            if adding and word < 0:
+                word, size = size, size + 1
+                slots[slot], slots[slot + 1] = head, tail << 32 | size
+                table.offsets[size] = copy_bytes(data, start, end, table.data, table.offsets[word])
             ids[first + i] = word
+        for i in range(first, first + count if adding else first):
+            table.counts[ids[i]] += weights[i] if len(weights) else 1
     return size
 
 
@@ -129,15 +151,6 @@ class Lexicon:
             aligned_zeros(4), np.zeros(0, np.uint8), np.zeros(1, np.int64), np.zeros(0, np.int64)
         )
 
-    @staticmethod
-    def merged(parts: Iterable["Lexicon"]) -> "Lexicon":
-        """The lexicon of the parts' texts, one after another. The first part is used up."""
-        parts = iter(parts)
-        whole = next(parts, Lexicon())
-        for part in parts:
-            whole.add(part.words, part.counts)
-        return whole
-
     @property
     def words(self) -> Strings:
         return Strings.of(self.table.data, self.table.offsets[: self.size + 1])
@@ -148,7 +161,7 @@ class Lexicon:
 
     def add_spans(self, data: Bytes, spans: Longs, weights: Longs = _ONES) -> Ints:
         """Count the words, which lie in order in the data, and return their ids."""
-        ids, keys = np.empty(len(spans), np.int32), np.empty(3 * _AHEAD, np.int64)
+        ids, keys = np.empty(len(spans), np.int32), np.empty(4 * _AHEAD, np.int64)
         for first in range(0, len(spans), _STEP):
             step = slice(first, first + _STEP)
             some = spans[step]
@@ -169,7 +182,7 @@ class Lexicon:
 
     def find(self, words: Strings) -> Ints:
         """Each word's id, or -1. Safe on several threads at once."""
-        ids, keys = np.empty(words.size, np.int32), np.empty(3 * _AHEAD, np.int64)
+        ids, keys = np.empty(words.size, np.int32), np.empty(4 * _AHEAD, np.int64)
         for first, last in batch_bounds(words.offsets, END // 4):
             data, spans = _spanned(words, first, last)
             _look_up(self.table, self.size, data, spans, _ONES, False, keys, ids[first:last])
@@ -187,6 +200,34 @@ class Lexicon:
             with_room(offsets, self.size + 1, needed + 1),
             with_room(counts, self.size, needed),
         )
+
+
+def count_parts(
+    count: Callable[[T, Lexicon], None], parts: Iterable[T], workers: int | None
+) -> Lexicon:
+    """Count the parts on threads, into the lexicon that one pass over them in order would give.
+
+    Each thread keeps one lexicon for all its parts, so a common word is merged once a thread.
+    """
+    own: dict[int, Lexicon] = defaultdict(Lexicon)
+
+    def new_words(part: T) -> tuple[Lexicon, int, int]:
+        lexicon = own[threading.get_ident()]
+        before = lexicon.size
+        count(part, lexicon)
+        return lexicon, before, lexicon.size
+
+    runs = list(ordered_map(new_words, parts, workers))
+    if len(own) == 1:
+        return runs[0][0]
+    whole = Lexicon()
+    for lexicon in own.values():
+        lexicon.table = lexicon.table._replace(slots=whole.table.slots)  # Frees them.
+    whole._make_room(max((lexicon.size for lexicon in own.values()), default=0), 0)
+    for lexicon, first, last in runs:
+        some = Strings.of(lexicon.table.data, lexicon.table.offsets[first : last + 1])
+        whole.add(some, lexicon.counts[first:last])
+    return whole
 
 
 def _spanned(words: Strings, first: int, last: int) -> tuple[Bytes, Longs]:

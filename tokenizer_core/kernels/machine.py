@@ -11,7 +11,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-I1, I8, I16, I32, I64, I128 = map(ir.IntType, (1, 8, 16, 32, 64, 128))
+I1, I8, I32, I64, I128 = map(ir.IntType, (1, 8, 32, 64, 128))
 LANES = 32
 
 
@@ -36,6 +36,7 @@ def _operation(emit: Callable[..., Any]) -> Any:
         1: lambda _, a: signature_and_code(a),
         2: lambda _, a, b: signature_and_code(a, b),
         3: lambda _, a, b, c: signature_and_code(a, b, c),
+        4: lambda _, a, b, c, d: signature_and_code(a, b, c, d),
     }
     return intrinsic(by_arity[emit.__code__.co_argcount - 1])
 
@@ -85,16 +86,54 @@ def folded_product(builder: Any, a: Any, b: Any) -> Any:
 
 
 @_operation
-def ascii_letters_in_16(builder: Any, data: Any, at: Any) -> Any:
-    """How many of the 16 bytes from `at` are ASCII letters, before the first that is not."""
-    vector = ir.VectorType(I8, 16)
-    lowered = builder.or_(
-        builder.load(_pointer(builder, data, at, vector), align=1), vector([0x20] * 16)
-    )
-    others = builder.icmp_unsigned(
-        ">=", builder.sub(lowered, vector([ord("a")] * 16)), vector([26] * 16)
-    )
-    return builder.zext(builder.cttz(builder.bitcast(others, I16), I1(0)), I64)
+def choose(builder: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
+    """A conditional that LLVM may not turn into a branch."""
+    choice = builder.select(builder.trunc(condition, I1), chosen, otherwise)
+    choice.set_metadata("unpredictable", builder.module.add_metadata([]))
+    return choice
+
+
+@_operation
+def wrapping_sum(builder: Any, a: Any, b: Any) -> Any:
+    """With +, numba lets LLVM assume that there is no overflow."""
+    return builder.add(a, b)
+
+
+@_operation
+def highest_bit(builder: Any, value: Any) -> Any:
+    return builder.sub(I64(63), builder.ctlz(value, I1(0)))
+
+
+@_operation
+def bit_count(builder: Any, value: Any) -> Any:
+    return builder.ctpop(value)
+
+
+@_operation
+def bytes_between(builder: Any, data: Any, at: Any, first: Any, last: Any) -> Any:
+    """A bit for each of the 64 bytes from `at`: whether its value is from `first` to `last`."""
+    vector = ir.VectorType(I8, 64)
+
+    def spread(value: Any) -> Any:
+        one = builder.insert_element(vector(ir.Undefined), builder.trunc(value, I8), I32(0))
+        return builder.shuffle_vector(one, one, ir.VectorType(I32, 64)(None))
+
+    shifted = builder.sub(builder.load(_pointer(builder, data, at, vector), align=1), spread(first))
+    within = builder.icmp_unsigned("<=", shifted, spread(builder.sub(last, first)))
+    return builder.bitcast(within, I64)
+
+
+@_operation
+def least_of_8(builder: Any, ints: Any, at: Any) -> Any:
+    """By scalar loads, which unlike a vector's need not wait for recent stores to finish."""
+    values = [
+        builder.load_atomic(builder.gep(ints, [builder.add(at, I64(i))]), "monotonic", 4)
+        for i in range(8)
+    ]
+    while len(values) > 1:
+        a, b, *values = values
+        values.append(builder.select(builder.icmp_signed("<", a, b), a, b))
+    return builder.sext(values[0], I64)
 
 
 @_operation

@@ -6,11 +6,14 @@ marked WHOLE is a finished word, which later passes hand on untouched.
 
 import numpy as np
 
-from tokenizer_core.kernels.arrays import Longs
-from tokenizer_core.kernels.jit import inline
+from tokenizer_core.errors import TokmillError
+from tokenizer_core.kernels.arrays import Longs, read_only
+from tokenizer_core.kernels.jit import inline, kernel
 
+_STRIDE = 32
 WHOLE = 1 << 31
 END = WHOLE - 1
+MAX_TEXT_BYTES = 1 << 30  # Normalising may lengthen a text.
 
 
 @inline
@@ -24,9 +27,26 @@ def bounds(packed: int) -> tuple[int, int]:
 
 
 def spans_between(offsets: Longs) -> Longs:
+    if offsets[-1] > MAX_TEXT_BYTES:
+        raise TokmillError(f"a text is longer than the limit of {MAX_TEXT_BYTES:,} bytes.")
     return offsets[:-1] << 32 | offsets[1:]
+
+
+@kernel
+def _find_firsts(spans: Longs, offsets: Longs, firsts: Longs) -> None:
+    at = 0
+    for document in range(len(offsets)):
+        start = offsets[document] << 32
+        while at + _STRIDE <= len(spans) and spans[at + _STRIDE - 1] < start:
+            at += _STRIDE
+        before = 0
+        for i in range(at, min(at + _STRIDE, len(spans))):
+            before += spans[i] < start
+        at = firsts[document] = at + before
 
 
 def first_spans(spans: Longs, offsets: Longs) -> Longs:
     """For documents that start at the offsets, the index of each one's first span."""
-    return np.searchsorted(spans, offsets << 32)
+    firsts = np.empty(len(offsets), np.int64)
+    _find_firsts(spans, read_only(offsets), firsts)
+    return firsts

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
+from operator import length_hint
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
 Texts = Any  # A pl.Series, an Arrow array or a list of str; or Strings.
 
 BATCH_BYTES = 1 << 19  # With its spans and ids, a batch stays in a core's own cache.
-MAX_TEXT_BYTES = 1 << 30  # Spans hold 31-bit positions, and normalising may lengthen a text.
 
 
 class Strings(NamedTuple):
@@ -129,19 +129,20 @@ def batch_bounds(offsets: Longs, size: int) -> list[tuple[int, int]]:
 def batches(texts: Texts, size: int = BATCH_BYTES) -> list[tuple[int, Texts]]:
     """Slices of about `size` bytes, each with its first row.
 
-    A Series stays a Series, so that the copy into flat form happens on the worker's thread.
+    A Series or a list stays one, so that the copy into flat form happens on the worker's thread.
     """
     if _is_series(texts) and len(_column(texts)):
-        offsets = running_total(texts.str.len_bytes().to_numpy())
+        sizes = texts.str.len_bytes().to_numpy()
+    elif isinstance(texts, list) and texts and isinstance(texts[0], str):
+        # A missing text has no length, and is refused with its batch.
+        sizes, size = np.fromiter(map(length_hint, texts), np.int64, len(texts)), size // 2
     else:
-        texts = Strings.from_texts(texts)
-        offsets = texts.offsets
-    if offsets[-1] > MAX_TEXT_BYTES and np.diff(offsets).max() > MAX_TEXT_BYTES:
-        raise TokmillError(f"a text is longer than the limit of {MAX_TEXT_BYTES:,} bytes.")
-    return [
-        (first, texts[first:last] if _is_series(texts) else texts.rows(first, last))
-        for first, last in batch_bounds(offsets, size)
-    ]
+        strings = Strings.from_texts(texts)
+        return [
+            (first, strings.rows(first, last))
+            for first, last in batch_bounds(strings.offsets, size)
+        ]
+    return [(first, texts[first:last]) for first, last in batch_bounds(running_total(sizes), size)]
 
 
 def text_count(texts: Texts) -> int:
@@ -149,7 +150,7 @@ def text_count(texts: Texts) -> int:
 
 
 def one_text(text: str) -> Strings:
-    return batches(Strings.from_bytes([text.encode()]))[0][1]
+    return Strings.from_bytes([text.encode()])
 
 
 def lists_of(values: pa.Array, offsets: Longs) -> pa.Array:

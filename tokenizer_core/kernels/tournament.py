@@ -6,7 +6,7 @@ value with its own lane in the low bits. Most words fit the top level alone.
 
 from tokenizer_core.kernels.arrays import Ints
 from tokenizer_core.kernels.jit import inline
-from tokenizer_core.kernels.machine import LANES, least_of_lanes
+from tokenizer_core.kernels.machine import LANES, least_of_8, least_of_lanes
 
 NEVER = 1 << 25  # Above every value.
 _LANE = LANES - 1
@@ -49,9 +49,9 @@ def update(keys: Ints, node: int, value: int) -> None:
 
 
 @inline
-def winner(keys: Ints, first: int) -> tuple[int, int]:
+def winner(keys: Ints, first: int, count: int) -> tuple[int, int]:
     """The least value and, unless that is NEVER, which leaf has it."""
-    top = least_of_lanes(keys, 0)
+    top = min(least_of_8(keys, 0), least_of_8(keys, 8)) if count <= 16 else least_of_lanes(keys, 0)
     node = top & _LANE
     while node < first and top >> _LANE_BITS != NEVER:
         children = node + 1 << _LANE_BITS

@@ -1,5 +1,6 @@
 """Characters and short runs of bytes, read from valid UTF-8."""
 
+import numpy as np
 from numba import int64
 
 from tokenizer_core.kernels.arrays import Array, Bytes
@@ -7,6 +8,9 @@ from tokenizer_core.kernels.jit import inline
 from tokenizer_core.kernels.machine import load_8_bytes, store_8_bytes
 
 CODE_POINTS = 0x110000
+_MASKS = np.frombuffer(
+    b"".join((b"\xff" * min(n, 15)).ljust(16, b"\0") for n in range(17)), np.int64
+)
 
 
 @inline
@@ -50,6 +54,15 @@ def bytes_at(data: Bytes, at: int, count: int) -> int:
     for i in range(min(count, 8)):
         value |= int64(data[at + i]) << 8 * i
     return value
+
+
+@inline
+def short_text(data: Bytes, at: int, count: int) -> tuple[int, int]:
+    """From 0 to 16 bytes, as two numbers. The 16th is left out: its place is for a length."""
+    if at + 16 <= len(data):
+        head, tail = load_8_bytes(data, at), load_8_bytes(data, at + 8)
+        return head & _MASKS[2 * count], tail & _MASKS[2 * count + 1]
+    return bytes_at(data, at, count), bytes_at(data, at + 8, min(count - 8, 7))
 
 
 @inline

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from tokenizer_core.kernels.arrays import Array, Bytes, Ids, Ints, Longs
 from tokenizer_core.kernels.hashing import mix
 from tokenizer_core.kernels.jit import inline
+from tokenizer_core.kernels.machine import choose
 from tokenizer_core.kernels.tournament import NEVER, build, first_leaf, put, update, winner
 from tokenizer_core.kernels.trie import NONE, Trie, exact_key
 from tokenizer_core.kernels.utf8 import bytes_at, entry_at
@@ -78,8 +79,7 @@ def _spell(bpe: Bpe, data: Bytes, at: int, end: int, work: Work) -> int:
 @inline
 def _rank(pairs: Array, left: int, right: int) -> int:
     slot = pairs[left + 1]["base"] + right + 1
-    rank = pairs[slot]["key"]
-    return rank if pairs[slot]["parent"] == left + 1 else NEVER
+    return choose(pairs[slot]["parent"] == left + 1, pairs[slot]["key"], NEVER)
 
 
 @inline
@@ -93,7 +93,7 @@ def _merge_all(bpe: Bpe, count: int, work: Work, ids: Ids, n: int) -> int:
     lengths[count - 1] = 1
     build(keys, leaves, count - 1)
     while True:
-        rank, at = winner(keys, leaves)
+        rank, at = winner(keys, leaves, count - 1)
         if rank == NEVER:
             break
         if work.sampling and draw(work) < work.alpha:
@@ -104,11 +104,12 @@ def _merge_all(bpe: Bpe, count: int, work: Work, ids: Ids, n: int) -> int:
         merged = symbols[at] = bpe.merged[rank]
         lengths[at] = lengths[after - 1] = after - at
         update(keys, leaves + right, NEVER)
-        rank = _rank(bpe.pairs, merged, symbols[after if after < count else at])
-        update(keys, leaves + at, rank if after < count else NEVER)
-        if at:
-            left = at - lengths[at - 1]
-            update(keys, leaves + left, _rank(bpe.pairs, symbols[left], merged))
+        rank = _rank(bpe.pairs, merged, symbols[choose(after < count, after, at)])
+        rank = choose(after < count, rank, NEVER)
+        # At the word's start, `left` is `at`, and the last update puts that right.
+        left = at - choose(at > 0, lengths[max(at - 1, 0)], 0)
+        update(keys, leaves + left, _rank(bpe.pairs, symbols[left], merged))
+        update(keys, leaves + at, rank)
     at = 0
     while at < count:
         ids[n], n, at = symbols[at], n + 1, at + lengths[at]

@@ -6,22 +6,23 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numba.extending import overload
 
-from tokenizer_core.kernels.arrays import Bytes, Floats, Ids, Ints, Longs, aligned_zeros
+from tokenizer_core.kernels.arrays import Bytes, Floats, Ids, Ints, Longs, aligned_zeros, scratch
 from tokenizer_core.kernels.hashing import mix, uniform
-from tokenizer_core.kernels.jit import OPTIONS, inline, kernel
+from tokenizer_core.kernels.jit import OPTIONS, inline, kernel, routine
 from tokenizer_core.kernels.machine import LANES, load_8_bytes, prefetch, store_8_bytes
 from tokenizer_core.kernels.spans import WHOLE, bounds
 from tokenizer_core.kernels.trie import NONE, Trie, exact_key
-from tokenizer_core.kernels.utf8 import bytes_at
+from tokenizer_core.kernels.utf8 import short_text
 
 F = TypeVar("F")
 
 # A cache entry is half a cache line: a word and its length in 16 bytes, then four ids, with how
 # many of them count in the top byte. Longer words seldom repeat, and are not cached.
+# A word may be in either half of its line.
 _CACHED_BYTES, _CACHED_IDS, _ENTRY = 15, 4, 4
 _CACHE_ENTRIES = 1 << 18
 _IDS_ONLY = (1 << 56) - 1
-_AHEAD = 12
+_AHEAD = 128  # Entries are prefetched this many words at a time.
 _WORD_ENCODERS: dict[type, Any] = {}
 
 
@@ -32,16 +33,23 @@ class Work(NamedTuple):
     links: Ints
     keys: Ints
     scores: Floats
+    cache_keys: Longs
     random: Longs  # The document's seed, and how many numbers it has drawn.
     sampling: bool
     alpha: float
 
     @staticmethod
     def of(size: int, alpha: float | None = None) -> "Work":
-        symbols, links = np.empty(size + 2, np.int32), np.empty(size + 2, np.int32)
-        keys, random = np.empty(3 * size + 4 * LANES, np.int32), np.zeros(2, np.int64)
-        scores = np.empty(size + 2)
-        return Work(symbols, links, keys, scores, random, alpha is not None, float(alpha or 0))
+        return Work(
+            scratch("symbols", size + 2, np.int32),
+            scratch("links", size + 2, np.int32),
+            scratch("keys", 3 * size + 4 * LANES, np.int32),
+            scratch("scores", size + 2, np.float64),
+            scratch("cache keys", 3 * _AHEAD, np.int64),
+            np.zeros(2, np.int64),
+            alpha is not None,
+            float(alpha or 0),
+        )
 
 
 class Fixed(NamedTuple):
@@ -91,10 +99,48 @@ def draw(work: Work) -> float:
 
 
 @inline
-def _cache_key(cache: Longs, data: Bytes, start: int, end: int) -> tuple[int, int, int]:
-    size = end - start
-    head, tail = bytes_at(data, start, size), bytes_at(data, start + 8, size - 8) | size << 56
-    return head, tail, mix(head, tail) & len(cache) - _ENTRY
+def _cache_key(cache: Longs, data: Bytes, packed: int) -> tuple[int, int, int]:
+    """A word that may not be cached gets a key that no entry has."""
+    start, end = bounds(packed)
+    size = min(end - start, _CACHED_BYTES + 1)
+    head, tail = short_text(data, start, size)
+    length = _CACHED_BYTES + 1 if packed & WHOLE else size
+    return head, tail | length << 56, mix(head, tail) & len(cache) - 2 * _ENTRY
+
+
+@routine
+def _copy_hits(cache: Longs, keys: Longs, word: int, end: int, ids: Ids, n: int) -> tuple[int, int]:
+    """Append cached words' ids until one is missing. Kept apart, it fits in registers."""
+    while word < end:
+        head, tail, entry = keys[3 * word], keys[3 * word + 1], keys[3 * word + 2]
+        if (cache[entry] ^ head) | (cache[entry + 1] ^ tail):
+            second = entry + _ENTRY
+            if (cache[second] ^ head) | (cache[second + 1] ^ tail):
+                break
+            # A word that came twice takes the first place, where new words do not push it out.
+            for i in range(_ENTRY):
+                cache[entry + i], cache[second + i] = cache[second + i], cache[entry + i]
+        last = cache[entry + 3]
+        store_8_bytes(ids, n, cache[entry + 2])
+        store_8_bytes(ids, n + 2, last & _IDS_ONLY)
+        n, word = n + (last >> 56), word + 1
+    return word, n
+
+
+@routine
+def _find_keys(cache: Longs, data: Bytes, spans: Longs, first: int, end: int, keys: Longs) -> None:
+    for i in range(end - first):
+        head, tail, entry = _cache_key(cache, data, spans[first + i])
+        keys[3 * i], keys[3 * i + 1], keys[3 * i + 2] = head, tail, entry
+        prefetch(cache, entry)
+
+
+@inline
+def _remember(cache: Longs, head: int, tail: int, entry: int, ids: Ids, n: int, count: int) -> None:
+    if tail >> 56 <= _CACHED_BYTES:
+        entry += _ENTRY if cache[entry + 1] else 0
+        cache[entry], cache[entry + 1], cache[entry + 2] = head, tail, load_8_bytes(ids, n)
+        cache[entry + 3] = load_8_bytes(ids, n + 2) & _IDS_ONLY | count << 56
 
 
 @kernel
@@ -113,35 +159,34 @@ def encode_words(
     offsets: Longs,
 ) -> int:
     """Encode each document's words, between `begin_id` and `end_id` unless those are negative."""
-    n, last = 0, firsts[len(firsts) - 1] - 1
-    cached_bytes = 0 if work.sampling else _CACHED_BYTES
+    keys, last = work.cache_keys, firsts[len(firsts) - 1]
+    n = block = block_end = 0  # The words from `block` have keys.
     for document in range(len(firsts) - 1):
         ids[n] = begin_id
         n += begin_id >= 0
         if work.sampling:
             work.random[0], work.random[1] = seeds[document], 0
-        for word in range(firsts[document], firsts[document + 1]):
-            start, end = bounds(spans[min(word + _AHEAD, last)])
-            prefetch(cache, _cache_key(cache, data, start, end)[2])
+        word, document_end = firsts[document], firsts[document + 1]
+        while word < document_end:
+            if not work.sampling:
+                if word >= block_end:
+                    block, block_end = word, min(word + _AHEAD, last)
+                    _find_keys(cache, data, spans, block, block_end, keys)
+                stop = min(block_end, document_end)
+                done, n = _copy_hits(cache, keys, word - block, stop - block, ids, n)
+                word = block + done
+                if word == stop:
+                    continue
 
             start, end = bounds(spans[word])
-            if spans[word] & WHOLE:
-                key = exact_key(fixed.trie, data, start, end)
-                if key != NONE:
-                    ids[n], n = fixed.ids[key], n + 1
-                    continue
-            head, tail, entry = _cache_key(cache, data, start, end)
-            short = end - start <= cached_bytes
-            if short & (cache[entry] == head) & (cache[entry + 1] == tail):
-                store_8_bytes(ids, n, cache[entry + 2])
-                store_8_bytes(ids, n + 2, cache[entry + 3] & _IDS_ONLY)
-                n += cache[entry + 3] >> 56
-                continue
-            after = _encode_word(tables, data, start, end, work, ids, n)
-            if short and after - n <= _CACHED_IDS:
-                cache[entry], cache[entry + 1], cache[entry + 2] = head, tail, load_8_bytes(ids, n)
-                cache[entry + 3] = load_8_bytes(ids, n + 2) & _IDS_ONLY | after - n << 56
-            n = after
+            key = exact_key(fixed.trie, data, start, end) if spans[word] & WHOLE else NONE
+            ids[n], after = fixed.ids[key] if key != NONE else 0, n + 1
+            if key == NONE:
+                after = _encode_word(tables, data, start, end, work, ids, n)
+            if not work.sampling and after - n <= _CACHED_IDS:
+                at = 3 * (word - block)
+                _remember(cache, keys[at], keys[at + 1], keys[at + 2], ids, n, after - n)
+            n, word = after, word + 1
         ids[n] = end_id
         n += end_id >= 0
         offsets[document + 1] = n

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tokenizer_core.errors import TokmillError
-from tokenizer_core.kernels.arrays import Array, Longs
+from tokenizer_core.kernels.arrays import Array, Longs, scratch
 from tokenizer_core.kernels.jit import entry_point
 from tokenizer_core.kernels.spans import first_spans, spans_between
 from tokenizer_core.kernels.strings import BATCH_BYTES, Strings, Texts, batches, text_count
@@ -93,7 +93,7 @@ class Encoder:
             if nbest > 1:
                 return sample_among_best(self.tables, self.fixed, words, seeds, alpha, nbest, frame)
             alpha = None
-        ids = np.empty(id_room(len(data), len(spans), len(firsts)), np.uint32)
+        ids = scratch("ids", id_room(len(data), len(spans), len(firsts)), np.uint32)
         offsets, work = np.zeros(len(firsts), np.int64), Work.of(len(data), alpha)
         try:
             cache = self._idle_caches.pop()

@@ -8,6 +8,7 @@ import numpy as np
 
 from tokenizer_core.kernels.arrays import Bytes, Floats, Ids, Ints
 from tokenizer_core.kernels.jit import inline
+from tokenizer_core.kernels.machine import choose
 from tokenizer_core.kernels.trie import NONE, ROOT, Trie, build_trie, child
 from tokenizer_core.kernels.utf8 import char_before, entry_at
 from tokenizer_core.models.driver import Work, draw, encodes_words_for
@@ -121,7 +122,7 @@ def find_path(model: Unigram, count: int, longest: int, work: Work) -> None:
                 top = log_sum(top, score)
                 chosen = piece if draw(work) < math.exp(score - top) else chosen
             else:
-                chosen, top = piece if score >= top else chosen, max(score, top)
+                chosen, top = choose(score >= top, piece, chosen), max(score, top)
             node, start, piece = longer_piece(model, letters, node, start)
         best[end], work.links[end] = top, chosen
 

@@ -9,7 +9,7 @@ from tokenizer_core.reporting.tokens import token_figures
 from tokenizer_core.reporting.usage import usage_in_counts, usage_in_shards
 from tokenizer_core.reporting.words import word_figures
 from tokenizer_core.stages.counting import FREQUENCIES
-from tokenizer_core.stages.encoding import _tokenizer
+from tokenizer_core.stages.encoding import stored_tokenizer
 from tokenizer_core.storage.manifest import Manifest
 from tokenizer_core.storage.store import Store
 
@@ -24,7 +24,7 @@ def measure(run_folder: Path, manifest: Manifest, store: Store | None) -> dict[s
         if manifest.complete:
             usage = usage_in_shards(run_folder / "shards", len(spelling.model.tokens))
         else:
-            usage = usage_in_counts(run_folder / FREQUENCIES, _tokenizer(model_folder))
+            usage = usage_in_counts(run_folder / FREQUENCIES, stored_tokenizer(model_folder))
         tokens = token_figures(spelling, usage)
     return {"words": words, "tokens": tokens}
 
@@ -38,4 +38,4 @@ def _spelling(model_folder: Path, manifest: Manifest) -> Spelling:
         return Spelling(read_model(model_folder / MODEL_FILE))
     from tokenizer_core.evaluation.outline import spelling_of
 
-    return spelling_of(_tokenizer(model_folder))
+    return spelling_of(stored_tokenizer(model_folder))

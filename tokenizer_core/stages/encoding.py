@@ -67,7 +67,7 @@ def pack_job(store: Store, encoded: Sequence[Stored], settings: Settings) -> Job
 
 
 @lru_cache(1)
-def _tokenizer(folder: Path) -> Any:
+def stored_tokenizer(folder: Path) -> Any:
     """The folder is named for its content, so what was loaded from it never goes stale."""
     from tokenizer_core.tokenizer import Tokenizer
 
@@ -89,7 +89,7 @@ def _encode(
         from tokenizer_core.kernels.hashing import document_seeds
         from tokenizer_core.models.encoded import Encoded, Sampling
 
-        tokenizer = _tokenizer(model_folder)
+        tokenizer = stored_tokenizer(model_folder)
     model = model_of(tokenizer)
     end_id = end_token_id(tokenizer, how.end_token, required=how.imported)
     segmented, places = read_segmented(chunk / SEGMENTED, "source", "row")

@@ -5,37 +5,29 @@ from typing import NamedTuple
 import numpy as np
 
 from tokenizer_core.kernels.arrays import Array, Bytes, Floats, Longs
-from tokenizer_core.kernels.jit import inline, kernel
+from tokenizer_core.kernels.jit import inline, kernel, routine
+from tokenizer_core.kernels.machine import choose
 from tokenizer_core.kernels.spans import WHOLE, bounds, span
 from tokenizer_core.kernels.trie import NONE, ROOT, Trie, child, exact_key
-from tokenizer_core.kernels.utf8 import char_at, char_before, entry_at
+from tokenizer_core.kernels.utf8 import bytes_at, char_at, char_before, entry_at
 from tokenizer_core.text.characters import HAN, JIEBA
 from tokenizer_core.text.hmm import HAN_BYTES, mark_word_ends
+from tokenizer_core.text.work import RING, Work
 
 ABSENT = -np.inf  # The log-frequency of a deleted word.
+_HIGH = ~0x7F7F_7F7F_7F7F_7F7F
 _CR, _LF, _DOT, _PERCENT, _ZERO, _A = b"\r\n.%0a"
-_RING = 1024  # Above MAX_WORD_LENGTH: the route looks no further ahead than one word.
-_AHEAD = np.dtype([("score", np.float64), ("letter", np.int32), ("end", np.int32)], align=True)
 
 
 class Jieba(NamedTuple):
     trie: Trie
-    log_frequencies: Floats  # By key.
+    log_frequencies: Floats  # By key + 1, so that the first, ABSENT, is for no word.
     log_total: float
     forced_apart: Array  # By key: deleted words, which the HMM may not join. May be empty.
     hmm_table: Floats
     classes: Array
     hmm: bool
     han_only: bool  # Cut inside runs of Han, and leave the text between them as it is.
-
-
-class Work(NamedTuple):
-    steps: Array  # By byte: the length of the word that starts there, negated for one character.
-    ahead: Array
-
-    @staticmethod
-    def of(size: int) -> "Work":
-        return Work(np.empty(size, np.int16), np.empty(_RING, _AHEAD))
 
 
 @inline
@@ -48,19 +40,18 @@ def _find_route(jieba: Jieba, data: Bytes, start: int, end: int, work: Work) -> 
         at = char_before(data, after)
         code = char_at(data, at)[0]
         rest = ahead[here]["score"]
-        here = here - 1 & _RING - 1
+        here = here - 1 & RING - 1
         ahead[here]["end"] = after
         if jieba.classes[code] & JIEBA:
             letter = ahead[here]["letter"] = jieba.trie.letters[code]
             best, best_end = ABSENT, after
             node, last = child(nodes, ROOT, letter), here
             while node != NONE:
-                following = last + 1 & _RING - 1
-                key = nodes[node]["key"]
-                if key != NONE:
-                    score = jieba.log_frequencies[key] - jieba.log_total + ahead[following]["score"]
-                    best_end = ahead[last]["end"] if score >= best else best_end
-                    best = max(best, score)
+                following = last + 1 & RING - 1
+                weight = jieba.log_frequencies[nodes[node]["key"] + 1] - jieba.log_total
+                score = weight + ahead[following]["score"]
+                best_end = choose(score >= best, ahead[last]["end"], best_end)
+                best = score if score > best else best
                 node, last = child(nodes, node, ahead[following]["letter"]), following
             if best == ABSENT:
                 best, best_end = rest - jieba.log_total, after
@@ -132,7 +123,7 @@ def _cut_singles(
 ) -> int:
     """Cut a run of characters that the route left as words of their own."""
     key = exact_key(jieba.trie, data, at, end) if jieba.hmm else NONE
-    if key != NONE and jieba.log_frequencies[key] != ABSENT:
+    if jieba.log_frequencies[key + 1] != ABSENT:
         return _each_character(data, at, end, out, n)  # The route chose against this word.
     while at < end:
         after = _ascii_word_end(data, at, end, jieba.hmm) if data[at] < 0x80 else at + HAN_BYTES
@@ -174,14 +165,30 @@ def _run_end(table: Array, data: Bytes, at: int, end: int) -> tuple[int, bool]:
     return at, first & HAN != 0
 
 
+@routine
+def _copy_ascii(data: Bytes, spans: Longs, first: int, count: int, out: Longs, n: int) -> int:
+    """Hand on short spans that have no Han, and return the index of the first other."""
+    for i in range(first, count):
+        start, end = bounds(spans[i])
+        size = end - start
+        if (bytes_at(data, start, size) | bytes_at(data, start + 8, size - 8)) & _HIGH or size > 16:
+            return i
+        out[n + i - first] = spans[i]
+    return count
+
+
 @kernel
 def split_chinese(
     jieba: Jieba, data: Bytes, spans: Longs, count: int, out: Longs, work: Work
 ) -> int:
-    n = 0
-    for i in range(count):
-        at, end = bounds(spans[i])
-        whole = spans[i] & WHOLE
+    n = i = 0
+    while i < count:
+        if jieba.han_only:
+            copied = _copy_ascii(data, spans, i, count, out, n) - i
+            i, n = i + copied, n + copied
+            if i == count:
+                break
+        (at, end), whole, i = bounds(spans[i]), spans[i] & WHOLE, i + 1
         while at < end:
             after, cutting = end, not whole
             if jieba.han_only and cutting:

@@ -12,6 +12,7 @@ import numpy as np
 
 from tokenizer_core.kernels.arrays import Array, Bytes, Floats
 from tokenizer_core.kernels.jit import inline
+from tokenizer_core.kernels.machine import choose
 from tokenizer_core.kernels.utf8 import char_at
 from tokenizer_core.text.characters import JIEBA_HAN_FIRST, JIEBA_HAN_LAST
 
@@ -53,7 +54,7 @@ def _better(
     """The state's score by the better of two states before it (b on a tie), and that choice."""
     via_a = via_a + table[_STEP + 4 * a + state] + table[emit + state]
     via_b = via_b + table[_STEP + 4 * b + state] + table[emit + state]
-    return max(via_a, via_b), (b if via_b >= via_a else a) << 2 * state
+    return max(via_a, via_b), choose(via_b >= via_a, b, a) << 2 * state
 
 
 @inline

@@ -13,9 +13,10 @@ from tokenizer_core.kernels.jit import entry_point
 from tokenizer_core.kernels.spans import END
 from tokenizer_core.kernels.trie import Trie, build_trie, letter_table
 from tokenizer_core.text.characters import classes
-from tokenizer_core.text.chinese import ABSENT, Jieba, Work, split_chinese
+from tokenizer_core.text.chinese import ABSENT, Jieba, split_chinese
 from tokenizer_core.text.hmm import hmm_table, jieba_file
 from tokenizer_core.text.rules import MAX_WORD_LENGTH
+from tokenizer_core.text.work import Work
 
 Entries = Sequence[tuple[str, int]]
 Edits = Sequence[tuple[str, int | None]]
@@ -51,7 +52,7 @@ def _build(entries: Entries, edits: Edits) -> Jieba:
     # Commonest first, so that the frequencies in use share cache lines.
     words = sorted(frequencies, key=frequencies.__getitem__, reverse=True)
     words += dict.fromkeys(word for word, _ in edits if word not in frequencies)
-    logs = np.array([_log(frequencies.get(word, 0)) for word in words])
+    logs = np.array([ABSENT, *(_log(frequencies.get(word, 0)) for word in words)])
     jieba = _tables(build_trie(words), logs, math.log(total))
     if not edits:
         return jieba
@@ -71,7 +72,7 @@ def _build(entries: Entries, edits: Edits) -> Jieba:
             frequency = max(int(share * total) + 1, frequencies.get(word, 1))
         prefixes.update(word[:end] for end in range(1, len(word)))
         frequencies[word], total = frequency, total + frequency
-        logs[keys[word]] = _log(frequency)
+        logs[keys[word] + 1] = _log(frequency)
         forced[keys[word]] |= not frequency
     return jieba._replace(
         log_total=math.log(total), forced_apart=forced if forced.any() else _NONE_FORCED
@@ -104,7 +105,8 @@ def _own_tables() -> Jieba:
         return nodes, alphabet[np.argsort(letters[alphabet])], logs, log_total
 
     nodes, alphabet, logs, log_total = remembered("jieba-dictionary", build)
-    return _tables(Trie(nodes, letter_table(alphabet)), logs, log_total)
+    # Copies, since numpy puts its own arrays in huge pages, which random reads need.
+    return _tables(Trie(nodes.copy(), letter_table(alphabet)), logs.copy(), log_total)
 
 
 def jieba_tables(main: Entries | None, edits: Edits, *, hmm: bool, han_only: bool) -> Jieba:

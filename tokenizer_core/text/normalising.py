@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tokenizer_core.errors import TokmillError
-from tokenizer_core.kernels.arrays import Bytes, Ints, Longs, read_only, running_total
+from tokenizer_core.kernels.arrays import Bytes, Ints, Longs, read_only, running_total, scratch
 from tokenizer_core.kernels.cache import remembered
 from tokenizer_core.kernels.jit import kernel
 from tokenizer_core.kernels.lexicon import Lexicon
@@ -107,8 +107,8 @@ class Normaliser:
 
     def column(self, data: Bytes, spans: Longs) -> tuple[Bytes, Edits]:
         """Normalise the text of the spans, but for the WHOLE ones."""
-        unstable = np.empty(len(data), np.int64)
-        unstable = unstable[: _find_unstable(self._flags, data, spans, unstable)]
+        unstable = scratch("unstable", len(data), np.int64)
+        unstable = unstable[: _find_unstable(self._flags, data, spans, unstable)].copy()
         clusters = Lexicon()
         which = clusters.add_spans(data, unstable)
         normal = [self.text(cluster.decode()).encode() for cluster in clusters.words.to_bytes()]

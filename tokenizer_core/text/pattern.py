@@ -1,29 +1,33 @@
-"""The regular expressions of `rules.PATTERNS`, matched by hand in one pass with no backtracking."""
+"""The regular expressions of `rules.PATTERNS`, matched 64 bytes at a time, with no backtracking.
+
+Runs of letters, digits and symbols, and what may lead them, follow from bit masks. Contractions,
+runs of whitespace and groups of three digits get a closer look, and a new window starts after them.
+"""
 
 from typing import NamedTuple
 
 from tokenizer_core.kernels.arrays import Array, Bytes, Longs
 from tokenizer_core.kernels.jit import inline, kernel
-from tokenizer_core.kernels.machine import ascii_letters_in_16
-from tokenizer_core.kernels.spans import END, WHOLE, bounds, span
-from tokenizer_core.kernels.utf8 import bytes_at, entry_at
+from tokenizer_core.kernels.machine import highest_bit, trailing_zeros, wrapping_sum
+from tokenizer_core.kernels.spans import WHOLE, bounds, span
+from tokenizer_core.kernels.utf8 import bytes_at, char_at, char_before, entry_at
 from tokenizer_core.text.characters import LETTER, NUMBER, SPACE, classes
 from tokenizer_core.text.rules import Dialect
+from tokenizer_core.text.windows import below, between, classify, list_bits, without_lowest_bit
 
 _BLANK, _QUOTE, _CR, _LF = b" '\r\n"
 _S, _T, _M, _D = b"stmd"
 _RE, _VE, _LL, _LONG_S = (int.from_bytes(s.encode(), "little") for s in ("re", "ve", "ll", "ſ"))
-_NAMED = LETTER | NUMBER | SPACE
 
 
 class Pattern(NamedTuple):
     classes: Array
-    most_digits: int
+    threes: bool  # Digits go in groups of three.
     gpt2: bool  # Only a blank leads a piece, newlines are plain spaces, and case matters.
 
     @staticmethod
     def of(dialect: Dialect) -> "Pattern":
-        return Pattern(classes(), {"qwen2": 1, "llama3": 3}.get(dialect, END), dialect == "gpt2")
+        return Pattern(classes(), dialect == "llama3", dialect == "gpt2")
 
 
 @inline
@@ -38,21 +42,6 @@ def _contraction_end(data: Bytes, at: int, end: int, any_case: bool) -> int:
     if (one == _S) | (one == _T) | (one == _M) | (one == _D):
         return at + 1
     return at + 2 if (two == _RE) | (two == _VE) | (two == _LL) else 0
-
-
-@inline
-def _letters_end(table: Array, data: Bytes, at: int, end: int) -> int:
-    while at < end:
-        if data[at] < 0x80 and at + 16 <= len(data):
-            run = ascii_letters_in_16(data, at)
-            at += run
-            if at >= end or (run < 16 and data[at] < 0x80):
-                break
-        kind, after = entry_at(table, data, at)
-        if not kind & LETTER:
-            break
-        at = after
-    return min(at, end)
 
 
 @inline
@@ -72,36 +61,56 @@ def _spaces_end(pattern: Pattern, data: Bytes, start: int, end: int) -> int:
 
 
 @inline
-def _piece_end(pattern: Pattern, data: Bytes, start: int, end: int) -> int:
-    table, first = pattern.classes, data[start]
-    if first == _QUOTE:
-        contraction = _contraction_end(data, start + 1, end, not pattern.gpt2)
-        if contraction:
-            return contraction
+def _starts(pattern: Pattern, data: Bytes, base: int, end: int, fresh: int) -> tuple[int, int, int]:
+    """Where pieces start in a window; where one needs a closer look; and how far this is sure.
 
-    # Decide what the piece is made of, stepping over a character that may lead it.
-    kind, at = entry_at(table, data, start)
-    if not kind & (LETTER | NUMBER) and at < end:
-        following = entry_at(table, data, at)[0]
-        if first == _BLANK:
-            if not following & (SPACE if pattern.gpt2 else SPACE | NUMBER):
-                kind = following
-        elif following & LETTER and not (pattern.gpt2 | (first == _LF) | (first == _CR)):
-            kind = following
+    `fresh` is 1 if a piece starts at the window's first character, and else 0.
+    """
+    size, firsts, letters, numbers, spaces = classify(
+        pattern.classes, data, base, end, LETTER, NUMBER, SPACE
+    )
+    symbols = below(size) & ~(letters | numbers | spaces)
+    blanks = between(data, base, _BLANK, _BLANK)
+    newlines = (between(data, base, _LF, _LF) | between(data, base, _CR, _CR)) & spaces
+    new_symbols = symbols & ~((symbols | blanks) << 1) & (-2 | fresh)
+    if pattern.gpt2:
+        led, new_numbers = blanks << 1, numbers & ~((numbers | blanks) << 1)
+        looks = 0
+    else:
+        # The sum carries each bit over its character's other bytes, to the next character.
+        led, new_numbers = (
+            (spaces & ~newlines) << 1 | wrapping_sum(new_symbols << 1, ~firsts),
+            numbers,
+        )
+        looks = newlines & symbols << 1 | (numbers & numbers << 1 if pattern.threes else 0)
+    new_letters = letters & ~(letters << 1 | led)
+    starts = (new_letters | new_numbers | new_symbols | spaces) & firsts & -2 | fresh
+    looks = (looks | spaces & spaces << 1) & firsts
 
-    if kind & LETTER:
-        return _letters_end(table, data, at, end)
+    quotes = between(data, base, _QUOTE, _QUOTE) & new_symbols
+    while quotes:
+        bit = trailing_zeros(quotes)
+        looks |= (_contraction_end(data, base + bit + 1, end, not pattern.gpt2) != 0) << bit
+        quotes = without_lowest_bit(quotes)
+    return starts, looks, size if base + size == end else highest_bit(firsts)
+
+
+@inline
+def _closer_look(pattern: Pattern, data: Bytes, at: int, end: int) -> int:
+    """The end of the piece that has this quote, newline after symbols, second space or digit."""
+    if data[at] == _QUOTE:
+        return _contraction_end(data, at + 1, end, not pattern.gpt2)
+    before = char_before(data, at)
+    kind = entry_at(pattern.classes, data, before)[0]
     if kind & SPACE:
-        return _spaces_end(pattern, data, start, end)
-    room = pattern.most_digits - 1 if kind & NUMBER else END
-    while at < end and room:
-        following, after = entry_at(table, data, at)
-        if (following ^ kind) & _NAMED:
-            break
-        at, room = after, room - 1
-    if not (kind & NUMBER or pattern.gpt2):
-        while at < end and (data[at] == _LF) | (data[at] == _CR):
-            at += 1
+        return _spaces_end(pattern, data, before, end)
+    if kind & NUMBER:
+        at = char_at(data, at)[1]
+        if at < end and entry_at(pattern.classes, data, at)[0] & NUMBER:
+            at = char_at(data, at)[1]
+        return at
+    while at < end and (data[at] == _LF) | (data[at] == _CR):
+        at += 1
     return at
 
 
@@ -111,10 +120,20 @@ def split_by_pattern(
 ) -> int:
     n = 0
     for i in range(count):
-        at, end = bounds(spans[i])
-        whole = spans[i] & WHOLE
-        while at < end:
-            after = end if whole else _piece_end(pattern, data, at, end)
-            out[n] = span(at, after) | whole
-            n, at = n + 1, after
+        if spans[i] & WHOLE:
+            out[n], n = spans[i], n + 1
+            continue
+        (base, end), first, fresh = bounds(spans[i]), n, 1
+        while base < end:
+            starts, looks, sure = _starts(pattern, data, base, end, fresh)
+            if looks:
+                sure = trailing_zeros(looks)
+                n = list_bits(starts & below(sure + (data[base + sure] == _QUOTE)), base, out, n)
+                base, fresh = _closer_look(pattern, data, base + sure, end), 1
+            else:
+                n = list_bits(starts & below(sure), base, out, n)
+                base, fresh = base + sure, starts >> (sure & 63) & 1
+        out[n] = end
+        for piece in range(first, n):
+            out[piece] = span(out[piece], out[piece + 1])
     return n

@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 from tokenizer_core.kernels.arrays import Array, Bytes, Longs
 from tokenizer_core.kernels.jit import kernel
-from tokenizer_core.kernels.machine import ascii_letters_in_16
+from tokenizer_core.kernels.machine import highest_bit
 from tokenizer_core.kernels.spans import WHOLE, bounds, span
-from tokenizer_core.kernels.utf8 import entry_at
 from tokenizer_core.text.characters import (
     ANY,
     BERT_ALONE,
@@ -16,6 +15,8 @@ from tokenizer_core.text.characters import (
     WORD,
     classes,
 )
+from tokenizer_core.text.windows import below, classify, list_bits
+from tokenizer_core.text.work import Work
 
 
 class Runs(NamedTuple):
@@ -23,8 +24,8 @@ class Runs(NamedTuple):
 
     classes: Array
     dropped: int = 0
-    alone: int = 0  # A word by itself.
-    leading: int = 0  # Starts a word.
+    leading: int = 0  # Starts a word,
+    alone: bool = False  # and perhaps ends it too.
     apart: int = 0  # Its members never share a word with other characters.
 
     @staticmethod
@@ -32,35 +33,32 @@ class Runs(NamedTuple):
         return {
             "whitespace": Runs(classes(), dropped=PYTHON_SPACE),
             "punctuation": Runs(classes(), dropped=SPACE, apart=WORD),
-            "bert": Runs(classes(), dropped=SPACE, alone=BERT_ALONE),
-            "char": Runs(classes(), dropped=PYTHON_SPACE, alone=ANY),
+            "bert": Runs(classes(), dropped=SPACE, leading=BERT_ALONE, alone=True),
+            "char": Runs(classes(), dropped=PYTHON_SPACE, leading=ANY, alone=True),
             "raw": Runs(classes(), leading=BLANK),
         }[name]
 
 
 @kernel
-def split_runs(runs: Runs, data: Bytes, spans: Longs, count: int, out: Longs, _work: Array) -> int:
-    stoppers = runs.dropped | runs.alone | runs.leading
+def split_runs(runs: Runs, data: Bytes, spans: Longs, count: int, out: Longs, work: Work) -> int:
     n = 0
     for i in range(count):
         if spans[i] & WHOLE:
             out[n], n = spans[i], n + 1
             continue
-        at, end = bounds(spans[i])
-        while at < end:
-            start = at
-            first, at = entry_at(runs.classes, data, at)
-            if first & runs.dropped:
-                continue
-            takes_letters = first & runs.apart == runs.apart
-            while at < end and not first & runs.alone:
-                if takes_letters and at + 16 <= len(data):
-                    at = min(at + ascii_letters_in_16(data, at), end)
-                    if at == end:
-                        break
-                kind, after = entry_at(runs.classes, data, at)
-                if kind & stoppers | (kind ^ first) & runs.apart:
-                    break
-                at = after
-            out[n], n = span(start, at), n + 1
+        # Each window after the first starts with the last character of the one before.
+        (base, end), closed, unseen = bounds(spans[i]), n, -1
+        while base < end:
+            size, firsts, dropped, leading, apart = classify(
+                runs.classes, data, base, end, runs.dropped, runs.leading, runs.apart
+            )
+            kept = below(size) & ~dropped
+            cuts = leading | (leading << 1 if runs.alone else 0) | apart ^ apart << 1
+            edges = (cuts | kept ^ kept << 1) & firsts & unseen
+            n = list_bits(edges & kept, base, out, n)
+            for k in range(list_bits(edges & kept << 1, base, work.ends, 0)):
+                out[closed], closed = span(out[closed], work.ends[k]), closed + 1
+            base, unseen = end if base + size == end else base + highest_bit(firsts), -2
+        if closed < n:
+            out[closed] = span(out[closed], end)
     return n

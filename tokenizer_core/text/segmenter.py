@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 PART_BYTES = 1 << 23  # A thread's share of a column: large, since each part's lexicon is merged.
+_VIEW_BYTES = 1 << 21  # Enough that its words fill huge pages, which are cheaper to get.
 
 
 class _ShortCutter(ShortSplitter):
@@ -136,7 +137,7 @@ class Segmenter:
             words = splitter.split(Strings.from_texts(batch[1]))
             return to_series("words", [lists_of(string_views(*words[:2]), words.firsts)])
 
-        return to_series("words", ordered_map(cut, batches(texts), workers))
+        return to_series("words", ordered_map(cut, batches(texts, _VIEW_BYTES), workers))
 
     def cut_flat(self, texts: Texts, workers: int | None = None) -> pl.Series:
         """All the texts' words, in order."""
@@ -157,12 +158,9 @@ class Segmenter:
             firsts.append(words.firsts)
         return Segmented(lexicon.words, np.concatenate(references), joined_offsets(firsts))
 
-    def count(self, texts: Texts) -> Lexicon:
-        """The texts' words and counts, on one thread."""
-        lexicon = Lexicon()
+    def count_into(self, texts: Texts, lexicon: Lexicon) -> None:
         for _, batch in batches(texts):
             lexicon.add_spans(*self.splitter.split(Strings.from_texts(batch))[:2])
-        return lexicon
 
 
 def unmatchable_notice(segmenter: Segmenter) -> str:

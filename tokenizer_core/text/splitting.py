@@ -7,18 +7,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tokenizer_core.kernels.arrays import Bytes, Longs, read_only
+from tokenizer_core.kernels.arrays import Bytes, Longs, read_only, scratch
 from tokenizer_core.kernels.jit import entry_point
 from tokenizer_core.kernels.spans import END, WHOLE, first_spans, spans_between
 from tokenizer_core.kernels.strings import Strings
 from tokenizer_core.settings.tokenizing import USES_JIEBA
-from tokenizer_core.text.chinese import Work, split_chinese
+from tokenizer_core.text.chinese import split_chinese
 from tokenizer_core.text.jieba_tables import jieba_tables
 from tokenizer_core.text.matching import Matcher, split_at_matches
 from tokenizer_core.text.normalising import Edits, Normaliser
 from tokenizer_core.text.pattern import Pattern, split_by_pattern
 from tokenizer_core.text.rules import Rules
 from tokenizer_core.text.runs import Runs, split_runs
+from tokenizer_core.text.windows import WINDOW
+from tokenizer_core.text.work import Work
 
 SHORT_TEXT = 4096  # Up to this many characters, a text is split in buffers that are kept.
 _ALL_HAN = re.compile("[\u4e00-\u9fd5]+")
@@ -30,7 +32,12 @@ class Pass(NamedTuple):
     tables: Any
 
     def __call__(self, data: Bytes, spans: Longs) -> Longs:
-        out = np.empty(len(data), np.int64)
+        """The finer spans, in this thread's scratch: use them before it splits again."""
+        if len(data) < WINDOW:
+            data = np.frombuffer(data.tobytes().ljust(WINDOW), np.uint8)
+        out = scratch("spans", len(data) + WINDOW, np.int64)
+        if np.may_share_memory(out, spans):
+            out = scratch("finer spans", len(out), np.int64)
         return out[: self.kernel(self.tables, data, spans, len(spans), out, Work.of(len(data)))]
 
 
@@ -104,7 +111,7 @@ class ShortSplitter:
     """One thread's buffers for one short text at a time, where microseconds count."""
 
     def __init__(self, splitter: Splitter) -> None:
-        self.room = 4 * SHORT_TEXT + 32
+        self.room = 4 * SHORT_TEXT + WINDOW
         self._text = bytearray(self.room)
         self.data = read_only(np.frombuffer(self._text, np.uint8))
         self._work = Work.of(self.room)

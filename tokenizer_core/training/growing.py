@@ -8,6 +8,7 @@ from tokenizer_core.kernels.arrays import Longs
 from tokenizer_core.kernels.spans import END
 from tokenizer_core.kernels.strings import Strings, batches
 from tokenizer_core.kernels.threads import ordered_map
+from tokenizer_core.memory import release_freed_memory
 from tokenizer_core.models.encoded import Encoded
 from tokenizer_core.models.encoder import Encoder, Request
 from tokenizer_core.models.model import Model
@@ -53,6 +54,7 @@ def grow(
     widths[list(spelling.unspellable)] = UNMERGEABLE
     text = _text(encoder, words, workers)
     del encoder  # With its caches.
+    release_freed_memory()
     learnt = learn_merges(text, model.tokens, widths, wanted, choice)
 
     tokens, merges = list(model.tokens), list(model.merges)

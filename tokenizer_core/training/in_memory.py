@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import polars as pl
+import pyarrow as pa
 
 from tokenizer_core.corpus.counting import checked_counts, count_source, rank
 from tokenizer_core.corpus.texts import TextSource, source_settings
@@ -36,6 +37,7 @@ def train_on(source: Any, options: dict[str, Any], workers: int | None) -> Train
     total = int(frequencies["count"].sum())
     vocab = vocab_table(frequencies, settings)
     del frequencies
+    pa.default_memory_pool().release_unused()
     return train_model(
         vocab, settings, total_count=total, corpus=corpus, base=base, workers=workers
     )

@@ -60,7 +60,7 @@ def learn_merges(text: Text, tokens: list[str], widths: Ints, wanted: int, choic
     progress, records = np.zeros(1, state.PROGRESS), np.zeros(limit, state.TOKEN)
     progress["tokens"], progress["bar"] = known, top_score
     records["cells"], records["width"][:known] = 1, widths
-    room = 1 << (4 * limit + size // 32).bit_length()
+    room = 1 << (8 * limit + size // 16).bit_length()
     places = np.empty(int((_SWEEP_AT + 2) * size) + 1, np.int32)
     index = Index(np.zeros(room, state.PAIR), _slots(room, np.int32), places, records, progress)
 

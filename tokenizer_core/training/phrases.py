@@ -5,10 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from tokenizer_core.kernels.hashing import document_seeds, hash_texts
-from tokenizer_core.kernels.lexicon import Lexicon
+from tokenizer_core.kernels.lexicon import Lexicon, count_parts
 from tokenizer_core.kernels.spans import WHOLE
 from tokenizer_core.kernels.strings import Strings, batches
-from tokenizer_core.kernels.threads import ordered_map
 from tokenizer_core.models.encoder import Encoder, with_space_before
 from tokenizer_core.text.segmented import Segmented
 from tokenizer_core.training.words import WeightedWords
@@ -22,7 +21,7 @@ def count_pieces(
 ) -> WeightedWords:
     """Count a share of the documents, chosen by their text alone: chunks change nothing."""
 
-    def count(part: Segmented | Strings) -> Lexicon:
+    def count(part: Segmented | Strings, lexicon: Lexicon) -> None:
         texts = part.joined() if isinstance(part, Segmented) else part
         if encoder.is_raw:
             texts = with_space_before(texts, np.diff(texts.offsets) > 0)
@@ -31,10 +30,8 @@ def count_pieces(
             texts = WeightedWords(texts, np.ones(texts.size, np.int64)).cut_to_length().words
             draws = document_seeds(_SAMPLE_SEED, hash_texts(texts), np.zeros(1))
             texts = texts.take(np.flatnonzero(draws < share * 2.0**64).astype(np.int32))
-        lexicon = Lexicon()
         for _, batch in batches(texts):
             data, spans, *_ = encoder.splitter.split(batch, normal=normal)
             lexicon.add_spans(data, spans[spans & WHOLE == 0])
-        return lexicon
 
-    return WeightedWords.of(Lexicon.merged(ordered_map(count, corpus, workers)))
+    return WeightedWords.of(count_parts(count, corpus, workers))

@@ -11,7 +11,7 @@ import numpy as np
 from tokenizer_core.kernels.arrays import Floats
 from tokenizer_core.kernels.jit import kernel
 from tokenizer_core.kernels.strings import Strings
-from tokenizer_core.kernels.trie import NONE, exact_key
+from tokenizer_core.kernels.trie import exact_key
 from tokenizer_core.kernels.utf8 import entry_at
 from tokenizer_core.text.characters import HAN
 from tokenizer_core.text.chinese import Jieba
@@ -30,8 +30,7 @@ def _dictionary_shares(jieba: Jieba, words: Strings, shares: Floats) -> None:
         shares[word] = _NOT_HAN
         if entry_at(jieba.classes, words.data, start)[0] & HAN:
             key = exact_key(jieba.trie, words.data, start, end)
-            known = key != NONE
-            shares[word] = math.exp(jieba.log_frequencies[key] - jieba.log_total) if known else 0
+            shares[word] = math.exp(jieba.log_frequencies[key + 1] - jieba.log_total)
 
 
 def smoothed(words: WeightedWords, jieba: Jieba) -> WeightedWords:

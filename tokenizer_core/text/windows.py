@@ -1,0 +1,94 @@
+"""Classifies 64 bytes of text at once, into masks with a bit for each byte.
+
+Every byte of a character has its class, so `mask << 1` tells of the character before.
+"""
+
+from tokenizer_core.kernels.arrays import Array, Bytes, Longs
+from tokenizer_core.kernels.jit import inline
+from tokenizer_core.kernels.machine import (
+    bit_count,
+    bytes_between,
+    shift_right,
+    trailing_zeros,
+    wrapping_sum,
+)
+from tokenizer_core.kernels.utf8 import entry_at
+
+WINDOW = 64  # The data must be at least this long.
+
+
+@inline
+def below(bit: int) -> int:
+    """The bits before this one, which may be from 0 to 64."""
+    return ~(-1 << (bit >> 1) << (bit + 1 >> 1))
+
+
+@inline
+def without_lowest_bit(mask: int) -> int:
+    return mask & wrapping_sum(mask, -1)
+
+
+@inline
+def list_bits(mask: int, base: int, out: Longs, n: int) -> int:
+    """Append base + each set bit's number, and spoil up to 16 more entries.
+
+    Sixteen at a time, since a loop that ends after each word's own count would be mispredicted.
+    """
+    end = n + bit_count(mask)
+    while n < end:
+        for i in range(16):
+            out[n + i], mask = base + trailing_zeros(mask), without_lowest_bit(mask)
+        n += 16
+    return end
+
+
+@inline
+def between(data: Bytes, base: int, first: int, last: int) -> int:
+    """The bytes of the window whose value is from `first` to `last`."""
+    at = min(base, len(data) - WINDOW)
+    return shift_right(bytes_between(data, at, first, last), base - at)
+
+
+@inline
+def _ascii_members(table: Array, data: Bytes, base: int, wanted: int) -> int:
+    """To every class, the ASCII characters of each of these groups are alike."""
+    letters = between(data, base, 0x41, 0x5A) | between(data, base, 0x61, 0x7A)
+    digits, underscores = between(data, base, 0x30, 0x39), between(data, base, 0x5F, 0x5F)
+    symbols = between(data, base, 0x21, 0x7E) & ~(letters | digits | underscores)
+    spaces, separators = between(data, base, 0x09, 0x0D), between(data, base, 0x1C, 0x1F)
+    controls = between(data, base, 0, 0x1B) & ~spaces | between(data, base, 0x7F, 0x7F)
+    return (
+        (letters if table[0x41] & wanted else 0)
+        | (digits if table[0x30] & wanted else 0)
+        | (underscores if table[0x5F] & wanted else 0)
+        | (symbols if table[0x21] & wanted else 0)
+        | (between(data, base, 0x20, 0x20) if table[0x20] & wanted else 0)
+        | (spaces if table[0x09] & wanted else 0)
+        | (separators if table[0x1C] & wanted else 0)
+        | (controls if table[0] & wanted else 0)
+    )
+
+
+@inline
+def classify(
+    table: Array, data: Bytes, base: int, end: int, first: int, second: int, third: int
+) -> tuple[int, int, int, int, int]:
+    """The window's size in whole characters; their first bytes; the members of three classes."""
+    size = min(end - base, WINDOW)
+    a = _ascii_members(table, data, base, first)
+    b = _ascii_members(table, data, base, second)
+    c = _ascii_members(table, data, base, third)
+    leads = between(data, base, 0xC0, 0xFF) & below(size)
+    while leads:
+        bit = trailing_zeros(leads)
+        kind, after = entry_at(table, data, base + bit)
+        if after - base > WINDOW:
+            size = bit
+            break
+        bits = (1 << after - base - bit) - 1 << bit
+        a |= bits if kind & first else 0
+        b |= bits if kind & second else 0
+        c |= bits if kind & third else 0
+        leads = without_lowest_bit(leads)
+    inside = below(size)
+    return size, ~between(data, base, 0x80, 0xBF) & inside, a & inside, b & inside, c & inside
