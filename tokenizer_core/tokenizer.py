@@ -24,7 +24,7 @@ from tokenizer_core.models.encoded import Encoded, Sampling
 from tokenizer_core.models.encoder import NO_ID, Encoder, Request, ShortEncoder
 from tokenizer_core.models.model import Model
 from tokenizer_core.models.nbest import best_of
-from tokenizer_core.models.offsets import Unit, encode_with_offsets
+from tokenizer_core.models.offsets import ShortLocator, Unit, encode_with_offsets
 from tokenizer_core.text.segmented import Segmented
 from tokenizer_core.text.splitting import SHORT_TEXT
 
@@ -139,7 +139,13 @@ class Tokenizer:
         self, text: str, unit: Unit = "char", *, allow_special: bool = False
     ) -> tuple[list[int], list[tuple[int, int]]]:
         """The ids, and each one's (start, end) in the text: in characters, or in UTF-8 bytes."""
-        return encode_with_offsets(self.encoder, text, unit, allow_special)
+        if unit not in ("char", "byte"):
+            raise TokmillError(f"unit is 'char' or 'byte', not {unit!r}.")
+        if allow_special or self._is_rewritten or len(text) > self._short_text:
+            return encode_with_offsets(self.encoder, text, unit, allow_special)
+        if not hasattr(self._thread, "locator"):
+            self._thread.locator = ShortLocator(self.encoder)
+        return self._thread.locator.locate(text, unit)
 
     def nbest(self, text: str, n: int) -> list[Segmentation]:
         """A Unigram model's n likeliest segmentations, best first."""

@@ -15,9 +15,13 @@ import pyarrow.parquet as pq
 
 from tokenizer_core.corpus.counting import merge_counts, rank
 from tokenizer_core.corpus.spill import Spill
+from tokenizer_core.kernels.lexicon import Lexicon
+from tokenizer_core.kernels.strings import Strings
+from tokenizer_core.text.segmented import count_frame
 
 # The counts held at once. Summing them takes a few times as much.
 PARTITION_BYTES = 2**26
+_IN_MEMORY = 4  # Partitions. With no copies to deal and weave, so much can be summed at once.
 _ROW_BYTES = 48
 _SCHEMA = pa.schema({"word": pa.large_string(), "count": pa.uint64()})
 
@@ -61,8 +65,8 @@ def _summed(
     rows, size = sum(rows for rows, _ in sizes), sum(size for _, size in sizes)
     if not rows:
         return
-    if size <= partition_bytes:
-        yield order(merge_counts([pl.read_parquet(list(paths), glob=False)]))
+    if (summed := _summed_in_memory(paths, _IN_MEMORY * partition_bytes)) is not None:
+        yield order(summed)
         return
     partitions = -(-size // partition_bytes)
     step = -(-rows // partitions)
@@ -78,6 +82,18 @@ def _summed(
             for part in run.iter_slices(-(-step // partitions)):
                 runs.add(lot, part.to_arrow())
         yield from _woven([map(pl.DataFrame, runs.read(lot)) for lot in runs], order)
+
+
+def _summed_in_memory(paths: Sequence[Path], limit: int) -> pl.DataFrame | None:
+    """None once the distinct words pass the limit, which the files' size cannot foretell."""
+    lexicon = Lexicon()
+    for path in paths:
+        with pq.ParquetFile(path, pre_buffer=False) as file:
+            for batch in file.iter_batches(2**17, use_threads=False):
+                lexicon.add(Strings.from_texts(batch["word"]), batch["count"].to_numpy())
+                if lexicon.table.offsets[lexicon.size] + _ROW_BYTES * lexicon.size > limit:
+                    return None
+    return count_frame(lexicon.words, lexicon.counts)
 
 
 def _size(metadata: pq.FileMetaData) -> tuple[int, int]:

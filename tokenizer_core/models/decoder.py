@@ -44,10 +44,11 @@ class Decoder:
         self._surfaces = dict(enumerate(surfaces))  # Unlike a list, it refuses a negative id.
 
     def joined(self, ids: Iterable[int]) -> bytes:
-        if hasattr(ids, "tolist"):
+        if type(ids) is not list and hasattr(ids, "tolist"):
             ids = ids.tolist()
+        surfaces = self._surfaces
         try:
-            return b"".join(map(self._surfaces.__getitem__, ids))
+            return b"".join([surfaces[i] for i in ids])
         except KeyError as error:
             raise UnknownIdError.among(repr(error.args[0]), len(self._surfaces)) from None
 

@@ -1,7 +1,7 @@
 """A model's tables, and the ways from text or segmented words to its ids."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -165,15 +165,23 @@ class ShortEncoder(ShortSplitter):
 
     def __init__(self, encoder: Encoder) -> None:
         super().__init__(encoder.splitter)
-        firsts, offsets = np.zeros((2, 2), np.int64)
-        ids = np.empty(id_room(self.room, self.room, 1), np.uint32)
-        self._firsts, self._ids = firsts.data, ids.data
-        self._arguments = (
-            *(encoder.tables, encoder.fixed, new_cache(), Work.of(self.room)),
-            *(self.data, self.spans, firsts, _NO_SEEDS, NO_ID, NO_ID, ids, offsets),
+        self._firsts, self._offsets = np.zeros((2, 2), np.int64)
+        self.ids = np.empty(id_room(self.room, self.room, 1), np.uint32)
+        self._first_view, self._id_view = self._firsts.data, self.ids.data
+        tables = (
+            encoder.tables,
+            encoder.fixed,
+            new_cache(),
+            Work.of(self.room),
+            self.data,
+            self.spans,
         )
-        self._encode = entry_point(encode_words, *self._arguments)
+        rest = self._firsts, _NO_SEEDS, NO_ID, NO_ID, self.ids, self._offsets
+        self._encode = partial(entry_point(encode_words, *tables, *rest), *tables)
+
+    def encode_words(self, firsts: Longs, offsets: Longs) -> int:
+        return self._encode(firsts, _NO_SEEDS, NO_ID, NO_ID, self.ids, offsets)
 
     def encode(self, normal_text: str) -> list[int]:
-        self._firsts[1] = self.split(normal_text)
-        return self._ids[: self._encode(*self._arguments)].tolist()
+        self._first_view[1] = self.split(normal_text)
+        return self._id_view[: self.encode_words(self._firsts, self._offsets)].tolist()

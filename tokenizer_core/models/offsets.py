@@ -1,18 +1,18 @@
 """Where in the original text each token came from."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
-from tokenizer_core.errors import TokmillError
 from tokenizer_core.kernels.arrays import Bytes, Ids, Longs
 from tokenizer_core.kernels.jit import kernel
 from tokenizer_core.kernels.spans import bounds
 from tokenizer_core.kernels.strings import Strings, one_text
 from tokenizer_core.kernels.utf8 import char_at
-from tokenizer_core.models.encoder import NO_ID, Encoder, Request
+from tokenizer_core.models.encoder import NO_ID, Encoder, Request, ShortEncoder
 
 Unit = Literal["char", "byte"]
+Spans = list[tuple[int, int]]
 
 
 @kernel
@@ -31,6 +31,10 @@ def _locate(
             at = edges[2 * token + 1] = min(at, end)
 
 
+def _unk_id(encoder: Encoder) -> int:
+    return NO_ID if encoder.model.unk_id is None else encoder.model.unk_id
+
+
 def locate_tokens(
     encoder: Encoder, texts: Strings, allow_special: bool = False
 ) -> tuple[Ids, Longs]:
@@ -38,9 +42,8 @@ def locate_tokens(
     words = encoder.split(texts, allow_special)
     each_word = words._replace(firsts=np.arange(len(words.spans) + 1))
     ids, firsts = encoder.encode_words(each_word, Request())
-    edges, unk_id = np.empty(2 * len(ids), np.int64), encoder.model.unk_id
-    sizes = encoder.spelling.sizes
-    _locate(words.data, words.spans, ids, firsts, sizes, NO_ID if unk_id is None else unk_id, edges)
+    edges = np.empty(2 * len(ids), np.int64)
+    _locate(words.data, words.spans, ids, firsts, encoder.spelling.sizes, _unk_id(encoder), edges)
     if words.edits:
         edges = words.edits.backward(edges)
     if encoder.is_raw:  # Each text was given a space before it.
@@ -49,15 +52,48 @@ def locate_tokens(
     return ids, edges
 
 
+@kernel
+def _count_characters(data: Bytes, edges: Longs, count: int) -> None:
+    """Turn rising byte positions into counts of the characters that start before them.
+
+    A character so belongs to the token that has its first byte, and the spans still tile.
+    """
+    at = characters = 0
+    for i in range(count):
+        while at < edges[i]:
+            at, characters = at + 1, characters + (data[at] & 0xC0 != 0x80)
+        edges[i] = characters
+
+
+def _paired(edges: Any) -> Spans:
+    flat = iter(edges.tolist())
+    return list(zip(flat, flat, strict=True))
+
+
 def encode_with_offsets(
     encoder: Encoder, text: str, unit: Unit, allow_special: bool
-) -> tuple[list[int], list[tuple[int, int]]]:
-    if unit not in ("char", "byte"):
-        raise TokmillError(f"unit is 'char' or 'byte', not {unit!r}.")
+) -> tuple[list[int], Spans]:
     original = one_text(text)
     ids, edges = locate_tokens(encoder, original, allow_special)
-    if unit == "char" and not text.isascii():
-        # A character belongs to the token that has its first byte, so that the spans still tile.
-        edges = np.searchsorted(np.flatnonzero(original.data & 0xC0 != 0x80), edges)
-    flat = edges.tolist()
-    return ids.tolist(), list(zip(flat[0::2], flat[1::2], strict=True))
+    if unit == "char":
+        _count_characters(original.data, edges, len(edges))
+    return ids.tolist(), _paired(edges)
+
+
+class ShortLocator(ShortEncoder):
+    """The same for one short text that nothing rewrites, in one thread's kept buffers."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        super().__init__(encoder)
+        self._words, self._edges = np.arange(self.room), np.empty(2 * len(self.ids), np.int64)
+        self._sizes, self._unk_id = encoder.spelling.sizes, _unk_id(encoder)
+        self._token_firsts = np.zeros(self.room, np.int64)
+
+    def locate(self, text: str, unit: Unit) -> tuple[list[int], Spans]:
+        words, firsts = self.split(text), self._token_firsts
+        count = self.encode_words(self._words[: words + 1], firsts)
+        spans, edges = self.spans[:words], self._edges
+        _locate(self.data, spans, self.ids, firsts, self._sizes, self._unk_id, edges)
+        if unit == "char":
+            _count_characters(self.data, edges, 2 * count)
+        return self.ids[:count].tolist(), _paired(edges[: 2 * count])

@@ -48,7 +48,7 @@ class ReadingSettings(SettingsGroup):
         description="On a bad record: stop, skip it, or replace bad characters and skip the rest.",
     )
     chunk_size: int = Field(
-        8_000_000, ge=1, le=MAX_DOCUMENT_BYTES, description="Bytes of input in one unit of work."
+        16_000_000, ge=1, le=MAX_DOCUMENT_BYTES, description="Bytes of input in one unit of work."
     )
 
     @field_validator("encoding")

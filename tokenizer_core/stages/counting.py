@@ -1,18 +1,18 @@
 """The count stage: each chunk's word counts, summed as a tree and ranked."""
 
+import shutil
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.stages.job import Job
-from tokenizer_core.stages.segmenting import training_documents
+from tokenizer_core.stages.segmenting import COUNTS, training_documents
 from tokenizer_core.storage.keys import hash_file
 from tokenizer_core.storage.manifest import SegmentedChunk
 from tokenizer_core.storage.store import Facts, Store, Stored
 from tokenizer_core.text.rules import Rules
 
-COUNTS = "counts.parquet"
 FREQUENCIES = "frequencies.parquet"
 FAN_IN = 16
 _TOP_WORDS = 30
@@ -54,8 +54,11 @@ def _files(store: Store, parts: Sequence[Stored]) -> list[Path]:
 def _count(chunk: Path, valid_fraction: float, folder: Path) -> Facts:
     from tokenizer_core.corpus.merging import write_counts
 
-    counts = training_documents(chunk, valid_fraction).word_counts()
-    return write_counts(counts, folder / COUNTS)._asdict()
+    if valid_fraction:
+        write_counts(training_documents(chunk, valid_fraction).word_counts(), folder / COUNTS)
+    else:
+        shutil.copyfile(chunk / COUNTS, folder / COUNTS)
+    return {}
 
 
 def _merge(parts: list[Path], folder: Path) -> Facts:

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 SEGMENTED = "segmented.parquet"
 DOCUMENTS = "documents.arrow"  # Each one's hash, ordinal and size.
+COUNTS = "counts.parquet"  # Of all its documents, taken while their words are in memory.
 ACCOUNTS = "accounts.json"
 _SETTING_UP = Lock()  # So that side-by-side chunks do not each build the dictionary's trie.
 
@@ -40,6 +41,7 @@ def _segment(chunk: Chunk, rules: Rules, threads: int, folder: Path) -> Facts:
         import numpy as np
         import pyarrow.parquet as pq
 
+        from tokenizer_core.corpus.merging import write_counts
         from tokenizer_core.kernels.hashing import hash_texts
         from tokenizer_core.kernels.strings import Strings
         from tokenizer_core.text.segmenter import Segmenter, unmatchable_notice
@@ -63,13 +65,14 @@ def _segment(chunk: Chunk, rules: Rules, threads: int, folder: Path) -> Facts:
         dictionary_pagesize_limit=2**31 - 1,
         store_schema=False,  # Other readers then see plain strings.
     )
+    totals = write_counts(segmented.word_counts(), folder / COUNTS)
     sizes = np.diff(Strings.from_texts(documents.texts).offsets)
     about = {"hash": hash_texts(documents.texts), "ordinal": documents.ordinal, "bytes": sizes}
     write_columns(folder / DOCUMENTS, pa.table(about))
     return {
         "documents": len(documents),
         "bytes": int(sizes.sum()),
-        "words": segmented.word_total,
+        "words": totals.total_count,
         "notices": [unmatchable_notice(segmenter)] if unmatchable else [],
     }
 

@@ -80,6 +80,7 @@ class Segmenter:
 
     def __setstate__(self, rules: Rules) -> None:
         self._rules, self._edits = rules, list(rules.user_words)
+        self._normalises = bool(rules.steps)
         self._thread = threading.local()
 
     def __repr__(self) -> str:
@@ -116,18 +117,18 @@ class Segmenter:
         self.add_word(word, 0)
 
     def cut(self, text: str) -> list[str]:
-        if self._rules.steps:
+        if self._normalises:
             text = self.splitter.normaliser.text(text)
-        if len(text) > SHORT_TEXT:
-            words = self.splitter.split(one_text(text), normal=True)
-            out = bytearray(len(words.data) + len(words.spans))
-            size = write_separated(*words[:2], len(words.spans), np.frombuffer(out, np.uint8))
-            return read_separated(out[:size])
-        try:
-            cutter = self._thread.cutter
-        except AttributeError:
-            cutter = self._thread.cutter = _ShortCutter(self.splitter)
-        return cutter.cut(text)
+        if len(text) <= SHORT_TEXT:
+            try:
+                cut = self._thread.cut
+            except AttributeError:
+                cut = self._thread.cut = _ShortCutter(self.splitter).cut
+            return cut(text)
+        words = self.splitter.split(one_text(text), normal=True)
+        out = bytearray(len(words.data) + len(words.spans))
+        size = write_separated(*words[:2], len(words.spans), np.frombuffer(out, np.uint8))
+        return read_separated(out[:size])
 
     def cut_batch(self, texts: Texts, workers: int | None = None) -> pl.Series:
         """A list of words for each text."""

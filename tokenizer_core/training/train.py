@@ -26,6 +26,8 @@ from tokenizer_core.training.smoothing import smoothed
 from tokenizer_core.training.unigram import LONGEST_PIECE, SEED_FACTOR, train_unigram
 from tokenizer_core.training.words import WeightedWords, cell_budget, words_within
 
+_LEAST_HAN_SHARE = 0.005
+
 
 class Trained(NamedTuple):
     model: Model
@@ -139,5 +141,6 @@ def _subword_model(
 
 
 def _has_han(words: WeightedWords) -> bool:
-    """Without any, `mixed` gave whole pieces already."""
-    return bool(character_counts(words)[classes() & HAN != 0].any())
+    """With next to none, `mixed` gave whole pieces already, and the corpus need not be read."""
+    counts = character_counts(words)
+    return bool(counts[classes() & HAN != 0].sum() > _LEAST_HAN_SHARE * counts.sum())

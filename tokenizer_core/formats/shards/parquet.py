@@ -63,7 +63,14 @@ def write_ids(
 
 def write_parquet(path: Path, tables: Iterable[pa.Table], stamp: Stamp) -> None:
     schema, group_ids = _schema(stamp.vocab_size), []
-    options = {"compression": "none", "use_dictionary": ["source"], "write_statistics": False}
+    options = {
+        "compression": "none",
+        "use_dictionary": ["source"],
+        "column_encoding": {
+            "ids.list.element": "DELTA_BINARY_PACKED"
+        },  # Plain takes 4 bytes an id.
+        "write_statistics": False,
+    }
     with pq.ParquetWriter(
         path, schema, store_schema=False, write_batch_size=2**14, **options
     ) as writer:
