@@ -18,6 +18,7 @@ Array = NDArray[Any]
 
 CACHE_LINE = 64
 _SCRATCH = threading.local()
+_SLAB_BYTES = 1 << 26
 _KEPT_ITEMS = 1 << 22
 
 
@@ -34,6 +35,31 @@ def scratch(name: str, size: int, dtype: Any) -> Array:
         pages = mmap.mmap(-1, 2 * (size + 1) * np.dtype(dtype).itemsize, mmap.MAP_PRIVATE)
         array = vars(_SCRATCH)[name] = np.frombuffer(pages, dtype)
     return array[:size]
+
+
+class Slab(threading.local):
+    """Each thread's results, written side by side into large arrays.
+
+    Those get huge pages, which cost a fifth of what small ones do, and nothing is copied.
+    """
+
+    def __init__(self, dtype: Any) -> None:
+        self._free = np.empty(0, dtype)
+
+    @staticmethod
+    def for_batches(count: int, dtype: Any) -> "Slab | None":
+        """A small result should not hold on to a huge page."""
+        return Slab(dtype) if count > 8 else None
+
+    def room(self, size: int) -> Array:
+        if len(self._free) < size:
+            self._free = np.empty(max(size, _SLAB_BYTES // self._free.itemsize), self._free.dtype)
+        return self._free[:size]
+
+    def take(self, size: int) -> Array:
+        """Keep the start of the last `room`."""
+        taken, self._free = self._free[:size], self._free[size:]
+        return taken
 
 
 def read_only(array: Array) -> Array:

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from tokenizer_core.kernels.arrays import Array, Bytes, Ids, Ints, Longs
 from tokenizer_core.kernels.hashing import mix
-from tokenizer_core.kernels.jit import inline
-from tokenizer_core.kernels.machine import choose
+from tokenizer_core.kernels.jit import inline, routine
+from tokenizer_core.kernels.machine import choose, prefetch
 from tokenizer_core.kernels.tournament import NEVER, build, first_leaf, put, update, winner
 from tokenizer_core.kernels.trie import NONE, Trie, exact_key
 from tokenizer_core.kernels.utf8 import bytes_at, entry_at
@@ -17,7 +17,7 @@ _STRETCH = 512  # A longer word is cut, from here on, at the first place that no
 
 class Bpe(NamedTuple):
     pairs: Array  # Trie nodes for the keys (left id + 1, right id + 1). A key's index is its rank.
-    merged: Ints  # By rank.
+    merged: Ints  # Two for each rank: the merged id, and its base in `pairs`, to save a read.
     characters: Ints  # By code point: the id + 1 of the character's token, or 0.
     risks: Longs  # Two for each id: see `_starts_whole`.
     byte_ids: Ints  # Empty if an unknown character is `unk_id`.
@@ -77,19 +77,26 @@ def _spell(bpe: Bpe, data: Bytes, at: int, end: int, work: Work) -> int:
 
 
 @inline
-def _rank(pairs: Array, left: int, right: int) -> int:
-    slot = pairs[left + 1]["base"] + right + 1
-    return choose(pairs[slot]["parent"] == left + 1, pairs[slot]["key"], NEVER)
+def _rank_from(bpe: Bpe, left: int, base: int, right: int) -> int:
+    slot = base + right + 1
+    rank = bpe.pairs[slot]["key"]
+    prefetch(bpe.merged, 2 * rank)
+    return choose(bpe.pairs[slot]["parent"] == left + 1, rank, NEVER)
 
 
 @inline
+def _rank(bpe: Bpe, left: int, right: int) -> int:
+    return _rank_from(bpe, left, bpe.pairs[left + 1]["base"], right)
+
+
+@routine
 def _merge_all(bpe: Bpe, count: int, work: Work, ids: Ids, n: int) -> int:
     """A symbol stays in its first cell. `lengths` holds its length there, and in its last cell."""
     symbols, lengths, keys = work.symbols, work.links, work.keys
     leaves = first_leaf(count)
     for at in range(count - 1):
         lengths[at] = 1
-        put(keys, leaves + at, _rank(bpe.pairs, symbols[at], symbols[at + 1]))
+        put(keys, leaves + at, _rank(bpe, symbols[at], symbols[at + 1]))
     lengths[count - 1] = 1
     build(keys, leaves, count - 1)
     while True:
@@ -101,14 +108,16 @@ def _merge_all(bpe: Bpe, count: int, work: Work, ids: Ids, n: int) -> int:
             continue
         right = at + lengths[at]
         after = right + lengths[right]
-        merged = symbols[at] = bpe.merged[rank]
+        merged = symbols[at] = bpe.merged[2 * rank]
         lengths[at] = lengths[after - 1] = after - at
         update(keys, leaves + right, NEVER)
-        rank = _rank(bpe.pairs, merged, symbols[choose(after < count, after, at)])
+        rank = _rank_from(
+            bpe, merged, bpe.merged[2 * rank + 1], symbols[choose(after < count, after, at)]
+        )
         rank = choose(after < count, rank, NEVER)
         # At the word's start, `left` is `at`, and the last update puts that right.
         left = at - choose(at > 0, lengths[max(at - 1, 0)], 0)
-        update(keys, leaves + left, _rank(bpe.pairs, symbols[left], merged))
+        update(keys, leaves + left, _rank(bpe, symbols[left], merged))
         update(keys, leaves + at, rank)
     at = 0
     while at < count:

@@ -113,7 +113,7 @@ def bpe_tables(spelling: Spelling) -> Bpe:
     whole = enumerate(texts if model.whole_words_first else [])
     return Bpe(
         pairs,
-        merged.copy(),
+        np.stack([merged, pairs["base"][merged + 1]], axis=1).ravel(),
         *_character_tables(spelling),
         np.array(spelling.byte_ids, np.int32),
         seams,

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tokenizer_core.errors import TokmillError
-from tokenizer_core.kernels.arrays import Array, Longs, scratch
+from tokenizer_core.kernels.arrays import Array, Longs, Slab, scratch
 from tokenizer_core.kernels.jit import entry_point
 from tokenizer_core.kernels.spans import first_spans, spans_between
 from tokenizer_core.kernels.strings import BATCH_BYTES, Strings, Texts, batches, text_count
@@ -85,7 +85,7 @@ class Encoder:
             texts = with_space_before(texts, np.diff(texts.offsets) > 0)
         return self.splitter.split(texts, self._before[allow_special])
 
-    def encode_words(self, words: Words, request: Request) -> Encoded:
+    def encode_words(self, words: Words, request: Request, slab: Slab | None = None) -> Encoded:
         data, spans, firsts, _ = words
         alpha, nbest = request.sampling or (None, -1)
         seeds, frame = np.array(request.seeds[: len(firsts)]).view(np.int64), request[:2]
@@ -93,7 +93,8 @@ class Encoder:
             if nbest > 1:
                 return sample_among_best(self.tables, self.fixed, words, seeds, alpha, nbest, frame)
             alpha = None
-        ids = scratch("ids", id_room(len(data), len(spans), len(firsts)), np.uint32)
+        room = id_room(len(data), len(spans), len(firsts))
+        ids = slab.room(room) if slab else scratch("ids", room, np.uint32)
         offsets, work = np.zeros(len(firsts), np.int64), Work.of(len(data), alpha)
         try:
             cache = self._idle_caches.pop()
@@ -103,17 +104,19 @@ class Encoder:
             self.tables, self.fixed, cache, work, data, spans, firsts, seeds, *frame, ids, offsets
         )
         self._idle_caches.append(cache)
-        return Encoded(ids[:size].copy(), offsets)
+        return Encoded(slab.take(size) if slab else ids[:size].copy(), offsets)
 
     def encode_texts(
         self, texts: Texts, request: Request, workers: int | None
     ) -> Iterator[Encoded]:
         def encode(batch: tuple[int, Texts]) -> Encoded:
             words = self.split(Strings.from_texts(batch[1]), request.allow_special)
-            return self.encode_words(words, request.from_row(batch[0]))
+            return self.encode_words(words, request.from_row(batch[0]), slab)
 
         self._check(request, text_count(texts))
-        return ordered_map(encode, batches(texts), workers)
+        work = batches(texts)
+        slab = Slab.for_batches(len(work), np.uint32)
+        return ordered_map(encode, work, workers)
 
     def encode_segmented(self, corpus: Segmented, request: Request, workers: int | None) -> Encoded:
         """The ids of non-empty documents, which the model's own training rules segmented."""

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tokenizer_core.errors import TokmillError, TokmillNotice
-from tokenizer_core.kernels.arrays import joined_offsets
+from tokenizer_core.kernels.arrays import Slab, joined_offsets
 from tokenizer_core.kernels.jit import entry_point
 from tokenizer_core.kernels.lexicon import Lexicon
 from tokenizer_core.kernels.strings import Strings, Texts, batches, lists_of, one_text, to_series
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
     import polars as pl
 
 PART_BYTES = 1 << 23  # A thread's share of a column: large, since each part's lexicon is merged.
-_VIEW_BYTES = 1 << 21  # Enough that its words fill huge pages, which are cheaper to get.
 
 
 class _ShortCutter(ShortSplitter):
@@ -132,13 +131,14 @@ class Segmenter:
 
     def cut_batch(self, texts: Texts, workers: int | None = None) -> pl.Series:
         """A list of words for each text."""
-        splitter = self.splitter
+        splitter, work = self.splitter, batches(texts)
+        slab = Slab.for_batches(len(work), np.int64)
 
         def cut(batch: tuple[int, Texts]) -> pl.Series:
             words = splitter.split(Strings.from_texts(batch[1]))
-            return to_series("words", [lists_of(string_views(*words[:2]), words.firsts)])
+            return to_series("words", [lists_of(string_views(*words[:2], slab), words.firsts)])
 
-        return to_series("words", ordered_map(cut, batches(texts, _VIEW_BYTES), workers))
+        return to_series("words", ordered_map(cut, work, workers))
 
     def cut_flat(self, texts: Texts, workers: int | None = None) -> pl.Series:
         """All the texts' words, in order."""

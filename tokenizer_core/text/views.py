@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from tokenizer_core.kernels.arrays import Bytes, Longs
+from tokenizer_core.kernels.arrays import Bytes, Longs, Slab
 from tokenizer_core.kernels.jit import kernel
 from tokenizer_core.kernels.spans import bounds
 from tokenizer_core.kernels.utf8 import bytes_at, copy_bytes
@@ -21,8 +21,9 @@ def _fill_views(data: Bytes, spans: Longs, views: Longs) -> None:
         views[2 * i + 1] = bytes_at(data, start + 4, size - 4) if size <= _INLINE else start << 32
 
 
-def string_views(data: Bytes, spans: Longs) -> pa.Array:
-    views = np.empty(2 * len(spans), np.int64)
+def string_views(data: Bytes, spans: Longs, slab: Slab | None) -> pa.Array:
+    size = 2 * len(spans)
+    views = np.empty(size, np.int64) if slab is None else slab.take(len(slab.room(size)))
     _fill_views(data, spans, views)
     buffers = [None, pa.py_buffer(views), pa.py_buffer(data)]
     return pa.Array.from_buffers(pa.string_view(), len(spans), buffers, 0)
