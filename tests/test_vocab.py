@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from tests.conftest import corpus_file, corpus_text
 from tokenizer_core import Tokenizer, TokmillError, Vocab, count_words, id_corpus
-from tokenizer_core.corpus.counting import read_counts
+from tokenizer_core.corpus.count_tables import read_counts
 
 WORDS = st.sampled_from([*"abcdef", "<unk>", "<pad>", "a word of over eleven bytes", "山"])
 LINES = st.lists(st.lists(WORDS, max_size=6), max_size=8)
@@ -118,11 +118,23 @@ def test_real_stop_lists_load_as_they_are(name):
         'NA\t3\n the\t2\n"\t1\n',
         '\ufeffword\tcount\r\nNA\t1\r\n\r\n the\t2\r\n"\t1\r\nNA\t2',
         '"word"\t"count"\nNA\t3\n" the"\t2\n""""\t1\n',
+        'Count;Word;Note\n"3";NA;\n2.0; the;x\n1;"""";\n',
     ],
 )
 def test_a_count_table_as_people_save_it(tmp_path, content):
     (tmp_path / "counts.tsv").write_bytes(content.encode())
     assert read_counts(tmp_path / "counts.tsv").rows() == [("NA", 3), (" the", 2), ('"', 1)]
+
+
+def test_stray_quotes_in_a_count_table_are_text(tmp_path):
+    (tmp_path / "counts.tsv").write_text('"the\t5\nend"\t3\n')
+    assert read_counts(tmp_path / "counts.tsv").rows() == [('"the', 5), ('end"', 3)]
+
+
+def test_a_total_is_not_taken_for_a_word(tmp_path):
+    (tmp_path / "counts.tsv").write_text("a\t5\nb\t3\nTotal\t8\n")
+    with pytest.raises(TokmillError, match="total of the others"):
+        read_counts(tmp_path / "counts.tsv")
 
 
 @pytest.mark.parametrize("line", ["b 2", "b\t-2", "b\t1.5", "b\t" + "9" * 30])

@@ -1,12 +1,10 @@
 """The frequency table: each word with its exact count."""
 
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from tokenizer_core.corpus.decoding import read_text
 from tokenizer_core.corpus.texts import TextSource, source_settings
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.kernels.lexicon import Lexicon, count_parts
@@ -17,7 +15,6 @@ from tokenizer_core.text.segmenter import Segmenter
 
 _MERGE_BYTES = 1 << 24
 _TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
-_HEADERS = [[a, b] for a in ("word", "token") for b in ("count", "freq", "frequency")]
 
 
 def merge_counts(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
@@ -81,38 +78,3 @@ def checked_counts(table: Any, segmenter: Segmenter | None = None, name: str = "
         normal = segmenter.splitter.normalised(Strings.from_texts(words)).to_arrow()
         table = table.with_columns(word=pl.Series(normal)).filter(pl.col("word") != "")
     return merge_counts([table.filter(pl.col("count") > 0)])
-
-
-def read_counts(
-    path: Path, encoding: str = "utf-8", segmenter: Segmenter | None = None
-) -> pl.DataFrame:
-    """A Parquet file with `word` and `count`, or lines of a word, a tab and a count."""
-    if path.suffix.lower() not in (".parquet", ".pq"):
-        return checked_counts(_read_tsv(path, encoding), segmenter, str(path))
-    try:
-        table = pl.read_parquet(path, glob=False)
-    except (OSError, pl.exceptions.PolarsError) as error:
-        raise TokmillError(f"{path}: cannot be read as Parquet: {error}") from None
-    return checked_counts(table, segmenter, str(path))
-
-
-def _read_tsv(path: Path, encoding: str) -> pl.DataFrame:
-    """The count follows the last tab, so a word may hold tabs too."""
-    lines = pl.Series("line", [read_text(path, encoding)]).str.split("\n").explode().to_frame()
-    fields = pl.col("line").str.extract_groups(r"(?s)^(?<word>.*)\t *(?<count>[0-9]+)\s*$")
-    table = (
-        lines.with_row_index("number", 1)
-        .filter(pl.col("line").str.strip_chars() != "")
-        .with_columns(fields.struct.unnest())
-        .with_columns(pl.col("count").cast(pl.UInt64, strict=False))
-    )
-    if len(table) and table["line"][0].lower().replace('"', "").split() in _HEADERS:
-        table = table[1:]
-    for number, line in table.filter(pl.col("count").is_null()).select("number", "line").rows()[:1]:
-        raise TokmillError(f"{path}:{number}: {line[:80]!r} is not a word, a tab and a count.")
-    quoting = table["word"].filter(table["word"].str.contains('"', literal=True))
-    if len(quoting) and quoting.str.contains('(?s)^"([^"]|"")*"$').all():
-        # Every quote is as a spreadsheet or a CSV library writes it, and so is not text.
-        inner = pl.col("word").str.strip_prefix('"').str.strip_suffix('"')
-        table = table.with_columns(inner.str.replace_all('""', '"', literal=True))
-    return table

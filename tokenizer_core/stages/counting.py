@@ -77,7 +77,8 @@ def _rank(parts: list[Path], folder: Path) -> Facts:
 
 
 def _read_table(table: Path, encoding: str, rules: Rules, folder: Path) -> Facts:
-    from tokenizer_core.corpus.counting import rank, read_counts
+    from tokenizer_core.corpus.count_tables import read_counts
+    from tokenizer_core.corpus.counting import rank
     from tokenizer_core.corpus.merging import write_counts
     from tokenizer_core.text.segmenter import Segmenter
 
