@@ -1,7 +1,8 @@
 """Write tokenizer_core/text/characters.json by asking tokenizers about every character.
 
 Python's own Unicode tables change with its version, and ids must not. Run this only to adopt
-a newer Unicode: it changes how stored models split the characters that were added.
+a newer Unicode: it changes how stored models split the characters that were added. Use the oldest
+Python that tokmill supports.
 """
 
 import json
@@ -42,7 +43,8 @@ def main():
     def unknown_to_tokenizers(char):
         # Between marks of the highest and lowest class, any mark is moved.
         probe = "\u0345" + char + "\u0334"
-        return nfd(probe) != unicodedata.normalize("NFD", probe)
+        unassigned = unicodedata.category(char) == "Cn"  # A later Python may know it.
+        return unassigned or nfd(probe) != unicodedata.normalize("NFD", probe)
 
     tests = {
         "letter": matching(r"\p{L}"),
