@@ -1,7 +1,7 @@
 import argparse
 import importlib
 
-SUITES = ["steps", "pipeline", "scale", "formats", "quality", "kernels"]
+SUITES = ["steps", "pipeline", "scale", "formats", "quality", "kernels", "chart"]
 
 parser = argparse.ArgumentParser("python -m benchmarks", description="tokmill against its peers.")
 parser.add_argument("suite", nargs="?", choices=SUITES, default="steps")

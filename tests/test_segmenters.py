@@ -83,6 +83,17 @@ def test_without_the_hmm(text):
     assert Segmenter("jieba", hmm=False).cut(text) == jieba.lcut(text, HMM=False)
 
 
+@pytest.mark.parametrize("name", [*PATTERNS, "punctuation", "bert", "whitespace", "raw", "char"])
+@given(st.integers(50, 64), awkward_text, st.sampled_from(["a", "山", " ", "-", "1", "，"]))
+def test_nothing_changes_at_the_edge_of_a_window(name, length, text, filler):
+    text = filler * (length // len(filler.encode())) + text + filler * 70 + text
+    if name in PATTERNS:
+        ours, peer = Segmenter.from_rules(Rules(name="pattern", dialect=name)), by_pattern(name)
+    else:
+        ours, peer = SEGMENTERS[name], PEERS[name]
+    assert ours.cut(text) == ours.cut_batch([text])[0].to_list() == peer(text)
+
+
 def test_examples():
     assert Segmenter("jieba").cut("在纽约生活") == ["在", "纽约", "生活"]
     assert Segmenter().cut("他说，在纽约生活") == ["他", "说", "，", "在", "纽约", "生活"]

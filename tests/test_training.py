@@ -53,6 +53,14 @@ def test_past_the_budget_the_rarest_words_go_and_the_share_is_reported():
     assert ours.tokenize("xyz") == ["xyz"]
 
 
+def test_one_endless_word_of_random_han_is_thinned_to_the_budget():
+    draw = random.Random(0)
+    text = "".join(chr(draw.randrange(0x4E00, 0x9FD6)) for _ in range(600_000))
+    with pytest.warns(TokmillNotice, match=r"left out the rarest words: 5\d\.\d\d% of the text"):
+        ours = Tokenizer.train([text], segmenter="pattern", vocab_size=2000, memory=16)
+    assert ours.decode(ours.encode(text)) == text
+
+
 def test_extension_keeps_old_ids_and_reaches_every_new_token():
     base = Tokenizer.train(["red fox"] * 3)
     before = base.encode("red fox")

@@ -17,6 +17,7 @@ from tokenizer_core.corpus.counting import merge_counts, rank
 from tokenizer_core.corpus.spill import Spill
 from tokenizer_core.kernels.lexicon import Lexicon
 from tokenizer_core.kernels.strings import Strings
+from tokenizer_core.storage.tables import VERSIONED
 from tokenizer_core.text.segmented import count_frame
 
 # The counts held at once. Summing them takes a few times as much.
@@ -41,6 +42,7 @@ def write_counts(frames: pl.DataFrame | Iterable[pl.DataFrame], target: Path) ->
         for frame in [frames] if isinstance(frames, pl.DataFrame) else frames:
             writer.write_table(frame.select(_SCHEMA.names).to_arrow().cast(_SCHEMA))
             words, total = words + len(frame), total + int(frame["count"].sum())
+        writer.add_key_value_metadata(VERSIONED)
     return Totals(words, total)
 
 

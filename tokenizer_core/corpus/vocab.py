@@ -19,12 +19,12 @@ from tokenizer_core.kernels.strings import Strings
 from tokenizer_core.models.whole_words import WordIds
 from tokenizer_core.settings.tokenizing import WHOLE_WORD, TokenizingSettings
 from tokenizer_core.storage.atomic import atomic_path
+from tokenizer_core.storage.tables import VERSION_KEY, VERSIONED
 from tokenizer_core.text.dictionary import encoding_of, lines_of, rules_of
 from tokenizer_core.text.normalising import Normaliser
 
 Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 UNKNOWN = "<unk>"
-_VERSION = {"tokmill.format_version": "1"}
 
 
 def stop_words_of(settings: TokenizingSettings) -> list[str]:
@@ -112,7 +112,7 @@ class Vocab:
     def load(cls, path: str | PathLike[str]) -> Vocab:
         """Open what `save` wrote, or the vocab.parquet of a word or char run."""
         try:
-            version = pl.read_parquet_metadata(Path(path)).get("tokmill.format_version", "1")
+            version = pl.read_parquet_metadata(Path(path)).get(VERSION_KEY, "1")
             if version != "1":
                 raise TokmillError(f"{path}: format version {version} is newer. Upgrade tokmill.")
             table = pl.read_parquet(Path(path), glob=False).select("id", "word", "count")
@@ -134,7 +134,7 @@ class Vocab:
             orient="row",
         )
         with atomic_path(Path(path)) as draft:
-            table.write_parquet(draft, metadata=_VERSION)
+            table.write_parquet(draft, metadata=VERSIONED)
 
     @cached_property
     def token_to_idx(self) -> dict[Any, int]:

@@ -16,6 +16,7 @@ from tokenizer_core.stages.job import Job
 from tokenizer_core.storage.keys import hash_json
 from tokenizer_core.storage.manifest import Input, SegmentedChunk
 from tokenizer_core.storage.store import Facts, Store
+from tokenizer_core.storage.tables import VERSIONED
 from tokenizer_core.text.rules import Rules
 
 if TYPE_CHECKING:
@@ -55,16 +56,18 @@ def _segment(chunk: Chunk, rules: Rules, threads: int, folder: Path) -> Facts:
 
     segmented = segmenter.segment(documents.texts, threads)
     source = documents.source.cast(pa.string())
-    pq.write_table(
-        pa.table({"source": source, "row": documents.row, "words": segmented.to_arrow()}),
+    table = pa.table({"source": source, "row": documents.row, "words": segmented.to_arrow()})
+    with pq.ParquetWriter(
         folder / SEGMENTED,
-        row_group_size=len(documents),
+        table.schema,
         compression="none",
         write_statistics=False,
         write_batch_size=2**16,
         dictionary_pagesize_limit=2**31 - 1,
         store_schema=False,  # Other readers then see plain strings.
-    )
+    ) as writer:
+        writer.write_table(table, row_group_size=len(documents))
+        writer.add_key_value_metadata(VERSIONED)
     totals = write_counts(segmented.word_counts(), folder / COUNTS)
     sizes = np.diff(Strings.from_texts(documents.texts).offsets)
     about = {"hash": hash_texts(documents.texts), "ordinal": documents.ordinal, "bytes": sizes}

@@ -13,6 +13,7 @@ from tokenizer_core.stages.job import Job
 from tokenizer_core.stages.segmenting import training_documents
 from tokenizer_core.storage.keys import hash_file, hash_json
 from tokenizer_core.storage.store import Facts, Store, Stored
+from tokenizer_core.storage.tables import VERSIONED
 from tokenizer_core.training.keys import reads_corpus, training_key, vocab_key
 
 if TYPE_CHECKING:
@@ -52,7 +53,7 @@ def _vocab(frequencies: Path, settings: Settings, folder: Path) -> Facts:
     from tokenizer_core.corpus.vocab import vocab_table
 
     ranked = pl.scan_parquet(frequencies, glob=False, hive_partitioning=False)
-    vocab_table(ranked, settings).sink_parquet(folder / VOCAB, compression="lz4", statistics=False)
+    vocab_table(ranked, settings).sink_parquet(folder / VOCAB, compression="lz4", statistics=False, metadata=VERSIONED)
     written = pl.scan_parquet(folder / VOCAB, glob=False, hive_partitioning=False)
     return {
         "entries": written.select(pl.len()).collect().item(),
@@ -83,7 +84,7 @@ def _train(
         workers=settings.workers,
     )
     if trained.origins is not None:
-        trained.origins.write_parquet(folder / NEW_TOKENS)
+        trained.origins.write_parquet(folder / NEW_TOKENS, metadata=VERSIONED)
     return store_model(Tokenizer(trained.model), folder) | {"notices": trained.notices}
 
 

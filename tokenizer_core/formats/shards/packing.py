@@ -18,10 +18,12 @@ from tokenizer_core.formats.shards.binary import (
 from tokenizer_core.formats.shards.choices import id_type, scrambled
 from tokenizer_core.formats.shards.layout import Split, cut
 from tokenizer_core.formats.shards.parquet import opened, parquet_parts, write_parquet
+from tokenizer_core.kernels.threads import ordered_map
 from tokenizer_core.settings.sharding import ShardingSettings
 
 DEFAULT_SHARD_IDS = 500_000_000
 BUCKET_IDS = 2**25  # What a shuffle holds in memory.
+_READERS = 2  # Decoding a file takes about twice as long as writing its ids.
 _IDS_A_ROW = 32  # About what a row's source, number and key weigh.
 
 
@@ -68,11 +70,11 @@ def pack_shards(
 
 
 def _tables(paths: Sequence[Path], columns: list[str]) -> Iterator[pa.Table]:
-    for path in paths:
+    def read(path: Path) -> pa.Table:
         with opened(path) as file:
-            table = file.read(columns, use_threads=False)
-        if len(table):
-            yield table.replace_schema_metadata()
+            return file.read(columns, use_threads=False).replace_schema_metadata()
+
+    return filter(len, ordered_map(read, paths, _READERS))
 
 
 def _shuffled(

@@ -1,0 +1,29 @@
+"""What each released format version wrote must open, whole, for ever."""
+
+import pytest
+
+from tests.conftest import ROOT
+from tokenizer_core import Tokenizer, Vocab, open_shards
+from tokenizer_core.kernels.hashing import document_seeds, hash_texts
+
+STORED = ROOT / "tests" / "stored" / "1"
+
+
+@pytest.mark.parametrize("kind", ["bpe", "unigram", "word"])
+def test_a_stored_model_still_gives_its_stored_shards(kind):
+    tokenizer, shards = Tokenizer.load(STORED / kind / "model"), open_shards(STORED / kind / "shards")
+    lines = (STORED / "text.txt").read_text("utf-8").splitlines()
+    expected = tokenizer.encode_batch(lines, eos=kind != "word").to_list()
+    assert [shards[i].tolist() for i in range(len(shards))] == expected
+
+
+def test_a_stored_vocab_still_matches_its_model():
+    tokens = Tokenizer.load(STORED / "word" / "model").model.tokens
+    assert Vocab.load(STORED / "word" / "vocab.parquet").idx_to_token == tokens
+
+
+def test_hashes_never_change():
+    """The validation split and every random draw depend on them."""
+    hashes = hash_texts(["a", "在纽约生活 and somewhat more"])
+    assert hashes.tolist() == HASHES
+    assert document_seeds(7, hashes, [0, 1]).tolist() == SEEDS
