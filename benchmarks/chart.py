@@ -13,7 +13,9 @@ DOCS = HERE.parent / "docs"
 
 def run(_options):
     table = re.search(r"^\| Job .*?\n\n", (DOCS / "benchmarks.md").read_text("utf-8"), re.S | re.M)
-    rows = [[cell.strip(" *") for cell in line.split("|")[1:]] for line in table[0].split("\n")[2:-2]]
+    rows = [
+        [cell.strip(" *") for cell in line.split("|")[1:]] for line in table[0].split("\n")[2:-2]
+    ]
     bars = [(math.log2(float(row[4][:-1])), f"{row[0]}, {row[1]}") for row in rows]
     chart = leather.Chart("tokmill's speed over the fastest peer's")
     chart.add_x_scale(-2, 7)

@@ -11,7 +11,10 @@ STORED = ROOT / "tests" / "stored" / "1"
 
 @pytest.mark.parametrize("kind", ["bpe", "unigram", "word"])
 def test_a_stored_model_still_gives_its_stored_shards(kind):
-    tokenizer, shards = Tokenizer.load(STORED / kind / "model"), open_shards(STORED / kind / "shards")
+    tokenizer, shards = (
+        Tokenizer.load(STORED / kind / "model"),
+        open_shards(STORED / kind / "shards"),
+    )
     lines = (STORED / "text.txt").read_text("utf-8").splitlines()
     expected = tokenizer.encode_batch(lines, eos=kind != "word").to_list()
     assert [shards[i].tolist() for i in range(len(shards))] == expected
@@ -25,5 +28,8 @@ def test_a_stored_vocab_still_matches_its_model():
 def test_hashes_never_change():
     """The validation split and every random draw depend on them."""
     hashes = hash_texts(["a", "在纽约生活 and somewhat more"])
-    assert hashes.tolist() == HASHES
-    assert document_seeds(7, hashes, [0, 1]).tolist() == SEEDS
+    assert hashes.tolist() == [16890844741258749079, 1215682110781190548]
+    assert document_seeds(7, hashes, [0, 1]).tolist() == [
+        15821683676256325794,
+        11873445298440260388,
+    ]

@@ -28,6 +28,7 @@ from tokenizer_core.text.segmented import Segmented
 from tokenizer_core.text.splitting import ShortSplitter, Words, matching_pass, splitter_for
 
 NO_ID = -1
+_FEW_BATCHES = 3
 _NO_SEEDS = np.empty(0, np.int64)
 _SUBWORD_TABLES: dict[str, Callable[[Spelling], Any]] = {
     "bpe": bpe_tables,
@@ -116,7 +117,8 @@ class Encoder:
         self._check(request, text_count(texts))
         work = batches(texts)
         slab = Slab.for_batches(len(work), np.uint32)
-        return ordered_map(encode, work, workers)
+        # Another thread would first have to fill a cache of its own.
+        return ordered_map(encode, work, workers if len(work) > _FEW_BATCHES else 1)
 
     def encode_segmented(self, corpus: Segmented, request: Request, workers: int | None) -> Encoded:
         """The ids of non-empty documents, which the model's own training rules segmented."""

@@ -53,7 +53,9 @@ def _vocab(frequencies: Path, settings: Settings, folder: Path) -> Facts:
     from tokenizer_core.corpus.vocab import vocab_table
 
     ranked = pl.scan_parquet(frequencies, glob=False, hive_partitioning=False)
-    vocab_table(ranked, settings).sink_parquet(folder / VOCAB, compression="lz4", statistics=False, metadata=VERSIONED)
+    vocab_table(ranked, settings).sink_parquet(
+        folder / VOCAB, compression="lz4", statistics=False, metadata=VERSIONED
+    )
     written = pl.scan_parquet(folder / VOCAB, glob=False, hive_partitioning=False)
     return {
         "entries": written.select(pl.len()).collect().item(),
