@@ -20,5 +20,5 @@ def run(_options):
     chart = leather.Chart("tokmill's speed over the fastest peer's")
     chart.add_x_scale(-2, 7)
     chart.add_x_axis(list(range(-2, 8)), lambda power, *_: f"{2.0**power:g}x")
-    chart.add_bars(bars[::-1], fill_color=lambda bar: BLUE if bar.x >= 0 else ORANGE)
+    chart.add_bars(bars, fill_color=lambda bar: BLUE if bar.x >= 0 else ORANGE)
     chart.to_svg(str(DOCS / "ratios.svg"), 860, 22 * len(bars) + 90)
