@@ -12,7 +12,7 @@ import click
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.settings.reading import ReadingSettings
 from tokenizer_core.settings.run import CUTTING, DRAWING
-from tokenizer_core.settings.tokenizing import TokenizingSettings
+from tokenizer_core.settings.source import SourceSettings
 from tokmill.options import given, json_flag, setting_flags
 from tokmill.terminal import announce_compiling, tell
 
@@ -24,10 +24,6 @@ if TYPE_CHECKING:
 _READING = [name for name in ReadingSettings.model_fields if name != "chunk_size"]
 _NORMALISING = ("lowercase", "normal_form", "strip_accents")
 _file = click.argument("file", required=False)
-
-
-class _FilterSettings(ReadingSettings, TokenizingSettings):
-    pass
 
 
 def _read(file: str | None, settings: ReadingSettings) -> Iterator[Documents]:
@@ -63,7 +59,7 @@ def segment(file: str | None, as_json: bool, **flags: Any) -> None:
     from tokenizer_core.text.dictionary import rules_of
     from tokenizer_core.text.segmenter import Segmenter, unmatchable_notice
 
-    settings = _FilterSettings.checked(**given(flags))
+    settings = SourceSettings.checked(**given(flags))
     announce_compiling()
     segmenter = Segmenter.from_rules(rules_of(settings))
     if segmenter.rules.user_words and segmenter.unmatchable:
@@ -109,7 +105,7 @@ def encode(
 
     # Unigram takes every sampling setting. The model itself refuses what it cannot do.
     values = {"algorithm": "unigram", "seed": secrets.randbits(63)} | given(flags)
-    settings = _FilterSettings.checked(**values)
+    settings = SourceSettings.checked(**values)
     announce_compiling()
     tokenizer = open_tokenizer(model)
     options: dict[str, Any] = {"bos": bos, "eos": eos, "allow_special": allow_special}
@@ -148,8 +144,9 @@ def decode(model: str, file: str | None, as_json: bool, skip_special: bool) -> N
         fields = pl.Series(documents.texts).str.extract_all(r"[^\s,\[\]]+")
         ids = fields.cast(pl.List(pl.Int64), strict=False)
         known = pl.element().is_between(0, tokenizer.vocab_size - 1).fill_null(False)
-        for row in ids.list.eval(known).list.all().not_().arg_true()[:1]:
-            bad = fields[row].filter(ids.list.eval(known)[row].not_())[0]
+        are_known = ids.list.eval(known)
+        if (row := are_known.list.all().index_of(False)) is not None:
+            bad = fields[row].filter(~are_known[row])[0]
             raise TokmillError(
                 f"{file or '<stdin>'}:{documents.row[row]}: {bad[:40]!r} is not an id: "
                 f"this model has ids 0 to {tokenizer.vocab_size - 1}."

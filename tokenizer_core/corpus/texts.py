@@ -10,11 +10,7 @@ import numpy as np
 from tokenizer_core.kernels.arrays import Longs
 from tokenizer_core.kernels.strings import Texts, batches, text_count
 from tokenizer_core.settings.reading import ReadingSettings
-from tokenizer_core.settings.tokenizing import TokenizingSettings
-
-
-class SourceSettings(TokenizingSettings, ReadingSettings):
-    """The settings that mean something without an output folder."""
+from tokenizer_core.settings.source import SourceSettings
 
 
 def source_settings(options: dict[str, Any]) -> SourceSettings:

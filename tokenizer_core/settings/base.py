@@ -26,6 +26,10 @@ class SettingsGroup(BaseModel):
                 raise ValueError(f"there is no setting {key!r}. Did you mean {nearest[0]!r}?")
         return values
 
+    def changed(self, name: str) -> bool:
+        """Whether a setting differs from its default."""
+        return bool(getattr(self, name) != type(self).model_fields[name].default)
+
     @classmethod
     def checked(cls, **values: Any) -> Self:
         """Build the settings, or raise one plain message about the first fault."""

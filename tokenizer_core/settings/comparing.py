@@ -6,15 +6,16 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from tokenizer_core.settings.base import flag
+from tokenizer_core.settings.conflicts import ONLY_FOR
+from tokenizer_core.settings.paths import anchored
 from tokenizer_core.settings.reading import ReadingSettings
-from tokenizer_core.settings.run import Settings, anchored
+from tokenizer_core.settings.run import Settings
+from tokenizer_core.settings.source import SourceSettings
 from tokenizer_core.settings.tokenizing import (
-    _DEFAULT_SEGMENTERS,
-    _ONLY_FOR,
+    DEFAULT_SEGMENTERS,
     MAX_VOCAB_SIZE,
     USES_JIEBA,
     Algorithm,
-    TokenizingSettings,
 )
 
 DEFAULT_VALID_FRACTION = 0.05
@@ -22,7 +23,7 @@ NOT_COMPARED = ("extend", "add_tokens", "enable_sampling", "alpha", "nbest_size"
 _DICTIONARIES = ("user_dict", "main_dict", "hmm")
 
 
-class CompareSettings(ReadingSettings, TokenizingSettings):
+class CompareSettings(SourceSettings):
     """Each algorithm is trained at each size, with those of the other settings that it takes."""
 
     inputs: list[Path] = Field([], description="Files, folders and globs to train on.")
@@ -78,13 +79,14 @@ class CompareSettings(ReadingSettings, TokenizingSettings):
 
     def _run_of(self, algorithm: Algorithm, size: int | None) -> Settings:
         values = self.model_dump(include=set(Settings.model_fields), exclude_defaults=True)
-        foreign = [name for name, algorithms in _ONLY_FOR.items() if algorithm not in algorithms]
+        foreign = [name for name, algorithms in ONLY_FOR.items() if algorithm not in algorithms]
         if algorithm == "char":
             values.pop("segmenter", None)
-        if values.get("segmenter", _DEFAULT_SEGMENTERS[algorithm]) not in USES_JIEBA:
+        if values.get("segmenter", DEFAULT_SEGMENTERS[algorithm]) not in USES_JIEBA:
             foreign += _DICTIONARIES
         own = {"algorithm": algorithm, "vocab_size": size, "valid_fraction": self.chosen_fraction}
-        return Settings.checked(**{n: v for n, v in values.items() if n not in foreign} | own)
+        shared = {name: value for name, value in values.items() if name not in foreign}
+        return Settings.checked(**shared | own)
 
     @model_validator(mode="after")
     def _refuse_conflicts(self) -> Self:
@@ -93,11 +95,11 @@ class CompareSettings(ReadingSettings, TokenizingSettings):
             raise ValueError("there is no input to train on. Name files, folders or globs.")
         if not (self.inputs or self.held_out or self.gold):
             raise ValueError("there is no text to score on. Name some with --held-out.")
-        for name in filter(self._changed, NOT_COMPARED):
+        if name := next(filter(self.changed, NOT_COMPARED), None):
             raise ValueError(f"{flag(name)} does not go with compare. Name a model: --tokenizer.")
         trained = {candidate.algorithm for candidate in self.candidates}
-        for name, algorithms in _ONLY_FOR.items():
-            if trained and self._changed(name) and trained.isdisjoint(algorithms):
+        for name, algorithms in ONLY_FOR.items():
+            if trained and self.changed(name) and trained.isdisjoint(algorithms):
                 raise ValueError(f"{flag(name)} is for {' and '.join(algorithms)} only.")
         return self
 
@@ -105,8 +107,11 @@ class CompareSettings(ReadingSettings, TokenizingSettings):
 def all_anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:
     """`anchored`, for the paths that only a comparison has too."""
     like = {"held_out": "inputs", "gold": "inputs", "tokenizers": "tokenizer"}
-    own = {n: anchored({like[n]: values[n]}, folder)[like[n]] for n in like.keys() & values.keys()}
-    return anchored(values, folder) | own
+    found = anchored(values, folder)
+    for name, in_a_run in like.items():
+        if name in values:
+            found[name] = anchored({in_a_run: values[name]}, folder)[in_a_run]
+    return found
 
 
 def for_comparing(values: dict[str, Any]) -> dict[str, Any]:

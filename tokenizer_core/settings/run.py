@@ -1,6 +1,5 @@
 """All the settings of a run: the one model behind the flags, the TOML file and Prefect's form."""
 
-import re
 import tomllib
 from pathlib import Path
 from typing import Any, Literal, Self, get_args
@@ -10,8 +9,10 @@ from pydantic import Field, model_validator
 from tokenizer_core.corpus.decoding import read_text
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.settings.base import SettingsGroup, flag
+from tokenizer_core.settings.paths import anchored
 from tokenizer_core.settings.reading import ReadingSettings
 from tokenizer_core.settings.sharding import ShardingSettings
+from tokenizer_core.settings.source import SourceSettings
 from tokenizer_core.settings.tokenizing import TokenizingSettings
 
 Stage = Literal["segment", "count", "vocab", "train", "encode"]
@@ -23,8 +24,6 @@ TRAINING = [
     *(name for name in TokenizingSettings.model_fields if name not in (*DRAWING, "memory")),
     "counts",
 ]
-_PATHS = ("inputs", "out", "user_dict", "main_dict", "stop_words", "counts")
-_PATHS_OR_HUB_NAMES = ("tokenizer", "extend")
 
 
 class _RunSettings(SettingsGroup):
@@ -50,7 +49,7 @@ class _RunSettings(SettingsGroup):
 
 
 # The last base has its fields first in the form.
-class Settings(ShardingSettings, ReadingSettings, TokenizingSettings, _RunSettings):
+class Settings(ShardingSettings, SourceSettings, _RunSettings):
     """What to read, how to tokenize it, and where the results go."""
 
     def reaches(self, stage: Stage) -> bool:
@@ -75,33 +74,12 @@ class Settings(ShardingSettings, ReadingSettings, TokenizingSettings, _RunSettin
             raise ValueError("--until segment needs text, and --counts gives none.")
         if self.counts and self.phrase_share:
             raise ValueError("--phrase-share needs text to train on, and --counts gives none.")
-        for name in TRAINING if self.tokenizer else ():
-            if name not in CUTTING and self._changed(name):
+        for name in TRAINING:
+            if self.tokenizer and name not in CUTTING and self.changed(name):
                 raise ValueError(f"{flag(name)} does not go with --tokenizer, which is used as is.")
         if self.tokenizer and self.chosen_segmenter not in ("mixed", "pattern", "jieba"):
             raise ValueError("--tokenizer needs the text whole: use mixed, pattern or jieba.")
         return self
-
-
-def anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """The values with each path absolute, a relative one being taken from `folder`."""
-
-    def anchor(name: str, value: Any) -> Any:
-        if isinstance(value, list | tuple):
-            return [anchor(name, item) for item in value]
-        if name not in (*_PATHS, *_PATHS_OR_HUB_NAMES) or not isinstance(value, str | Path):
-            return value
-        if value == "":  # As from a shell variable that was not set.
-            raise TokmillError(f"{'an input' if name == 'inputs' else flag(name)} is empty.")
-        path = folder / Path(value).expanduser()
-        if re.search("[\ud800-\udfff]", str(path)):
-            raise TokmillError(
-                f"{path}: this name is not UTF-8, so no run can record it. "
-                "Rename it, or for an input give the folder that holds it."
-            )
-        return str(path) if name in _PATHS or path.exists() else value
-
-    return {name: anchor(name, value) for name, value in values.items()}
 
 
 def read_config(path: Path) -> dict[str, Any]:

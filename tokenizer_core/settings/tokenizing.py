@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from tokenizer_core.settings.base import SettingsGroup, flag
+from tokenizer_core.settings.base import SettingsGroup
 
 Algorithm = Literal["bpe", "wordpiece", "unigram", "word", "char"]
 SegmenterName = Literal[
@@ -21,28 +21,12 @@ USES_JIEBA = ("mixed", "jieba", "words")
 SUBWORD = ("bpe", "wordpiece", "unigram")
 WHOLE_WORD = ("word", "char")
 
-_DEFAULT_SEGMENTERS: dict[str, SegmenterName] = {
+DEFAULT_SEGMENTERS: dict[str, SegmenterName] = {
     "bpe": "mixed",
     "unigram": "mixed",
     "wordpiece": "bert",
     "word": "words",
     "char": "char",
-}
-_ONLY_FOR = {
-    "stop_words": WHOLE_WORD,
-    "subsample": WHOLE_WORD,
-    "added_tokens": SUBWORD,
-    "character_coverage": SUBWORD,
-    "max_token_length": SUBWORD,
-    "alphabet": ("bpe",),
-    "word_end": ("bpe",),
-    "byte_fallback": ("bpe",),
-    "criterion": ("wordpiece",),
-    "min_gain": ("wordpiece",),
-    "keep_share": ("unigram",),
-    "phrase_share": ("bpe", "unigram"),
-    "enable_sampling": ("bpe", "unigram"),
-    "nbest_size": ("unigram",),
 }
 
 
@@ -127,7 +111,7 @@ class TokenizingSettings(SettingsGroup):
 
     @property
     def chosen_segmenter(self) -> SegmenterName:
-        return self.segmenter or _DEFAULT_SEGMENTERS[self.algorithm]
+        return self.segmenter or DEFAULT_SEGMENTERS[self.algorithm]
 
     @property
     def chosen_size(self) -> int:
@@ -189,101 +173,10 @@ class TokenizingSettings(SettingsGroup):
         named = [*self._listed_tokens, self.chosen_unk, self.chosen_bos, self.chosen_eos]
         return list(dict.fromkeys(token for token in named if token))
 
-    def _changed(self, name: str) -> bool:
-        return bool(getattr(self, name) != type(self).model_fields[name].default)
-
     @model_validator(mode="after")
     def _refuse_conflicts(self) -> Self:
-        for name, algorithms in _ONLY_FOR.items():
-            if self._changed(name) and self.algorithm not in algorithms:
-                raise ValueError(
-                    f"{flag(name)} does not go with --algorithm {self.algorithm}: "
-                    f"it is for {' and '.join(algorithms)}."
-                )
-        for conflicts, message in self._conflicts():
-            if conflicts:
-                raise ValueError(message)
-        return self
+        from tokenizer_core.settings.conflicts import conflicts  # It imports this module.
 
-    def _conflicts(self) -> list[tuple[object, str]]:
-        segmenter, reserved = self.chosen_segmenter, self.reserved_tokens
-        fixed = len(reserved) + len(set(self.added_tokens))
-        byte_count = 256 * (self.byte_level or self.falls_back_to_bytes)
-        needs = f"{'256 bytes and ' if byte_count else ''}{fixed} special token{'s' * (fixed != 1)}"
-        return [
-            (
-                self.chosen_size < byte_count + fixed,
-                f"--vocab-size {self.vocab_size} is too small: {needs} "
-                f"need at least {byte_count + fixed}.",
-            ),
-            (
-                (self.user_dict or self.main_dict or not self.hmm) and segmenter not in USES_JIEBA,
-                f"--segmenter {segmenter} does not use jieba, so it takes no dictionary or HMM "
-                "setting. Use mixed, jieba or words.",
-            ),
-            (
-                segmenter == "raw"
-                and (self.algorithm not in ("bpe", "unigram") or self.byte_level),
-                "--segmenter raw is for unigram, and for bpe with --alphabet chars.",
-            ),
-            (
-                self.algorithm == "wordpiece" and segmenter in LOSSLESS,
-                f"wordpiece cannot keep whitespace, as --segmenter {segmenter} does. "
-                "Use bert, words, punctuation or whitespace.",
-            ),
-            (
-                self.algorithm == "char" and segmenter != "char",
-                f"--algorithm char cuts by character. For {segmenter}, use --algorithm word.",
-            ),
-            (
-                self.byte_level
-                and (
-                    self.word_end or self.byte_fallback is not None or self.character_coverage < 1
-                ),
-                "--word-end, --byte-fallback and --character-coverage need --alphabet chars.",
-            ),
-            (
-                self.word_end and segmenter in LOSSLESS,
-                f"--word-end stands for the space after a word, which --segmenter {segmenter} "
-                "keeps. Use whitespace, punctuation, words or bert.",
-            ),
-            (
-                self.phrase_share and segmenter != "mixed",
-                "--phrase-share needs --segmenter mixed.",
-            ),
-            (
-                self.min_gain and self.criterion != "likelihood",
-                "--min-gain needs --criterion likelihood.",
-            ),
-            (
-                self.unk_token not in (None, "<unk>") and self.algorithm in WHOLE_WORD,
-                "--unk-token is always <unk> for word and char.",
-            ),
-            (
-                "" in self.special_tokens + self.added_tokens
-                or {*reserved, self.word_end} & {*self.added_tokens}
-                or self.word_end in reserved,
-                "special tokens, added tokens and --word-end must be distinct and not empty.",
-            ),
-            (
-                any(len(token) == 1 for token in reserved) and self.algorithm in SUBWORD,
-                "a special token needs two characters or more, or text could not spell it.",
-            ),
-            (
-                (self.extend is None) != (self.add_tokens is None),
-                "--extend MODEL and --add-tokens N go together.",
-            ),
-            (
-                self.extend and self.vocab_size,
-                "--extend takes its size from --add-tokens, not from --vocab-size.",
-            ),
-            (
-                (self._changed("alpha") or self._changed("nbest_size"))
-                and not self.enable_sampling,
-                "--alpha and --nbest-size need --enable-sampling.",
-            ),
-            (
-                self.algorithm == "bpe" and self.alpha > 1,
-                "--alpha is BPE's dropout probability, so it is at most 1.",
-            ),
-        ]
+        if conflict := next(conflicts(self), None):
+            raise ValueError(conflict)
+        return self
