@@ -199,7 +199,7 @@ def test_newer_foreign_and_mixed_files_are_refused(tmp_path):
     folder = packed(tmp_path, [[1]], shard_format="megatron")
     catalogue = json.loads((folder / "shards.json").read_text())
     (folder / "shards.json").write_text(json.dumps(catalogue | {"format_version": 2}))
-    with pytest.raises(TokmillError, match="format 2 is newer"):
+    with pytest.raises(TokmillError, match=r"format version 2 .* Upgrade"):
         open_shards(folder)
     (other,) = write_chunks(tmp_path / "other", [[1]], model_hash="xyz")
     shutil.copy(other, tmp_path / "train-ids/000001.parquet")

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
@@ -30,22 +31,29 @@ def read_counts(
     return checked_counts(table, segmenter, str(path))
 
 
-def _header(line: str) -> tuple[str, int, int, int] | None:
-    """The delimiter, the columns of word and count, and how many columns there are."""
+class _Layout(NamedTuple):
+    """The defaults are those of a table with no header."""
+
+    delimiter: str = "\t"
+    word_column: int = 0
+    count_column: int = 1
+    width: int = 2
+
+
+def _header(line: str) -> _Layout | None:
     for delimiter in "\t,;":
         names = [name.strip('" ').lower() for name in line.split(delimiter)]
-        word, count = (
-            [i for i, n in enumerate(names) if n in w] for w in (_WORD_NAMES, _COUNT_NAMES)
-        )
-        if word and count:
-            return delimiter, word[0], count[0], len(names)
+        words = [i for i, name in enumerate(names) if name in _WORD_NAMES]
+        counts = [i for i, name in enumerate(names) if name in _COUNT_NAMES]
+        if words and counts:
+            return _Layout(delimiter, words[0], counts[0], len(names))
     return None
 
 
 def _read_rows(path: Path, encoding: str) -> pl.DataFrame:
     text = read_text(path, encoding)
     header = _header(text.lstrip("\n").partition("\n")[0])
-    delimiter, word, count, width = header or ("\t", 0, 1, 2)
+    delimiter, word, count, width = header or _Layout()
     # Quotes are text, unless every one of them is as a spreadsheet would write it.
     is_quoted = '"' in text and '"' not in re.sub(_QUOTED_FIELD.format(delimiter), "", text)
     quoting = csv.QUOTE_MINIMAL if is_quoted else csv.QUOTE_NONE

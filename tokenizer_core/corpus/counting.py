@@ -1,14 +1,15 @@
 """The frequency table: each word with its exact count."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import polars as pl
 
 from tokenizer_core.corpus.texts import TextSource, source_settings
 from tokenizer_core.errors import TokmillError
+from tokenizer_core.kernels.arrays import Array
 from tokenizer_core.kernels.lexicon import Lexicon, count_parts
-from tokenizer_core.kernels.strings import Strings, batches
+from tokenizer_core.kernels.strings import Strings, Texts, batches
 from tokenizer_core.text.dictionary import rules_of
 from tokenizer_core.text.segmented import count_frame
 from tokenizer_core.text.segmenter import Segmenter
@@ -17,14 +18,16 @@ _MERGE_BYTES = 1 << 24
 _TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
 
 
-def merge_counts(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
+def add_counts(lexicon: Lexicon, words: Texts, counts: Array) -> None:
+    for first, batch in batches(words, _MERGE_BYTES):
+        strings = Strings.from_texts(batch)
+        lexicon.add(strings, counts[first : first + strings.size])
+
+
+def merge_counts(frame: pl.DataFrame) -> pl.DataFrame:
     """Sum the counts of each word, in order of first appearance."""
     lexicon = Lexicon()
-    for frame in frames:
-        counts = frame["count"].to_numpy()
-        for first, batch in batches(frame["word"], _MERGE_BYTES):
-            words = Strings.from_texts(batch)
-            lexicon.add(words, counts[first : first + words.size])
+    add_counts(lexicon, frame["word"], frame["count"].to_numpy())
     return count_frame(lexicon.words, lexicon.counts)
 
 
@@ -77,4 +80,4 @@ def checked_counts(table: Any, segmenter: Segmenter | None = None, name: str = "
     if segmenter:
         normal = segmenter.splitter.normalised(Strings.from_texts(words)).to_arrow()
         table = table.with_columns(word=pl.Series(normal)).filter(pl.col("word") != "")
-    return merge_counts([table.filter(pl.col("count") > 0)])
+    return merge_counts(table.filter(pl.col("count") > 0))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -11,10 +11,10 @@ from tokenizer_core.corpus.counting import rank
 from tokenizer_core.corpus.texts import TextSource, source_settings
 from tokenizer_core.corpus.vocab import Vocab, stop_words_of, vocab_table
 from tokenizer_core.errors import TokmillError
-from tokenizer_core.kernels.arrays import Ids
+from tokenizer_core.kernels.arrays import Array, Ids, Longs
 from tokenizer_core.kernels.hashing import document_seeds, hash_texts
 from tokenizer_core.kernels.lexicon import Lexicon
-from tokenizer_core.kernels.strings import Strings, to_series
+from tokenizer_core.kernels.strings import Strings, Texts, to_series
 from tokenizer_core.kernels.threads import ordered_map
 from tokenizer_core.models.encoded import Encoded
 from tokenizer_core.models.encoder import NO_ID
@@ -44,6 +44,12 @@ class IdCorpus:
         return self.ids.explode(empty_as_null=False).to_numpy()
 
 
+class _Part(NamedTuple):
+    segmented: Segmented
+    places: Array  # Of its distinct words, in the lexicon of the whole corpus.
+    seeds: Longs | None  # For each document, if words are subsampled.
+
+
 def id_corpus(source: Any, *, workers: int | None = None, **options: Any) -> IdCorpus:
     """Segment, count and encode Paths or texts. The ids are those of a run's shards."""
     settings = source_settings({"algorithm": "word", **options})
@@ -51,35 +57,33 @@ def id_corpus(source: Any, *, workers: int | None = None, **options: Any) -> IdC
         raise TokmillError("id_corpus is for word and char. For subwords, use Tokenizer.train.")
     segmenter = Segmenter.from_rules(rules_of(settings))
 
-    def segment(part: tuple[Any, Any]) -> tuple[Segmented, Any, Any]:
-        texts, seeds = Strings.from_texts(part[0]), None
+    def segment(numbered: tuple[Texts, Longs]) -> tuple[Segmented, Array, Longs | None]:
+        part, ordinals = numbered
+        texts, seeds = Strings.from_texts(part), None
         if settings.subsample:
-            seeds = document_seeds(settings.seed, hash_texts(texts), part[1]).view(np.int64)
+            seeds = document_seeds(settings.seed, hash_texts(texts), ordinals).view(np.int64)
         segmented = segmenter.segment(texts, workers=1)
         return segmented, segmented.tally()[0], seeds
 
     parts, lexicon = [], Lexicon()
-    for segmented, counts, seeds in ordered_map(
-        segment, TextSource(source, settings, workers, PART_BYTES // 2).numbered(), workers
-    ):
-        parts.append((segmented, lexicon.add(segmented.lexicon, counts), seeds))
+    texts = TextSource(source, settings, workers, PART_BYTES // 2)
+    for segmented, counts, seeds in ordered_map(segment, texts.numbered(), workers):
+        parts.append(_Part(segmented, lexicon.add(segmented.lexicon, counts), seeds))
     frequencies = rank(count_frame(lexicon.words, lexicon.counts))
     table = vocab_table(frequencies, settings)
     stop_words, total = Strings.from_texts(stop_words_of(settings)), int(lexicon.counts.sum())
-    word_ids = WordIds(Strings.from_texts(table["word"]), stop_words, Vocab.unk).look_up(
-        lexicon.words
-    )
+    vocabulary = WordIds(Strings.from_texts(table["word"]), stop_words, Vocab.unk)
+    word_ids = vocabulary.look_up(lexicon.words)
     keep = keep_chances(table["count"].to_numpy(), total, settings.subsample)
     eos = settings.chosen_eos
     end_id = settings.reserved_tokens.index(eos) if eos else NO_ID
 
-    def encode(part: tuple[Segmented, Any, Any]) -> Encoded:
-        return gather(part[0], word_ids[part[1]], end_id, keep, part[2])
+    def encode(part: _Part) -> Encoded:
+        return gather(part.segmented, word_ids[part.places], end_id, keep, part.seeds)
 
     encoded = list(ordered_map(encode, parts, workers))
-    ids = to_series(
-        "ids", [part.to_arrow() for part in encoded] or [pl.Series([], dtype=pl.List(pl.UInt32))]
-    )
+    no_documents = pl.Series([], dtype=pl.List(pl.UInt32))
+    ids = to_series("ids", [part.to_arrow() for part in encoded] or [no_documents])
     kept = sum(len(part.ids) for part in encoded) - (len(ids) if eos else 0)
     unknown = sum(len(part.ids) - int(np.count_nonzero(part.ids)) for part in encoded)
     return IdCorpus(frequencies, table, ids, unknown / max(kept, 1), (total - kept) / max(total, 1))

@@ -13,11 +13,10 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tokenizer_core.corpus.counting import merge_counts, rank
+from tokenizer_core.corpus.counting import add_counts, merge_counts, rank
 from tokenizer_core.corpus.spill import Spill
 from tokenizer_core.kernels.lexicon import Lexicon
-from tokenizer_core.kernels.strings import Strings
-from tokenizer_core.storage.tables import VERSIONED
+from tokenizer_core.storage.versions import VERSIONED
 from tokenizer_core.text.segmented import count_frame
 
 # The counts held at once. Summing them takes a few times as much.
@@ -63,8 +62,8 @@ def rank_count_files(
 def _summed(
     paths: Sequence[Path], order: Order, scratch: Path, partition_bytes: int
 ) -> Iterator[pl.DataFrame]:
-    sizes = [_size(pq.read_metadata(path)) for path in paths]
-    rows, size = sum(rows for rows, _ in sizes), sum(size for _, size in sizes)
+    files = [pq.read_metadata(path) for path in paths]
+    rows, size = sum(file.num_rows for file in files), sum(map(_bytes_in_memory, files))
     if not rows:
         return
     if (summed := _summed_in_memory(paths, _IN_MEMORY * partition_bytes)) is not None:
@@ -80,7 +79,7 @@ def _summed(
         for lot in dealt:
             frame = pl.DataFrame(pa.concat_tables(dealt.read(lot)))
             firsts = frame.filter(pl.col("word").is_first_distinct())["first"]
-            run = order(merge_counts([frame.drop("first")]).with_columns(firsts))
+            run = order(merge_counts(frame).with_columns(firsts))
             for part in run.iter_slices(-(-step // partitions)):
                 runs.add(lot, part.to_arrow())
         yield from _woven([map(pl.DataFrame, runs.read(lot)) for lot in runs], order)
@@ -89,18 +88,22 @@ def _summed(
 def _summed_in_memory(paths: Sequence[Path], limit: int) -> pl.DataFrame | None:
     """None once the distinct words pass the limit, which the files' size cannot foretell."""
     lexicon = Lexicon()
-    for path in paths:
-        with pq.ParquetFile(path, pre_buffer=False) as file:
-            for batch in file.iter_batches(2**17, use_threads=False):
-                lexicon.add(Strings.from_texts(batch["word"]), batch["count"].to_numpy())
-                if lexicon.table.offsets[lexicon.size] + _ROW_BYTES * lexicon.size > limit:
-                    return None
+    for batch in _batches(paths, 2**17):
+        add_counts(lexicon, batch["word"], batch["count"].to_numpy())
+        if lexicon.table.offsets[lexicon.size] + _ROW_BYTES * lexicon.size > limit:
+            return None
     return count_frame(lexicon.words, lexicon.counts)
 
 
-def _size(metadata: pq.FileMetaData) -> tuple[int, int]:
-    stored = sum(metadata.row_group(i).total_byte_size for i in range(metadata.num_row_groups))
-    return metadata.num_rows, stored + _ROW_BYTES * metadata.num_rows
+def _batches(paths: Sequence[Path], rows: int) -> Iterator[pa.RecordBatch]:
+    for path in paths:
+        with pq.ParquetFile(path, pre_buffer=False) as file:
+            yield from file.iter_batches(rows, use_threads=False)
+
+
+def _bytes_in_memory(file: pq.FileMetaData) -> int:
+    stored = sum(file.row_group(i).total_byte_size for i in range(file.num_row_groups))
+    return stored + _ROW_BYTES * file.num_rows
 
 
 def _numbered(paths: Sequence[Path], step: int) -> Iterator[pl.DataFrame]:
@@ -111,14 +114,12 @@ def _numbered(paths: Sequence[Path], step: int) -> Iterator[pl.DataFrame]:
     def numbered() -> pl.DataFrame:
         return pl.concat(held).with_columns(first=pl.int_range(start, end, dtype=pl.Int64))
 
-    for path in paths:
-        with pq.ParquetFile(path, pre_buffer=False) as file:
-            for batch in file.iter_batches(min(step, 2**16), use_threads=False):
-                held.append(pl.DataFrame(batch))
-                end += len(batch)
-                if end - start >= step:
-                    yield numbered()
-                    held, start = [], end
+    for batch in _batches(paths, min(step, 2**16)):
+        held.append(pl.DataFrame(batch))
+        end += len(batch)
+        if end - start >= step:
+            yield numbered()
+            held, start = [], end
     if held:
         yield numbered()
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain, repeat
 from os import PathLike
@@ -19,7 +19,7 @@ from tokenizer_core.kernels.strings import Strings
 from tokenizer_core.models.whole_words import WordIds
 from tokenizer_core.settings.tokenizing import WHOLE_WORD, TokenizingSettings
 from tokenizer_core.storage.atomic import atomic_path
-from tokenizer_core.storage.tables import VERSION_KEY, VERSIONED
+from tokenizer_core.storage.versions import TABLE_VERSION, VERSION_KEY, VERSIONED, unknown_version
 from tokenizer_core.text.dictionary import encoding_of, lines_of, rules_of
 from tokenizer_core.text.normalising import Normaliser
 
@@ -112,9 +112,9 @@ class Vocab:
     def load(cls, path: str | PathLike[str]) -> Vocab:
         """Open what `save` wrote, or the vocab.parquet of a word or char run."""
         try:
-            version = pl.read_parquet_metadata(Path(path)).get(VERSION_KEY, "1")
-            if version != "1":
-                raise TokmillError(f"{path}: format version {version} is newer. Upgrade tokmill.")
+            version = pl.read_parquet_metadata(Path(path)).get(VERSION_KEY, TABLE_VERSION)
+            if version != TABLE_VERSION:
+                raise unknown_version(path, version, TABLE_VERSION)
             table = pl.read_parquet(Path(path), glob=False).select("id", "word", "count")
         except (OSError, pl.exceptions.PolarsError) as error:
             raise TokmillError(f"{path}: cannot be read as a vocabulary: {error}") from None
@@ -148,7 +148,7 @@ class Vocab:
     def __len__(self) -> int:
         return len(self.idx_to_token)
 
-    def __iter__(self) -> Any:
+    def __iter__(self) -> Iterator[Any]:
         return iter(self.idx_to_token)
 
     def __contains__(self, token: Hashable) -> bool:

@@ -16,7 +16,7 @@ from tokenizer_core.stages.job import Job
 from tokenizer_core.storage.keys import hash_json
 from tokenizer_core.storage.manifest import Input, SegmentedChunk
 from tokenizer_core.storage.store import Facts, Store
-from tokenizer_core.storage.tables import VERSIONED
+from tokenizer_core.storage.versions import VERSIONED
 from tokenizer_core.text.rules import Rules
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from tokenizer_core.stages.job import Job
 from tokenizer_core.stages.segmenting import training_documents
 from tokenizer_core.storage.keys import hash_file, hash_json
 from tokenizer_core.storage.store import Facts, Store, Stored
-from tokenizer_core.storage.tables import VERSIONED
+from tokenizer_core.storage.versions import VERSIONED
 from tokenizer_core.training.keys import reads_corpus, training_key, vocab_key
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.formats.shards import Shards, end_token_id, is_validation
-from tokenizer_core.formats.shards.choices import scrambled
+from tokenizer_core.formats.shards.choices import shuffle_keys
 from tokenizer_core.formats.shards.layout import Split
 from tokenizer_core.kernels.threads import ordered_map
 from tokenizer_core.settings.tokenizing import LOSSLESS
@@ -135,10 +135,9 @@ def _held_out(run: Run) -> Iterator[np.ndarray]:
 
 def _shuffled_place(place: int, size: int, seed: int) -> int:
     """A shuffle sorts by a key, so a document's place is the number of smaller keys."""
-    start = scrambled(np.array([seed], np.uint64))
-    key = scrambled(start + np.uint64(place))
-    blocks = (np.arange(i, min(i + _BLOCK, size), dtype=np.uint64) for i in range(0, size, _BLOCK))
-    return sum(int((scrambled(start + block) < key).sum()) for block in blocks)
+    (key,) = shuffle_keys(seed, place, place + 1)
+    blocks = (shuffle_keys(seed, i, min(i + _BLOCK, size)) for i in range(0, size, _BLOCK))
+    return sum(int((keys < key).sum()) for keys in blocks)
 
 
 def _agrees(

@@ -1,6 +1,5 @@
 """`manifest.json`: all that a run read, made and cost."""
 
-import json
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal
@@ -11,6 +10,7 @@ from tokenizer_core.errors import TokmillError
 from tokenizer_core.settings.run import Stage
 from tokenizer_core.storage.runs import MANIFEST
 from tokenizer_core.storage.store import FileRecord, Stored
+from tokenizer_core.storage.versions import unknown_version
 
 FORMAT_VERSION = 1
 
@@ -134,16 +134,13 @@ class Manifest(Record):
 def read_manifest(run_folder: Path) -> Manifest:
     path = run_folder / MANIFEST
     try:
-        content = path.read_bytes()
-        manifest = Manifest.model_validate_json(content)
+        manifest = Manifest.model_validate_json(path.read_bytes())
     except FileNotFoundError:
         raise TokmillError(f"{path}: missing.") from None
     except ValidationError as error:
-        if ("format_version",) in (fault["loc"] for fault in error.errors()):
-            raise TokmillError(
-                f"{path}: format version {json.loads(content)['format_version']!r} is not one that "
-                f"this tokmill reads (up to {FORMAT_VERSION}). Upgrade tokmill."
-            ) from None
+        for fault in error.errors():
+            if fault["loc"] == ("format_version",):
+                raise unknown_version(path, fault["input"], FORMAT_VERSION) from None
         raise TokmillError(f"{path}: damaged: {error.errors()[0]['msg']}.") from None
     # `clean` deletes these paths, so none may lead out of the run's folder.
     if any(name.startswith("/") or ".." in name.split("/") for name in manifest.files):

@@ -53,6 +53,12 @@ def scrambled(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
     return values ^ (values >> np.uint64(31))
 
 
+def shuffle_keys(seed: int, start: int, stop: int) -> NDArray[np.uint64]:
+    """A shuffle sorts the documents by these keys, here of those numbered from start to stop."""
+    origin = scrambled(np.array([seed], np.uint64))
+    return scrambled(np.add(origin, np.arange(start, stop, dtype=np.uint64)))
+
+
 def is_validation(hashes: NDArray[np.uint64], fraction: float) -> NDArray[np.bool_]:
     """Which documents are held out, by the hash of their text alone. A larger share only adds."""
     # Scrambled, so that no other sample drawn from these hashes leans towards one split.

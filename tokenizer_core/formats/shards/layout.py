@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from tokenizer_core.errors import TokmillError
+from tokenizer_core.storage.versions import unknown_version
 
 Split = Literal["train", "valid"]
 FORMAT_VERSION = 1
@@ -37,10 +38,7 @@ class Stamp(BaseModel):
         except ValidationError as error:
             fault = error.errors()[0]
         if fault["loc"] == ("format_version",) and fault["type"] == "less_than_equal":
-            raise TokmillError(
-                f"{path}: shard format {fault['input']} is newer than this tokmill reads "
-                f"({FORMAT_VERSION}). Upgrade tokmill."
-            )
+            raise unknown_version(path, fault["input"], FORMAT_VERSION)
         raise damaged(path, " ".join([*map(str, fault["loc"]), fault["msg"]]))
 
 

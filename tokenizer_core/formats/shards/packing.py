@@ -15,7 +15,7 @@ from tokenizer_core.formats.shards.binary import (
     shard_name,
     write_binary,
 )
-from tokenizer_core.formats.shards.choices import id_type, scrambled
+from tokenizer_core.formats.shards.choices import id_type, shuffle_keys
 from tokenizer_core.formats.shards.layout import Split, cut
 from tokenizer_core.formats.shards.parquet import opened, parquet_parts, write_parquet
 from tokenizer_core.kernels.threads import ordered_map
@@ -86,10 +86,10 @@ def _shuffled(
     """
 
     def keyed() -> Iterator[pa.Table]:
-        start = scrambled(np.array([seed], np.uint64))
+        start = 0
         for table in tables:
-            keys = scrambled(np.add(start, np.arange(len(table), dtype=np.uint64)))
-            start += np.uint64(len(table))
+            keys = shuffle_keys(seed, start, start + len(table))
+            start += len(table)
             yield table.append_column("key", [keys])
 
     def by_key(parts: Iterable[pa.Table]) -> pa.Table:
