@@ -4,7 +4,7 @@ import pickle
 
 import pytest
 
-from tests.test_reading import as_jsonl, as_parquet, as_table, saved, summary
+from tests.reading.helpers import as_jsonl, as_parquet, as_table, saved, summary
 from tokenizer_core.corpus import pieces
 from tokenizer_core.corpus.chunks import plan_chunks, read_chunk
 from tokenizer_core.corpus.sources import find_sources
