@@ -2,7 +2,7 @@
 
 import json
 from contextlib import closing
-from typing import Any
+from pathlib import Path
 
 from prefect import flow
 from prefect.utilities.annotations import quote
@@ -18,12 +18,13 @@ from tokenizer_core.corpus.sources import Sources
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.evaluation.jobs import Exam, sample_job, score_job
 from tokenizer_core.evaluation.planning import FOUND, Files, find_files
-from tokenizer_core.reporting.compare_page import Comparison, write_comparison
+from tokenizer_core.reporting.compare_page import Comparison, Row, write_comparison
 from tokenizer_core.settings.comparing import CompareSettings
 from tokenizer_core.settings.run import Settings
 from tokenizer_core.stages.plan import Plan
+from tokenizer_core.stages.segmenting import accounts_of
 from tokenizer_core.stages.summary import plural
-from tokenizer_core.storage.manifest import SegmentedChunk
+from tokenizer_core.storage.manifest import Input, SegmentedChunk
 from tokenizer_core.storage.store import Stored
 from tokenizer_core.text.dictionary import rules_of
 from tokenizer_core.text.rules import Rules
@@ -51,12 +52,12 @@ def _compare(settings: CompareSettings) -> Comparison:
             exam = _sample(runner, settings, files)
             # These first, so that a damaged one is found before any training.
             existing = _score_existing(runner, files, exam)
-            rows = _score_trained(runner, settings.candidates, exam) + existing
+            trained, inputs = _score_trained(runner, settings.candidates, exam)
         comparison = Comparison(
             plan.store.out / "runs" / "compare",  # Under runs, it is never taken for input.
-            rows,
+            trained + existing,
             _scored_on(settings, exam),
-            _notices(runner, settings, files),
+            _notices(runner, settings, files, _bad_records(settings, inputs, exam)),
         )
         write_comparison(comparison)
         show_comparison(dashboard, comparison)
@@ -72,14 +73,15 @@ def _sample(runner: Runner, settings: CompareSettings, files: Files) -> Exam:
             raise TokmillError(fault)
         return texts
 
-    def named(label: str, sources: Sources, **changes: str) -> Stored | None:
+    def named(label: str, sources: Sources, pieces: Path, **changes: str) -> Stored | None:
         if not sources.files:
             return None
-        rules, scratch = reading.model_copy(update=changes), plan.store.root / label
-        chunks = plan_chunks(sources.files, rules, scratch, plan.workers)
+        chunks = plan_chunks(
+            sources.files, reading.model_copy(update=changes), pieces, plan.workers
+        )
         return sampled(label, chunks, 0, f"--{label} {sources.files[0].path}: holds no words.")
 
-    held_out = named("held-out", files.held_out)
+    held_out = named("held-out", files.held_out, plan.store.held_out_pieces)
     if settings.inputs and not held_out:
         fault = (
             f"--valid-fraction {settings.chosen_fraction} holds out no words of this input. "
@@ -87,12 +89,11 @@ def _sample(runner: Runner, settings: CompareSettings, files: Files) -> Exam:
         )
         chunks = plan.start_reading().result()
         held_out = sampled("validation split", chunks, settings.chosen_fraction, fault)
-    return Exam(
-        held_out, named("gold", files.gold, document="line"), rules_of(settings.word_cutting)
-    )
+    gold = named("gold", files.gold, plan.store.gold_pieces, document="line")
+    return Exam(held_out, gold, rules_of(settings.word_cutting))
 
 
-def _score_existing(runner: Runner, files: Files, exam: Exam) -> list[dict[str, Any]]:
+def _score_existing(runner: Runner, files: Files, exam: Exam) -> list[Row]:
     store, here = runner.plan.store, f"{starting_folder()}/"
     named = files.tokenizers.items()
     jobs = [score_job(store, name.removeprefix(here), path, None, exam) for name, path in named]
@@ -100,18 +101,19 @@ def _score_existing(runner: Runner, files: Files, exam: Exam) -> list[dict[str, 
     return [_row(job.label, False, scores) for job, scores in scored]
 
 
-def _score_trained(runner: Runner, candidates: list[Settings], exam: Exam) -> list[dict[str, Any]]:
+def _score_trained(
+    runner: Runner, candidates: list[Settings], exam: Exam
+) -> tuple[list[Row], list[Input]]:
+    """The scores, and what became of the input, which every segmenter reads alike."""
     counted: dict[Rules, tuple[list[SegmentedChunk], Stored]] = {}
     largest: Stored | None = None
+    chunks: list[SegmentedChunk] = []
     jobs = []
     for settings in reversed(candidates):
-        size, is_prefix = (
-            settings.chosen_size,
-            settings.byte_level and not settings.chosen_phrase_share,
-        )
+        is_prefix = settings.byte_level and not settings.chosen_phrase_share
         label = f"{settings.algorithm} {settings.vocab_size or ''}".strip()
         if is_prefix and largest:
-            jobs.append(score_job(runner.plan.store, label, largest, size, exam))
+            jobs.append(score_job(runner.plan.store, label, largest, settings.chosen_size, exam))
             continue
         if (rules := rules_of(settings)) not in counted:
             chunks = steps.segment(runner, rules)
@@ -125,10 +127,11 @@ def _score_trained(runner: Runner, candidates: list[Settings], exam: Exam) -> li
         largest = model if is_prefix else largest
         jobs.append(score_job(runner.plan.store, label, model, None, exam))
     scored = zip(candidates, runner.run("encode", jobs[::-1]), strict=True)
-    return [_row(settings.algorithm, True, scores) for settings, scores in scored]
+    rows = [_row(settings.algorithm, True, scores) for settings, scores in scored]
+    return rows, accounts_of(runner.plan.store, chunks)
 
 
-def _row(name: str, trained: bool, scores: Stored) -> dict[str, Any]:
+def _row(name: str, trained: bool, scores: Stored) -> Row:
     passage = json.loads(scores.facts["passage"])
     return {"tokenizer": name, "trained": trained, **scores.facts, "passage": passage}
 
@@ -145,13 +148,23 @@ def _scored_on(settings: CompareSettings, exam: Exam) -> str:
     return f"Scored on {described(exam.held_out)} of {source}; boundaries by {judge}."
 
 
-def _notices(runner: Runner, settings: CompareSettings, files: Files) -> list[str]:
+def _bad_records(settings: CompareSettings, inputs: list[Input], exam: Exam) -> int:
+    # A validation split is of the input, whose records must not be counted twice.
+    others = [exam.gold, exam.held_out if settings.held_out else None]
+    in_others = sum(texts.facts["skipped"] for texts in others if texts)
+    return sum(account.skipped for account in inputs) + in_others
+
+
+def _notices(
+    runner: Runner, settings: CompareSettings, files: Files, bad_records: int
+) -> list[str]:
     notices = [notice for stored in runner.used for notice in stored.facts.get("notices", ())]
-    skipped = [*runner.plan.skipped_files.items(), *files.held_out.skipped, *files.gold.skipped]
+    skipped = runner.plan.skipped_files | dict(files.held_out.skipped) | dict(files.gold.skipped)
     if skipped:
-        notices.append(f"{plural(len(skipped), 'file')} skipped, as {': '.join(skipped[0])}.")
-    if records := sum(stored.facts.get("skipped", 0) for stored in runner.used):
-        notices.append(f"{plural(records, 'bad record')} skipped.")
+        path, reason = next(iter(skipped.items()))
+        notices.append(f"{plural(len(skipped), 'file')} skipped, as {path}: {reason}.")
+    if bad_records:
+        notices.append(f"{plural(bad_records, 'bad record')} skipped.")
     if settings.tokenizers and settings.inputs and not settings.held_out:
         notices.append(
             "An existing tokenizer that was trained on all of this input has seen the text that "

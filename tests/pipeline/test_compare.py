@@ -93,6 +93,24 @@ def test_a_runs_config_file_will_do_and_the_text_is_bounded(tokmill):
     assert row["vocab_size"] == 300 and 197 < row["tokens"] * row["bytes_per_token"] < 200.01
 
 
+@pytest.mark.parametrize(
+    ("flags", "count"), [("--valid-fraction 0.3", 2), ("--held-out unseen.txt --gold gold.txt", 4)]
+)
+def test_each_bad_record_is_counted_once(tokmill, flags, count):
+    Path("corpus/bad.txt").write_bytes(b"\xff\nfine\n\xff\n")
+    for name in "unseen.txt", "gold.txt":
+        Path(name).write_bytes(b"some words\n\xff\n")
+    command = "compare corpus --out out --on-error skip --algorithm bpe,char --vocab-size 300"
+    assert f"{count} bad records skipped." in tokmill(*command.split(), *flags.split()).err
+
+
+def test_a_skipped_file_is_counted_once(tokmill):
+    Path("corpus/logo.png").write_bytes(b"")
+    Tokenizer.train(["some words"], vocab_size=257).save("model")
+    told = tokmill("compare", "--out", "out", "--tokenizer", "model", "--held-out", "corpus").err
+    assert "1 file skipped" in told
+
+
 def test_dask_gives_the_same_scores(tokmill):
     flags = "compare", "corpus", "--valid-fraction", 0.3, "--vocab-size", 300, "--workers", 1
     on_dask = tokmill.json(*flags, "--out", "far", "--dask", "local")

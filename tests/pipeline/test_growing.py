@@ -133,3 +133,23 @@ def test_clean_spares_kept_runs_open_runs_and_the_users_files(tokmill):
     assert "Removed 1 run " in tokmill("clean", OUT, "--keep", 1).out
     assert tokmill.computed(*RUN, "--vocab-size", 260) == [0, 0, 0, 1, 2]
     assert "not an output folder" in tokmill.refused("clean", CORPUS)
+
+
+def test_clean_frees_old_figures_and_what_a_comparison_read(tokmill):
+    def files_in(name):
+        return set((OUT / ".tokmill" / name).glob("*"))
+
+    tokmill.json(*RUN, "--vocab-size", 260)
+    old_figures = files_in("figures")
+    tokmill.json(*RUN, "--vocab-size", 270)
+    new_figures = files_in("figures") - old_figures
+    texts = ("--held-out", CORPUS / "en.txt", "--gold", CORPUS / "zh.txt", "--chunk-size", 500)
+    tokmill.json("compare", "--out", OUT, "--tokenizer", OUT, *texts)
+    assert old_figures and new_figures and files_in("held-out") and files_in("gold")
+    mine = OUT / ".tokmill/gold/mine.txt"
+    mine.write_text("mine")
+
+    assert "Removed 1 run " in tokmill("clean", OUT, "--keep", 1).out
+    assert (files_in("figures"), files_in("gold")) == (new_figures, {mine})
+    assert not (OUT / ".tokmill/held-out").exists()
+    assert (OUT / "runs/compare/comparison.html").exists()

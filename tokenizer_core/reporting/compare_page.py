@@ -9,6 +9,7 @@ from tokenizer_core.storage.atomic import atomic_path
 
 FORMAT_VERSION = 1
 TABLE, PAGE = "comparison.parquet", "comparison.html"
+Row = dict[str, Any]  # `tokenizer`, `algorithm`, `trained`, each of `Scores`, and a `passage`.
 
 
 class Column(NamedTuple):
@@ -66,18 +67,16 @@ COLUMNS = {
 
 
 class Comparison(NamedTuple):
-    """A row has `tokenizer`, `algorithm`, `trained`, each of `Scores`, and a `passage`."""
-
     folder: Path
-    rows: list[dict[str, Any]]
+    rows: list[Row]
     scored_on: str
     notices: list[str]
 
     @property
-    def scores(self) -> list[dict[str, Any]]:
+    def scores(self) -> list[Row]:
         return [{key: row[key] for key in row if key != "passage"} for row in self.rows]
 
-    def cells(self, row: dict[str, Any]) -> list[str]:
+    def cells(self, row: Row) -> list[str]:
         return [column.text(row[name]) for name, column in COLUMNS.items()]
 
 
@@ -93,8 +92,8 @@ def write_comparison(comparison: Comparison) -> None:
     with atomic_path(comparison.folder / TABLE) as draft:
         table.write_parquet(draft, metadata={"tokmill": about})
 
-    grown = table.filter("trained", pl.col("algorithm").is_in(SUBWORD)).drop_nulls(
-        "bytes_per_token"
+    grown = table.filter(
+        "trained", pl.col("algorithm").is_in(SUBWORD), pl.col("bytes_per_token").is_not_null()
     )
     grown = grown.filter(pl.col("vocab_size").n_unique().over("algorithm") > 1)
     lines = grown.partition_by("algorithm")
@@ -114,7 +113,7 @@ def write_comparison(comparison: Comparison) -> None:
     )
 
 
-def _best(rows: list[dict[str, Any]], name: str) -> list[int]:
+def _best(rows: list[Row], name: str) -> list[int]:
     """The rows to mark: none if all are equal."""
     column, is_count = COLUMNS[name], name in ("bytes_per_token", "tokens_per_word")
     values = {

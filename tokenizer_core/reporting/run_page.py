@@ -9,8 +9,7 @@ from typing import Any
 from tokenizer_core.reporting.pages import write_page
 from tokenizer_core.stages.summary import figures, remarks
 from tokenizer_core.storage.atomic import write_atomically
-from tokenizer_core.storage.history import REPORT, Run
-from tokenizer_core.storage.keys import code_hash, hash_json
+from tokenizer_core.storage.history import REPORT, Run, figures_path
 from tokenizer_core.storage.manifest import Manifest
 from tokenizer_core.storage.store import Store
 
@@ -48,12 +47,12 @@ def _measured(run_folder: Path, manifest: Manifest, store: Store | None) -> dict
     """`words` and `tokens`: the plots and lists that the manifest does not have, or None."""
     if store is None:
         return _measure(run_folder, manifest, None)
-    key = hash_json(code_hash(), {name: file.hash for name, file in manifest.files.items()})
-    path = store.root / "figures" / f"{key}.json"
+    path = figures_path(store, manifest)
     with suppress(OSError, ValueError):
         return json.loads(path.read_bytes())
     found = _measure(run_folder, manifest, store)
-    for old in sorted(path.parent.glob("*"), key=lambda p: -p.stat().st_mtime)[_MOST_REMEMBERED:]:
+    newest_first = sorted(store.figures.glob("*"), key=lambda file: -file.stat().st_mtime)
+    for old in newest_first[_MOST_REMEMBERED:]:
         old.unlink()
     write_atomically(path, json.dumps(found))
     return found

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.storage.atomic import remove
+from tokenizer_core.storage.keys import code_hash, hash_json
 from tokenizer_core.storage.locks import try_lock
 from tokenizer_core.storage.manifest import Manifest, read_manifest
 from tokenizer_core.storage.runs import MANIFEST
@@ -15,7 +16,7 @@ from tokenizer_core.storage.store import Store
 
 REPORT = "report.html"
 _RUN_NAME = re.compile(r"([0-9]{4,})-[0-9]{8}-[0-9]{6}")
-_STORED_NAME = re.compile(r"[0-9a-f]{32}")
+_STORED_NAME = re.compile(r"\.?[0-9a-f]{32}(\.(json|plan|records|partial))?")
 
 
 class Run(NamedTuple):
@@ -43,6 +44,12 @@ def kept_runs(out: Path) -> Iterator[Run]:
             yield Run(folder, read_manifest(folder))
 
 
+def figures_path(store: Store, manifest: Manifest) -> Path:
+    """Runs with the same outputs share their report's figures."""
+    key = hash_json(code_hash(), {name: file.hash for name, file in manifest.files.items()})
+    return store.figures / f"{key}.json"
+
+
 def clean(out: Path, keep: int) -> Cleaned:
     """Keep `latest`, open runs, the newest whole runs, and others among the `keep` newest."""
     store = Store(out)
@@ -64,10 +71,7 @@ def clean(out: Path, keep: int) -> Cleaned:
             else:
                 needed.append(manifest)
                 still_open += 1
-        names = {name for run in needed for pair in run.cache.folders.items() for name in pair}
-        for path in [*store.results.iterdir(), *store.objects.iterdir()]:
-            if _STORED_NAME.fullmatch(path.name) and path.name not in names:
-                remove(path)
+        _remove_unused(store, needed)
         return Cleaned(removed, len(needed), still_open, before - _disk_use(store))
 
 
@@ -79,6 +83,22 @@ def _remove_run(folder: Path, manifest: Manifest) -> None:
     for parent in sorted({path.parent for path in paths}, reverse=True):
         with suppress(OSError):
             parent.rmdir()
+
+
+def _remove_unused(store: Store, needed: list[Manifest]) -> None:
+    """The input's pieces stay: each run prunes them, and the next one starts from them."""
+    used = {figures_path(store, manifest) for manifest in needed}
+    for manifest in needed:
+        for key, name in manifest.cache.folders.items():
+            used |= {store.results / key, store.objects / name}
+    of_comparisons = store.held_out_pieces, store.gold_pieces
+    for folder in store.results, store.objects, store.figures, *of_comparisons:
+        for path in list(folder.glob("*")):
+            if _STORED_NAME.fullmatch(path.name) and path not in used:
+                remove(path)
+    for folder in of_comparisons:
+        with suppress(OSError):
+            folder.rmdir()
 
 
 def _disk_use(store: Store) -> int:

@@ -47,6 +47,10 @@ class Store:
         self.objects = self.root / "objects"
         self.results = self.root / "results"  # Prefect's record of each finished task, by key.
         self.scratch = self.root / "scratch"
+        self.figures = self.root / "figures"  # What each report measured.
+        # How the text last read was cut up: the input, and what a comparison was scored on.
+        self.pieces = self.root / "pieces"
+        self.held_out_pieces, self.gold_pieces = self.root / "held-out", self.root / "gold"
 
     def lock(self, wait: bool = False) -> Lock:
         """Become the folder's only writer, and drop what a killed run left half done."""
