@@ -1,4 +1,4 @@
-"""A comparison's cached tasks, and what it shows in the dashboard."""
+"""Where a comparison's paths start from, and what it shows in the dashboard."""
 
 import os
 from pathlib import Path
@@ -7,12 +7,8 @@ from prefect.artifacts import create_link_artifact, create_table_artifact
 
 from tasks.dashboard import Dashboard
 from tasks.served import SERVED_FROM
-from tasks.stages import TASKS, cached_task
 from tokenizer_core.reporting.compare_page import PAGE, Comparison
 from tokenizer_core.settings.comparing import CompareSettings, all_anchored
-
-TASKS["sample"] = cached_task("sample", "Draw a bounded sample of the text to score on.")
-TASKS["score"] = cached_task("score", "Score one tokenizer on the sample.")
 
 
 def starting_folder() -> Path:

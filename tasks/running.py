@@ -58,11 +58,9 @@ class Runner:
                 made.append(Stored.model_validate_json(future.result()))
                 self._task_runs[job.key] = future.task_run_id
                 if name in STAGES:  # Merging and packing are not chunks.
-                    cached = future.state.name == "Cached"
-                    tally.cached, tally.computed = (
-                        tally.cached + cached,
-                        tally.computed + 1 - cached,
-                    )
+                    is_cached = future.state.name == "Cached"
+                    tally.cached += is_cached
+                    tally.computed += not is_cached
                 for watcher in self.watchers:
                     watcher.advanced(stage, name, len(made), len(jobs))
         self.used += made
@@ -79,6 +77,7 @@ class Runner:
 def running(plan: Plan, *watchers: Watcher) -> Iterator[Runner]:
     """Call inside a flow. Its settings choose the task runner, so the flow's own goes unused."""
     with ExitStack() as stack:
+        executor: TaskRunner
         if plan.settings.dask:
             executor = _dask_runner(plan, stack)
         else:
@@ -91,7 +90,7 @@ def running(plan: Plan, *watchers: Watcher) -> Iterator[Runner]:
             raise
 
 
-def _dask_runner(plan: Plan, stack: ExitStack) -> Any:
+def _dask_runner(plan: Plan, stack: ExitStack) -> TaskRunner:
     from prefect_dask import DaskTaskRunner
 
     address = plan.settings.dask

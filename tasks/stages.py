@@ -18,7 +18,7 @@ _PASSING = {
 }
 
 
-def _key_if_whole(context: Any, parameters: dict[str, Any]) -> str:
+def _key_if_whole(context: object, parameters: dict[str, Any]) -> str:
     """Prefect trusts any record that it finds, so one whose files are not whole is dropped first.
 
     This runs where the task does, so files are hashed side by side.
@@ -33,7 +33,7 @@ def _key_if_whole(context: Any, parameters: dict[str, Any]) -> str:
     return job.key
 
 
-def _may_pass(task: Any, task_run: Any, state: State) -> bool:
+def _may_pass(task: object, task_run: object, state: State) -> bool:
     return isinstance(state.data, OSError) and state.data.errno in _PASSING
 
 
@@ -41,7 +41,7 @@ def run_job(job: Job) -> str:
     return job.run().model_dump_json()
 
 
-def cached_task(name: str, description: str) -> Task:
+def _cached_task(name: str, description: str) -> Task:
     return task(
         name=name,
         description=description,
@@ -56,7 +56,7 @@ def cached_task(name: str, description: str) -> Task:
 
 
 TASKS = {
-    name: cached_task(name, description)
+    name: _cached_task(name, description)
     for name, description in {
         "segment": "Read one chunk of input and cut it into words.",
         "count": "Count the words of one chunk.",
@@ -66,5 +66,7 @@ TASKS = {
         "train": "Train or extend the model.",
         "encode": "Turn one chunk's words into ids.",
         "pack": "Shuffle the ids, cut them into shards, and write those in the asked format.",
+        "sample": "Draw a bounded sample of the text to score on.",
+        "score": "Score one tokenizer on the sample.",
     }.items()
 }

@@ -1,10 +1,12 @@
 """Starting a flow from the command line with the least delay, and showing its progress."""
 
+from __future__ import annotations
+
 import gc
 import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from typing import Any
+from typing import TYPE_CHECKING
 
 from tasks.server import connect
 from tasks.watching import CALLER, Caller, Watcher
@@ -13,13 +15,16 @@ from tokenizer_core.settings.run import Settings, Stage
 from tokenizer_core.stages.plan import Plan
 from tokmill.terminal import announce_compiling, tell
 
+if TYPE_CHECKING:
+    from rich.progress import Progress, TaskID
+
 
 class Terminal(Watcher):
     """Draws bars on a terminal only."""
 
     def __init__(self) -> None:
-        self._bars: Any = None
-        self._rows: dict[str, Any] = {}
+        self._bars: Progress | None = None
+        self._rows: dict[str, TaskID] = {}
         self._announced = False
 
     def linked(self, url: str) -> None:
@@ -34,7 +39,7 @@ class Terminal(Watcher):
             self._rows[name] = self._bars.add_task(name, total=jobs)
 
     def advanced(self, stage: Stage, name: str, done: int, jobs: int) -> None:
-        if name in self._rows:
+        if self._bars and name in self._rows:
             self._bars.update(self._rows[name], completed=done)
 
     def close(self) -> None:
@@ -42,7 +47,7 @@ class Terminal(Watcher):
             self._bars.stop()
 
 
-def _start_bars() -> Any:
+def _start_bars() -> Progress:
     from rich import progress
     from rich.console import Console
 

@@ -210,6 +210,23 @@ def test_an_existing_tokenizer_encodes_and_is_not_trained(tokmill):
         assert tokmill("verify", given[3]).code == 0
 
 
+@pytest.mark.parametrize(
+    "model",
+    [
+        tokenizers.models.WordLevel({"<end>": 0, "?": 1, "a": 2}, unk_token="?"),
+        tokenizers.models.Unigram([("<end>", 0.0), ("?", 0.0), ("a", -1.0)], unk_id=1),
+    ],
+)
+def test_unknown_ids_are_counted_where_the_library_encodes(tokmill, model):
+    theirs = tokenizers.Tokenizer(model)
+    theirs.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
+    theirs.save("theirs.json")
+    Path("few.txt").write_text("a b a\nc d\n")
+    given = ("run", "few.txt", "--out", OUT, "--tokenizer", "theirs.json", "--end-token", "<end>")
+    counts = tokmill.json(*given)["counts"]
+    assert (counts["tokens"], counts["unknown"]) == (5, 3)
+
+
 def test_config_paths_are_relative_to_it_and_flags_win(tokmill):
     tokmill.json("run", "--config", ROOT / "data/tokmill.toml", "--out", OUT)
     assert Tokenizer.load(OUT).vocab_size == 500

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache, partial
 from pathlib import Path
 from threading import Lock
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -54,11 +54,12 @@ def sample_job(
 
 def score_job(store: Store, label: str, model: Stored | Path, size: int | None, exam: Exam) -> Job:
     """`model` is trained here, and perhaps cut to `size`; or else it is a tokenizer's file."""
-    texts = [stored and store.path(stored, TEXTS) for stored in exam[:2]]
-    after = [stored for stored in (*exam[:2], model) if isinstance(stored, Stored)]
+    held_out, gold = (store.path(s, TEXTS) if s else None for s in (exam.held_out, exam.gold))
+    after = [stored for stored in (exam.held_out, exam.gold, model) if isinstance(stored, Stored)]
     path = model if isinstance(model, Path) else store.path(model, MODEL_FILE)
-    reads = hash_file(path), size, exam.words.model_dump_json(), [bool(text) for text in texts]
-    return Job("score", label, store, partial(_score, path, size, texts, exam.words), reads, after)
+    reads = hash_file(path), size, exam.words.model_dump_json(), bool(held_out), bool(gold)
+    work = partial(_score, path, size, held_out, gold, exam.words)
+    return Job("score", label, store, work, reads, after)
 
 
 def _sample(
@@ -75,7 +76,9 @@ def _sample(
         documents = read_chunk(chunk)
         skipped.append(sum(account.skipped for account in documents.accounts))
         hashes = hash_texts(documents.texts)
-        wanted = np.flatnonzero(is_validation(hashes, fraction) if fraction else hashes >= 0)
+        wanted = np.arange(len(hashes))
+        if fraction:
+            wanted = wanted[is_validation(hashes, fraction)]
         ordinals = documents.ordinal[wanted]
         return with_draws(documents.texts.take(wanted), hashes[wanted], ordinals, seed)
 
@@ -98,10 +101,17 @@ def _reference(path: Path, words: Rules | None) -> Reference:
     return Reference.from_texts(texts, Segmenter.from_rules(words))
 
 
-def _score(path: Path, size: int | None, texts: list[Any], words: Rules, folder: Path) -> Facts:
+def _score(
+    path: Path,
+    size: int | None,
+    held_out: Path | None,
+    gold: Path | None,
+    words: Rules,
+    folder: Path,
+) -> Facts:
     with _SETTING_UP:
-        gold = texts[1] and _reference(texts[1], None)
-        reference = _reference(texts[0], words) if texts[0] else gold
+        reference = _reference(held_out, words) if held_out else _reference(gold, None)
+        judge = _reference(gold, None) if held_out and gold else None
     tokenizer = Tokenizer(first_tokens(read_model(path), size)) if size else open_tokenizer(path)
     spelling = spelling_of(tokenizer)
     # Short documents are followed by the next, so that there is something to see.
@@ -109,7 +119,7 @@ def _score(path: Path, size: int | None, texts: list[Any], words: Rules, folder:
     passage = " ".join(first)[:_PASSAGE_CHARACTERS]
     return {
         "algorithm": spelling.model.algorithm,
-        **score(tokenizer, reference, gold if texts[0] else None)._asdict(),
+        **score(tokenizer, reference, judge)._asdict(),
         # As ASCII, since a stray byte is a lone surrogate, which a stored record cannot hold.
         "passage": json.dumps([shown(spelling, i) for i in tokenizer.encode(passage)]),
     }

@@ -62,9 +62,8 @@ class Reference:
 
 def _gathered(source: Any, reading: dict[str, Any]) -> Strings:
     parts, size = [pl.Series(dtype=pl.String)], 0
-    for part in map(
-        Strings.from_texts, TextSource(source, ReadingSettings.checked(**reading), None)
-    ):
+    texts = TextSource(source, ReadingSettings.checked(**reading), None)
+    for part in map(Strings.from_texts, texts):
         parts.append(pl.Series(part.to_arrow()))
         if (size := size + len(part.data)) > MAX_TEXT_BYTES:
             raise TokmillError(

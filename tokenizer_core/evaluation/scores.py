@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokenizer_core.evaluation.outline import AnyTokenizer, spelling_of
+from tokenizer_core.evaluation.outline import spelling_of
 from tokenizer_core.evaluation.reachability import unreachable_ids
 from tokenizer_core.evaluation.reference import Reference
 from tokenizer_core.evaluation.token_ends import ids_and_ends
+from tokenizer_core.formats.loading import AnyTokenizer
 from tokenizer_core.kernels.arrays import Longs
 from tokenizer_core.models.spelling import Spelling
 from tokenizer_core.tokenizer import Tokenizer
@@ -45,6 +46,7 @@ def score(tokenizer: AnyTokenizer, reference: Reference, gold: Reference | None 
     unused = uses == 0
     unused[model.special_ids] = False
     precision, recall = (None, None) if ends is None else (gold or reference).agreement(ends)
+    unreachable = len(unreachable_ids(tokenizer)) if isinstance(tokenizer, Tokenizer) else None
     return Scores(
         vocab_size=tokenizer.vocab_size,
         tokens=len(ids),
@@ -56,9 +58,7 @@ def score(tokenizer: AnyTokenizer, reference: Reference, gold: Reference | None 
         byte_fallback_rate=int(uses[_fallback_ids(spelling)].sum()) / total,
         renyi_efficiency=_renyi_efficiency(uses),
         unused_tokens=int(unused.sum()),
-        unreachable_tokens=len(unreachable_ids(tokenizer))
-        if isinstance(tokenizer, Tokenizer)
-        else None,
+        unreachable_tokens=unreachable,
     )
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tokenizer_core.evaluation.outline import AnyTokenizer
 from tokenizer_core.formats.library import LibraryTokenizer
+from tokenizer_core.formats.loading import AnyTokenizer
 from tokenizer_core.kernels.arrays import Ids, Longs
 from tokenizer_core.kernels.strings import Strings, batches
 from tokenizer_core.models.offsets import locate_tokens

@@ -97,7 +97,7 @@ class _File(_Part):
     post_processor: Any = None
 
 
-def import_model(content: dict[str, Any]) -> Model:
+def import_model(content: hf.Json) -> Model:
     """Raises InexpressibleError, with the reason, for a file that needs the library."""
     chains = {"normalizer": "normalizers", "pre_tokenizer": "pretokenizers"}
     flat = {name: _flatten(content.get(name), key) for name, key in chains.items()}
@@ -114,7 +114,8 @@ def import_model(content: dict[str, Any]) -> Model:
     return model
 
 
-def _flatten(part: Any, key: str) -> Any:
+def _flatten(part: object, key: str) -> object:
+    """A Sequence, a single part or none as a list, for the schema to judge."""
     if isinstance(part, dict) and part == {"type": "Sequence", key: part.get(key)}:
         return part[key]
     return [] if part is None else [part]
@@ -141,7 +142,7 @@ def _steps(file: _File) -> tuple[tuple[Step, ...], bool]:
     return tuple(steps), parts_han
 
 
-def _dialect(splitters: list[Any]) -> Dialect | None:
+def _dialect(splitters: list[_Plain | _ByteLevel | _Split]) -> Dialect | None:
     match splitters:
         case [_ByteLevel(add_prefix_space=False, use_regex=True)]:
             return "gpt2"
@@ -151,9 +152,11 @@ def _dialect(splitters: list[Any]) -> Dialect | None:
 
 
 def _rules_and_kind(file: _File) -> dict[str, Any]:
-    (steps, parts_han), dialect = _steps(file), _dialect(file.pre_tokenizer)
-    match file.model, file.decoder, file.pre_tokenizer:
-        case _Bpe() as bpe, _ByteLevel() | None, _ if dialect and not parts_han:
+    steps, parts_han = _steps(file)
+    dialect = _dialect(file.pre_tokenizer)
+    splits_as_bert = parts_han and file.pre_tokenizer == [_Plain(type="BertPreTokenizer")]
+    match file.model, file.decoder:
+        case _Bpe() as bpe, _ByteLevel() | None if dialect and not parts_han:
             return {
                 "algorithm": "bpe",
                 "rules": Rules(name="pattern", dialect=dialect, steps=steps),
@@ -161,9 +164,7 @@ def _rules_and_kind(file: _File) -> dict[str, Any]:
                 "whole_words_first": bpe.ignore_merges,
                 "merges": _merges(bpe),
             }
-        case _WordPiece() as pieces, _PieceDecoder() | None, [_Plain(type="BertPreTokenizer")] if (
-            parts_han
-        ):
+        case _WordPiece() as pieces, _PieceDecoder() | None if splits_as_bert:
             return {
                 "algorithm": "wordpiece",
                 "rules": Rules(name="bert", steps=steps),

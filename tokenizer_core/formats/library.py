@@ -28,7 +28,7 @@ _BATCH_BYTES = 1 << 20  # The library keeps about 100 bytes for each token of a 
 _HIDDEN = "\U0010ffff\ufdd0\U0010fffe"  # Noncharacters, which are set aside for such inner uses.
 
 
-def _hide_special_tokens(content: dict[str, Any]) -> dict[str, Any]:
+def _hide_special_tokens(content: hf.Json) -> hf.Json:
     """Rename them: a model's own vocabulary lists them too, and would find `</s>` in a text."""
     model, added = dict(content["model"]), content.get("added_tokens", [])
     pairs = (m.split(" ") if isinstance(m, str) else m for m in model.get("merges", []))
@@ -52,13 +52,13 @@ class LibraryTokenizer:
 
     def __init__(
         self,
-        content: dict[str, Any],
+        content: hf.Json,
         name: str,
         reason: str,
         bos_id: int | None = None,
         eos_id: int | None = None,
     ) -> None:
-        self.content = content | {"truncation": None, "padding": None}
+        self.content: hf.Json = content | {"truncation": None, "padding": None}
         self._name, self._reason = name, reason
         self.bos_id, self.eos_id = bos_id, eos_id
         self._plain = self._build(self.content)
@@ -66,6 +66,16 @@ class LibraryTokenizer:
             self.ids: dict[str, int] = self._plain.get_vocab()
         self.tokens = {i: token for token, i in self.ids.items()}
         self.vocab_size = max(self.tokens, default=-1) + 1
+        self.unk_id = self._unknown_id(content["model"])
+
+    def _unknown_id(self, model: hf.Json) -> int | None:
+        """Unigram names it by its id, and the other models by its token."""
+        match model:
+            case {"unk_id": int(unk_id)} if unk_id in self.tokens:
+                return unk_id
+            case {"unk_token": str(token)}:
+                return self.ids.get(token)
+        return None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.content, self._name, self._reason, self.bos_id, self.eos_id)
@@ -91,7 +101,7 @@ class LibraryTokenizer:
                 f"{self._name}: damaged, or unknown to the tokenizers library: {error}"
             ) from None
 
-    def _build(self, content: dict[str, Any]) -> Any:
+    def _build(self, content: hf.Json) -> Any:
         try:
             import tokenizers
         except ImportError:
@@ -138,7 +148,8 @@ class LibraryTokenizer:
         for wanted, token_id, role in (bos, self.bos_id, "bos"), (eos, self.eos_id, "eos"):
             if wanted and token_id is None:
                 raise TokmillError(f"{self._name}: its files name no {role} token.")
-        before, end_id = [self.bos_id] * bos, self.eos_id if eos else end_id
+        before = [self.bos_id] if bos else []
+        end_id = self.eos_id if eos else end_id
         after = [] if end_id is None else [end_id]
         library = self._plain if allow_special else self.text_only
         encode_batch = getattr(library, "encode_batch_fast", library.encode_batch)
@@ -164,8 +175,8 @@ class LibraryTokenizer:
 
     def decode(self, ids: Iterable[int], *, skip_special: bool = False) -> str:
         ids = ids.tolist() if hasattr(ids, "tolist") else list(ids)
-        for unknown in set(ids).difference(self.tokens):  # The library would drop it in silence.
-            raise UnknownIdError.among(unknown, self.vocab_size)
+        if unknown := set(ids).difference(self.tokens):  # The library would drop them in silence.
+            raise UnknownIdError.among(unknown.pop(), self.vocab_size)
         with self.errors_named():
             return self._plain.decode(ids, skip_special_tokens=skip_special)
 

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Iterator
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.formats.exports import HF_CONFIG, MAIN_FILES, InexpressibleError, hf
@@ -19,8 +18,10 @@ _TOKEN_MAP, _MODEL_CONFIG = "special_tokens_map.json", "config.json"
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(?<!\.json)", re.ASCII)
 _OURS = {"format_version", "algorithm", "tokens"}
 
+AnyTokenizer = Tokenizer | LibraryTokenizer
 
-def open_tokenizer(source: str | PathLike[str]) -> Tokenizer | LibraryTokenizer:
+
+def open_tokenizer(source: str | PathLike[str]) -> AnyTokenizer:
     """A file that our kernels express exactly runs on them, and any other through the library."""
     path = find_file(source)
     if path.name == MODEL_FILE or _OURS & (content := _read_json(path)).keys():
@@ -72,7 +73,7 @@ def _download(name: str) -> Path:
         raise TokmillError(f"{missing}, and could not be fetched: {cause}") from None
 
 
-def _read_json(path: Path) -> dict[str, Any]:
+def _read_json(path: Path) -> hf.Json:
     try:
         content = json.loads(path.read_bytes())
     except OSError as error:
@@ -85,7 +86,7 @@ def _read_json(path: Path) -> dict[str, Any]:
 
 
 def _frame_ids(
-    path: Path, content: dict[str, Any], token_to_id: Callable[[str], int | None]
+    path: Path, content: hf.Json, token_to_id: Callable[[str], int | None]
 ) -> list[int | None]:
     """The ids of bos and eos, by the first of the model's files to name each."""
     names = [hf.CONFIG_FILE.format(stem=path.stem)]
@@ -103,7 +104,7 @@ def _frame_ids(
     return ids
 
 
-def _tokens_named(role: str, configs: list[Any], content: dict[str, Any]) -> Iterator[str]:
+def _tokens_named(role: str, configs: list[hf.Json], content: hf.Json) -> Iterator[str]:
     for config in configs:
         match config.get(f"{role}_token"):
             case str(token) | {"content": str(token)} if token:

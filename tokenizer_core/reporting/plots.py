@@ -1,8 +1,7 @@
 """Charts as SVG text. They hold numbers only, never a user's text."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
 from xml.etree import ElementTree
 
 import leather
@@ -29,11 +28,11 @@ def _svg(chart: leather.Chart) -> str:
     return ElementTree.tostring(root, "unicode")
 
 
-def _power(exponent: int, *_: Any) -> str:
+def _power(exponent: int, *_: object) -> str:
     return f"{10 ** (exponent % 3)}{' kMGTPE'[exponent // 3]}".strip()
 
 
-def _percent(value: float, *_: Any) -> str:
+def _percent(value: float, *_: object) -> str:
     return f"{value:g}%"
 
 
@@ -41,7 +40,9 @@ def _decades(largest: float) -> list[int]:
     return list(range(max(math.ceil(math.log10(largest)), 1) + 1))
 
 
-def _over_ranks(points: Points, ticks: list[int], label: Any, x_name: str, y_name: str) -> str:
+def _over_ranks(
+    points: Points, ticks: list[int], label: Callable[..., str], x_name: str, y_name: str
+) -> str:
     chart, decades = leather.Chart(), _decades(points[-1][0])
     chart.add_x_scale(0, decades[-1])
     chart.add_x_axis(decades, _power, x_name)

@@ -1,8 +1,10 @@
 """How often a run uses each token, from a bounded sample of its shards or of its count table."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -10,6 +12,10 @@ from tokenizer_core.formats.shards.dataset import Shards, parquet_files
 from tokenizer_core.formats.shards.parquet import parquet_parts
 from tokenizer_core.kernels.arrays import Array
 
+if TYPE_CHECKING:
+    from tokenizer_core.formats.loading import AnyTokenizer
+
+T = TypeVar("T")
 MOST_IDS = 2**21
 MOST_WORDS = 50_000
 _PLACES = 32
@@ -25,7 +31,7 @@ class Usage(NamedTuple):
     words: int
 
 
-def _spread(items: Sequence[Any], count: int) -> list[Any]:
+def _spread(items: Sequence[T], count: int) -> list[T]:
     count = min(count, len(items))
     return [items[(2 * i + 1) * len(items) // (2 * count)] for i in range(count)]
 
@@ -37,7 +43,8 @@ def usage_in_shards(folder: Path, vocab_size: int) -> Usage:
     parts = [part for part in found if part.ids]
     chosen = _spread(parts, _PLACES)
     is_small = sum(part.ids for part in chosen) <= MOST_IDS
-    counted, passages = [np.zeros(0, np.int64)], []
+    counted: list[Array] = [np.zeros(0, np.int64)]
+    passages = []
     for part in chosen:
         ids, ends = part.load()
         stretch = len(ids) if is_small else MOST_IDS // _PLACES
@@ -51,7 +58,7 @@ def usage_in_shards(folder: Path, vocab_size: int) -> Usage:
     return Usage(uses, passages, words=0)
 
 
-def usage_in_counts(frequencies: Path, tokenizer: Any) -> Usage:
+def usage_in_counts(frequencies: Path, tokenizer: AnyTokenizer) -> Usage:
     """For a run that has no shards: its most frequent words, each encoded alone."""
     import polars as pl
 

@@ -25,7 +25,7 @@ def measure_drift(
     # The last entry is above every hash that is looked up, so a search never runs off the end.
     known = np.sort(np.concatenate([*hashes, np.array([2**64 - 1], np.uint64)]))
 
-    new = np.zeros(4, np.int64)
+    new = np.zeros(len(Usage.model_fields), np.int64)  # Summed in the order of those fields.
     for chunk, ids in zip(chunks, encoded, strict=True):
         if chunk.files[DOCUMENTS].hash not in had:
             about = read_columns(store.path(chunk, DOCUMENTS))
@@ -34,10 +34,9 @@ def measure_drift(
             is_new = known[np.searchsorted(known, seen)] != seen
             columns = about["bytes"], usage["tokens"], usage["unknown"]
             new += [is_new.sum(), *(column.to_numpy()[is_new].sum() for column in columns)]
-    old = np.array([getattr(counts, name) for name in Usage.model_fields]) - new
-    if not (old[0] and new[0]):
-        return None
-    return Drift(old=_usage(old), new=_usage(new))
+    everything = np.array([getattr(counts, name) for name in Usage.model_fields])
+    drift = Drift(old=_usage(everything - new), new=_usage(new))
+    return drift if drift.old.documents and drift.new.documents else None
 
 
 def _usage(sums: np.ndarray) -> Usage:

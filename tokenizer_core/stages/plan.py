@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from tokenizer_core.corpus.chunks import Chunk, plan_chunks
 from tokenizer_core.corpus.sources import SourceFile, Sources, find_sources
@@ -24,6 +24,9 @@ from tokenizer_core.storage.store import Store, Stored
 from tokenizer_core.text.dictionary import rules_of
 from tokenizer_core.text.rules import Rules
 from tokenizer_core.training.keys import vocab_key
+
+if TYPE_CHECKING:
+    from tokenizer_core.formats.loading import AnyTokenizer
 
 
 class Plan:
@@ -64,7 +67,7 @@ class Plan:
         return self._planned
 
     def _plan_chunks(self) -> list[Chunk]:
-        reading, pieces = self.settings.reading, self.store.root / "pieces"
+        reading, pieces = self.settings.reading, self.store.pieces
         return plan_chunks(self._files, reading, pieces, self.workers) if self._files else []
 
     def _prepare(self, wait: bool) -> None:
@@ -100,7 +103,7 @@ class Plan:
         elif latest.exists():
             raise TokmillError(f"{latest}: not tokmill's link. Move it, or choose another --out.")
 
-    def _choose_model(self) -> Any:
+    def _choose_model(self) -> AnyTokenizer | None:
         """Settle the settings and the rules. Returns the tokenizer to import, if there is one."""
         settings, previous = self.settings, self.previous
         if previous and (record := previous.manifest.model) and keeping.keeps(settings, record):

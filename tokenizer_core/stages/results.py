@@ -65,11 +65,8 @@ class Results:
         for split, file in SPLITS.items():
             folder = "shards/valid" if split == "valid" else "shards"
             for number, part in enumerate(part for part in encoded if file in part.files):
-                name, rows = (
-                    f"{folder}/{split}-{number:06}.parquet",
-                    part.facts[f"{split}_documents"],
-                )
-                self.publication.add(name, part, file, rows)
+                name = f"{folder}/{split}-{number:06}.parquet"
+                self.publication.add(name, part, file, part.facts[f"{split}_documents"])
 
     def _sum(self, parts: list[Stored], *names: str) -> None:
         for name in names:

@@ -1,5 +1,7 @@
 """A run in a few plain lines, for the terminal and the dashboard."""
 
+from collections.abc import Iterator
+
 from tokenizer_core.settings.tokenizing import WHOLE_WORD
 from tokenizer_core.storage.manifest import Manifest, Usage
 
@@ -14,28 +16,37 @@ def figures(manifest: Manifest) -> dict[str, str]:
     """What each stage that ran has found."""
     counts, model = manifest.counts, manifest.model
     found = {
-        "segment": f"{plural(counts.documents, 'document')} in "
-        f"{plural(len(manifest.inputs), 'file')}, {plural(counts.words, 'word')}"
-        + f", {counts.empty:,} empty" * bool(counts.empty)
-        + f", {counts.skipped:,} skipped" * bool(counts.skipped),
+        "segment": ", ".join(_of_segmenting(manifest)),
         "count": plural(counts.distinct_words, "distinct word"),
         "vocab": f"{counts.vocab_entries:,} entries",
     }
     if model:
         how = "kept" if model.kept else model.origin
         found["train"] = f"{model.algorithm}, {plural(model.size, 'token')}, {how}"
-        found["encode"] = (
-            f"{plural(counts.ids, 'id')}, {counts.bytes / max(counts.tokens, 1):.2f} bytes a token"
-        )
-        if model.algorithm in WHOLE_WORD or counts.unknown:
-            found["encode"] += f", {counts.unknown / max(counts.tokens, 1):.2%} <unk>"
-        if counts.dropped:
-            found["encode"] += (
-                f", {plural(counts.dropped, 'word')} dropped ({counts.dropped / counts.words:.2%})"
-            )
-        if manifest.settings["valid_fraction"]:
-            found["encode"] += f", {plural(counts.valid_documents, 'document')} held out"
+        found["encode"] = ", ".join(_of_encoding(manifest, model.algorithm))
     return {stage: found[stage] for stage in manifest.stages}
+
+
+def _of_segmenting(manifest: Manifest) -> Iterator[str]:
+    counts = manifest.counts
+    yield f"{plural(counts.documents, 'document')} in {plural(len(manifest.inputs), 'file')}"
+    yield plural(counts.words, "word")
+    if counts.empty:
+        yield f"{counts.empty:,} empty"
+    if counts.skipped:
+        yield f"{counts.skipped:,} skipped"
+
+
+def _of_encoding(manifest: Manifest, algorithm: str) -> Iterator[str]:
+    counts, tokens = manifest.counts, max(manifest.counts.tokens, 1)
+    yield plural(counts.ids, "id")
+    yield f"{counts.bytes / tokens:.2f} bytes a token"
+    if algorithm in WHOLE_WORD or counts.unknown:
+        yield f"{counts.unknown / tokens:.2%} <unk>"
+    if counts.dropped:
+        yield f"{plural(counts.dropped, 'word')} dropped ({counts.dropped / counts.words:.2%})"
+    if manifest.settings["valid_fraction"]:
+        yield f"{plural(counts.valid_documents, 'document')} held out"
 
 
 def remarks(manifest: Manifest) -> list[str]:
@@ -58,8 +69,10 @@ def remarks(manifest: Manifest) -> list[str]:
 
 
 def _first_of(lines: list[str]) -> list[str]:
+    if len(lines) <= _MOST_LISTED:
+        return lines
     rest = len(lines) - _MOST_LISTED
-    return lines[:_MOST_LISTED] + [f"... and {rest:,} more: see manifest.json"] * (rest > 0)
+    return [*lines[:_MOST_LISTED], f"... and {rest:,} more: see manifest.json"]
 
 
 def _described(usage: Usage) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from tokenizer_core.settings.run import Settings
 from tokenizer_core.stages.counting import FREQUENCIES
@@ -17,6 +17,7 @@ from tokenizer_core.storage.versions import VERSIONED
 from tokenizer_core.training.keys import reads_corpus, training_key, vocab_key
 
 if TYPE_CHECKING:
+    from tokenizer_core.formats.loading import AnyTokenizer
     from tokenizer_core.models.model import Model
 
 VOCAB = "vocab.parquet"
@@ -90,14 +91,14 @@ def _train(
     return store_model(Tokenizer(trained.model), folder) | {"notices": trained.notices}
 
 
-def model_of(tokenizer: Any) -> Model | None:
+def model_of(tokenizer: AnyTokenizer) -> Model | None:
     """A tokenizer that only the tokenizers library can run has no model of ours."""
     from tokenizer_core.tokenizer import Tokenizer
 
     return tokenizer.model if isinstance(tokenizer, Tokenizer) else None
 
 
-def store_model(tokenizer: Any, folder: Path) -> Facts:
+def store_model(tokenizer: AnyTokenizer, folder: Path) -> Facts:
     from tokenizer_core.models.files import MODEL_FILE
 
     tokenizer.save(folder)

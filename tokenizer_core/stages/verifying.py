@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow.parquet as pq
 
 from tokenizer_core.errors import TokmillError
+from tokenizer_core.formats.loading import AnyTokenizer
 from tokenizer_core.formats.shards import Shards, end_token_id, is_validation
 from tokenizer_core.formats.shards.choices import shuffle_keys
 from tokenizer_core.formats.shards.layout import Split
@@ -75,24 +75,30 @@ def _check_shards(run: Run) -> list[str]:
             raise TokmillError(f"{folder}: its ids are from another model")
         if len(shards) != sizes[split]:
             raise TokmillError(f"{folder}: has {len(shards):,} documents, not {sizes[split]:,}")
-        if shards.token_count:  # Reading an id checks its range.
-            width = min(_BLOCK, shards.token_count)
-            windows = shards.windows(width)
-            for number in range(len(windows)):
-                windows[number]
-            shards.windows(width, 1)[-1]
+        if shards.token_count:
+            _read_every_id(shards)
     if (ids := sum(shards.token_count for shards in splits.values())) != counts.ids:
         raise TokmillError(f"{folder}: has {ids:,} ids, not {counts.ids:,}")
     sampled = _check_sample(run, tokenizer, splits)
     return [plural(ids, "id"), f"{plural(sampled, 'document')} decoded against the text"]
 
 
-def _check_sample(run: Run, tokenizer: Any, splits: dict[Split, Shards]) -> int:
+def _read_every_id(shards: Shards) -> None:
+    """Reading an id checks its range."""
+    width = min(_BLOCK, shards.token_count)
+    windows = shards.windows(width)
+    for number in range(len(windows)):
+        windows[number]
+    shards.windows(width, 1)[-1]  # Those after the last whole window.
+
+
+def _check_sample(run: Run, tokenizer: AnyTokenizer, splits: dict[Split, Shards]) -> int:
     settings = run.manifest.settings
     imported = bool(settings["tokenizer"])
     end_id = end_token_id(tokenizer, settings["end_token"], required=False)
     names = [name for name in run.manifest.files if name.startswith("segmented/")]
-    chosen, passed, sampled = _spread(len(names), _SAMPLED_FILES), np.zeros(2, np.int64), 0
+    chosen, sampled = _spread(len(names), _SAMPLED_FILES), 0
+    passed = np.zeros(2, np.int64)  # The training and validation documents of the earlier files.
     for number, (name, held_out) in enumerate(zip(names, _held_out(run), strict=False)):
         if number in chosen:
             segmented, places = read_segmented(run.folder / name, "source", "row")
@@ -106,7 +112,7 @@ def _check_sample(run: Run, tokenizer: Any, splits: dict[Split, Shards]) -> int:
                 if settings["shuffle"]:
                     place = _shuffled_place(place, len(shards), settings["seed"])
                 ids = shards[place].tolist()
-                if not _agrees(tokenizer, ids, expected, text, end_id, settings):
+                if not _agrees(tokenizer, ids, expected, text, end_id, settings["enable_sampling"]):
                     source, line = places["source"][row].as_py(), places["row"][row].as_py()
                     raise TokmillError(
                         f"{shards.folder}: document {place} does not decode to {source}:{line}"
@@ -141,7 +147,12 @@ def _shuffled_place(place: int, size: int, seed: int) -> int:
 
 
 def _agrees(
-    tokenizer: Any, ids: list[int], plain: list[int], text: str, end_id: int | None, settings: Any
+    tokenizer: AnyTokenizer,
+    ids: list[int],
+    plain: list[int],
+    text: str,
+    end_id: int | None,
+    samples: bool,
 ) -> bool:
     """`plain` is the text's ids with nothing drawn. A lossy model can only be held to those."""
     model = model_of(tokenizer)
@@ -155,4 +166,4 @@ def _agrees(
     keeps_all = model and model.rules.name in LOSSLESS and not model.rules.steps
     if not (model and keeps_all and (model.byte_level or model.byte_fallback)):
         text = tokenizer.decode(plain)
-    return tokenizer.decode(ids) == text and (settings["enable_sampling"] or ids == plain)
+    return tokenizer.decode(ids) == text and (samples or ids == plain)

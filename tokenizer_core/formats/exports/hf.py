@@ -44,8 +44,8 @@ def convert(model: Model) -> Export:
 
 
 def check(model: Model) -> None:
-    name = model.rules.name
-    added = [Normaliser(model.rules.steps).text(model.tokens[i]) for i in model.added_ids]
+    name, normal = model.rules.name, Normaliser(model.rules.steps).text
+    added = [normal(model.tokens[i]) for i in model.added_ids]
     refuse(
         [
             (
@@ -101,7 +101,7 @@ def limits(model: Model) -> list[str]:
             "which tokenizers 0.23 and 1.x normalise or split differently"
         )
     if tokens := reachable_reserved(model):
-        shown = ", ".join(tokens[:3]) + ", ..." * (len(tokens) > 3)
+        shown = ", ".join([*tokens[:3], "..."] if len(tokens) > 3 else tokens)
         found.append(f"text that spells a reserved token ({shown})")
     return found
 
@@ -122,7 +122,9 @@ def reachable_reserved(model: Model) -> list[str]:
 
 
 def _chain(key: str, parts: list[Json]) -> Json | None:
-    return {"type": "Sequence", key: parts} if len(parts) > 1 else next(iter(parts), None)
+    if len(parts) > 1:
+        return {"type": "Sequence", key: parts}
+    return parts[0] if parts else None
 
 
 def _added_tokens(model: Model) -> list[Json]:
@@ -188,7 +190,8 @@ def _splitters(model: Model) -> list[Json]:
             "split": True,
         },
     }
-    return [splitters[rules.name], *[_byte_level(use_regex=False)] * model.byte_level]
+    splitter = splitters[rules.name]
+    return [splitter, _byte_level(use_regex=False)] if model.byte_level else [splitter]
 
 
 def _decoders(model: Model) -> list[Json]:
@@ -198,7 +201,9 @@ def _decoders(model: Model) -> list[Json]:
         return [{"type": "WordPiece", "prefix": CONTINUATION, "cleanup": False}]
     if model.algorithm == "word" and model.rules.name != "pattern":
         return []  # With no decoder, tokens are joined by spaces.
-    parts: list[Json] = [*[{"type": "ByteFallback"}] * model.byte_fallback, {"type": "Fuse"}]
+    parts: list[Json] = [{"type": "Fuse"}]
+    if model.byte_fallback:
+        parts.insert(0, {"type": "ByteFallback"})
     if model.rules.name == "raw":
         spaces = {"type": "Replace", "pattern": {"String": SPACE_MARK}, "content": " "}
         return [spaces, *parts, {"type": "Strip", "content": " ", "start": 1, "stop": 0}]
