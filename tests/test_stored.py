@@ -1,10 +1,13 @@
 """What each released format version wrote must open, whole, for ever."""
 
+import polars as pl
 import pytest
 
 from tests.conftest import ROOT
-from tokenizer_core import Tokenizer, Vocab, open_shards
+from tokenizer_core import Tokenizer, TokmillError, Vocab, open_shards
+from tokenizer_core.formats.shards.choices import shuffle_keys
 from tokenizer_core.kernels.hashing import document_seeds, hash_texts
+from tokenizer_core.storage.manifest import read_manifest
 
 STORED = ROOT / "tests" / "stored" / "1"
 
@@ -33,3 +36,14 @@ def test_hashes_never_change():
         15821683676256325794,
         11873445298440260388,
     ]
+    assert shuffle_keys(7, 3, 5).tolist() == [17670481865470212032, 1966980010436751403]
+
+
+def test_a_newer_vocab_or_manifest_asks_for_an_upgrade(tmp_path):
+    table = pl.read_parquet(STORED / "word" / "vocab.parquet")
+    table.write_parquet(tmp_path / "vocab.parquet", metadata={"tokmill.format_version": "2"})
+    (tmp_path / "manifest.json").write_text('{"format_version": 2}')
+    with pytest.raises(TokmillError, match=r"vocab\.parquet: format version '2' .* Upgrade"):
+        Vocab.load(tmp_path / "vocab.parquet")
+    with pytest.raises(TokmillError, match=r"manifest\.json: format version 2 .* Upgrade"):
+        read_manifest(tmp_path)
