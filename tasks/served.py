@@ -6,7 +6,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from tasks.server import python_path, state_folder
+from tokenizer_core.errors import TokmillError
 from tokenizer_core.settings.run import Settings, anchored
+from tokenizer_core.stages.summary import remarks
+from tokenizer_core.storage.history import Run
 
 S = TypeVar("S", bound=Settings)
 SERVED_FROM = "TOKMILL_SERVED_FROM"
@@ -28,10 +31,21 @@ def as_served(settings: S) -> S:
 
 
 def _tell_outcome(flow: Any, flow_run: Any, state: Any) -> None:
-    if SERVED_FROM in os.environ:
-        why = f": {state.message!r}" if state.is_failed() else ""
-        when = f"{state.timestamp.astimezone():%Y-%m-%d %H:%M:%S}"
-        print(f"{when} {flow_run.name!r} {state.name}{why}", file=sys.stderr, flush=True)
+    """Names and messages are quoted, since they may hold what a terminal would obey."""
+    if SERVED_FROM not in os.environ:
+        return
+    if not state.is_completed():
+        told = [(state.message or "").split(f"{TokmillError.__name__}: ", 1)[-1]]
+    elif isinstance(result := state.result().unquote(), Run):
+        told = [str(result.folder), *remarks(result.manifest)]
+    else:
+        told = [str(result.folder)]
+    when = f"{state.timestamp.astimezone():%Y-%m-%d %H:%M:%S}"
+    lines = "\n  ".join(map(repr, told))
+    print(f"{when} {flow_run.name!r} {state.name}: {lines}", file=sys.stderr, flush=True)
 
 
-OUTCOME_HOOKS: dict[str, Any] = {"on_completion": [_tell_outcome], "on_failure": [_tell_outcome]}
+OUTCOME_HOOKS: dict[str, Any] = {
+    f"on_{outcome}": [_tell_outcome]
+    for outcome in ("completion", "failure", "crashed", "cancellation")
+}

@@ -7,6 +7,8 @@ import signal
 import socket
 import subprocess
 import sys
+import time
+from collections.abc import Callable
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 
@@ -37,7 +39,9 @@ class LocalServer:
         with Lock(self.folder / "starting.lock"):
             (self.folder / "users.lock").touch()
             self._use = Lock(self.folder / "users.lock", shared=True)
-            if running := try_lock(self.folder / "running.lock"):
+            running = try_lock(self.folder / "running.lock")
+            self.started_it = running is not None
+            if running:
                 with running:
                     self._start(running)
             self.port = _recorded(self.folder)["port"]
@@ -91,6 +95,18 @@ class LocalServer:
             ) from None
         finally:
             connection.close()
+
+
+def keep_running(tell: Callable[[str], None]) -> None:
+    """Start the server again whenever it dies, as it may with the login that first started it."""
+    try:
+        while True:
+            time.sleep(1)
+            if (server := LocalServer()).started_it:
+                server.wait()
+                tell("tokmill's Prefect server had stopped, and was started again.")
+    except TokmillError as error:
+        tell(str(error))
 
 
 def python_path() -> str:

@@ -4,11 +4,12 @@ import os
 import re
 from datetime import datetime, timedelta
 from pathlib import Path
+from threading import Thread
 from typing import Any
 
 import click
 
-from tasks.server import LocalServer, stop_server
+from tasks.server import LocalServer, keep_running, stop_server
 from tokenizer_core.errors import TokmillError
 from tokmill.options import config_flag, given, setting_flags, settings_of
 from tokmill.terminal import say, tell
@@ -36,9 +37,12 @@ def serve(config: Path | None, cron: str | None, interval: str | None, **flags: 
     period = _period(interval)
     settings = settings_of({"keep_model": True} | given(flags, config))
     Plan(settings).close()  # What would fail every night is refused now.
+    own_server = not os.environ.get("PREFECT_API_URL")
     with prefect_server():
         from flows.deployments import serve_deployments
 
+        if own_server:
+            Thread(target=keep_running, args=(tell,), daemon=True).start()
         serve_deployments(settings, cron, period, tell)
 
 

@@ -2,21 +2,27 @@
 
 import json
 import os
+import re
 import shutil
+import signal
 import stat
 from base64 import b64encode
+from datetime import UTC, datetime
 from http.client import HTTPConnection
 from pathlib import Path
+from types import SimpleNamespace
+from uuid import UUID
 
+import psutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 from websockets.exceptions import WebSocketException
 from websockets.sync.client import connect
 
-from tasks.server import HOST, LocalServer
+from tasks.server import HOST, LocalServer, stop_server
 from tests.pipeline.conftest import eventually, plain_environment, run_id, start
 from tokenizer_core import open_shards
-from tokenizer_core.storage.locks import try_lock
+from tokenizer_core.storage.locks import Lock, try_lock
 
 
 @pytest.fixture
@@ -152,3 +158,80 @@ def test_a_schedule_picks_up_new_text_and_a_deployment_runs_a_stage(client):
         serving.terminate()
         told = serving.communicate()[1]
     assert "Completed" in told and "Traceback" not in told
+
+
+class Serving:
+    """`tokmill serve` in a process group of its own, with what it tells in a file."""
+
+    def __init__(self, *arguments, **environment):
+        with Path("told").open("w") as told:
+            options = {"stdout": told, "stderr": told, "start_new_session": True}
+            self.process = start("serve", *arguments, env=os.environ | environment, **options)
+
+    def told(self, pattern):
+        return eventually(lambda: re.search(pattern, Path("told").read_text("utf-8")))
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        """As a power cut would."""
+        os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+
+
+@pytest.mark.usefixtures("tokmill")
+def test_serving_after_a_power_cut_drops_the_backlog_and_tells_each_outcome(client):
+    from prefect.client.schemas.filters import DeploymentFilter, FlowRunFilter
+    from prefect.states import Pending
+
+    def queued():
+        runs = client.read_flow_runs(
+            deployment_filter=DeploymentFilter(id={"any_": [deployment]}),
+            flow_run_filter=FlowRunFilter(state={"type": {"any_": ["SCHEDULED"]}}),
+        )
+        return sorted(run.expected_start_time for run in runs)
+
+    with Serving("corpus", "--out", "cut", "--interval", "1s") as serving:
+        deployment = UUID(serving.told(r"Serving tokmill/.*/(\S+)\n")[1])
+        eventually(queued)
+    begun = client.create_flow_run_from_deployment(deployment, state=Pending())
+    eventually(lambda: queued()[0] < datetime.now(UTC))
+
+    Path("corpus/notes.pdf").touch()
+    with Serving("corpus", "--out", "cut", "--interval", "1d", TZ="UTC") as serving:
+        first = serving.told(r"Next scheduled run: (\S+ 00:00:00) UTC")[1]
+        assert f"{eventually(queued)[0]:%F %T}" == first
+        assert client.read_flow_run(begun.id).state.is_crashed()
+
+        second = start("serve", "corpus", "--out", "cut", env=os.environ)
+        assert "another `tokmill serve`" in second.communicate(timeout=90)[1]
+        assert second.returncode == 1
+
+        client.create_flow_run_from_deployment(deployment)
+        serving.told(r"Completed: '.*/cut/runs/.*'\n  '.*notes.pdf: skipped")
+        Path("corpus/bad.txt").write_bytes(b"a\xff\n")
+        client.create_flow_run_from_deployment(deployment)
+        serving.told(r"Failed: '/.*/bad.txt:1: not UTF-8")
+        with Lock(Path("cut/.tokmill/lock")):  # So that the run waits to be killed.
+            run = client.create_flow_run_from_deployment(deployment)
+            eventually(lambda: client.read_flow_run(run.id).state.is_running())
+            (child,) = psutil.Process(serving.process.pid).children()
+            child.kill()
+            serving.told("Crashed: .*SIGKILL")
+
+
+@pytest.mark.usefixtures("tokmill")
+def test_serve_starts_its_server_again_if_that_dies(monkeypatch):
+    monkeypatch.delenv("PREFECT_API_URL")
+    monkeypatch.setenv("TOKMILL_HOME", "home")
+    try:
+        with Serving("corpus", "--out", "out", "--cron", "0 2 * * *") as serving:
+            serving.told(r"Next scheduled run: \S+ 02:00:00")
+            before = json.loads(Path("home/server/server.json").read_bytes())
+            os.kill(before["pid"], signal.SIGKILL)
+            serving.told("started again")
+            assert status(SimpleNamespace(port=before["port"])) == 401
+            assert serving.process.poll() is None
+    finally:
+        stop_server()
