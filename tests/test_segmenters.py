@@ -1,4 +1,5 @@
 import pickle
+import random
 import re
 from concurrent.futures import ThreadPoolExecutor
 
@@ -72,10 +73,20 @@ def test_any_text_is_cut_as_the_peer_cuts_it(name, texts):
 
 @pytest.mark.parametrize("dialect", PATTERNS)
 @settings(max_examples=400)
-@given(awkward_text)
-def test_each_dialect_follows_its_regex(dialect, text):
+@given(st.lists(awkward_text, max_size=4))
+def test_each_dialect_follows_its_regex(dialect, texts):
     segmenter = Segmenter.from_rules(Rules(name="pattern", dialect=dialect))
-    assert segmenter.cut(text) == by_pattern(dialect)(text)
+    assert segmenter.cut_batch(texts).to_list() == list(map(by_pattern(dialect), texts))
+
+
+@pytest.mark.parametrize("dialect", PATTERNS)
+def test_no_piece_runs_from_one_document_into_the_next(dialect):
+    draw, letters = random.Random(0), "   \t\n\r\u3000\xa0''srel.，12山"
+    texts = [
+        "".join(draw.choices(letters, k=draw.choice([0, 1, 2, 3, 9, 70]))) for _ in range(9000)
+    ]
+    segmenter = Segmenter.from_rules(Rules(name="pattern", dialect=dialect))
+    assert segmenter.cut_batch(texts).to_list() == list(map(by_pattern(dialect), texts))
 
 
 @given(awkward_text)

@@ -12,9 +12,6 @@ import xxhash
 from numba.core import caching, compiler, compiler_machinery, ir, serialize, typed_passes, types
 
 from tokenizer_core.kernels import cache
-from tokenizer_core.kernels.cache import compiled_before
-
-__all__ = ["OPTIONS", "compiled_before", "entry_point", "inline", "kernel", "routine"]
 
 _BOUNDS_CHECKED = bool(getattr(numba.config, "BOUNDSCHECK", False))
 F = TypeVar("F", bound=Callable[..., Any])

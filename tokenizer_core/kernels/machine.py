@@ -12,7 +12,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 I1, I8, I32, I64, I128 = map(ir.IntType, (1, 8, 32, 64, 128))
-LANES = 32
+LANE_BITS = 5
+LANES = 1 << LANE_BITS
 
 
 def _operation(emit: Callable[..., Any]) -> Any:
@@ -109,35 +110,40 @@ def bit_count(builder: Any, value: Any) -> Any:
     return builder.ctpop(value)
 
 
+def _spread(builder: Any, value: Any, vector: Any) -> Any:
+    one = builder.insert_element(vector(ir.Undefined), builder.trunc(value, vector.element), I32(0))
+    return builder.shuffle_vector(one, one, ir.VectorType(I32, vector.count)(None))
+
+
 @_operation
 def bytes_between(builder: Any, data: Any, at: Any, first: Any, last: Any) -> Any:
     """A bit for each of the 64 bytes from `at`: whether its value is from `first` to `last`."""
     vector = ir.VectorType(I8, 64)
-
-    def spread(value: Any) -> Any:
-        one = builder.insert_element(vector(ir.Undefined), builder.trunc(value, I8), I32(0))
-        return builder.shuffle_vector(one, one, ir.VectorType(I32, 64)(None))
-
-    shifted = builder.sub(builder.load(_pointer(builder, data, at, vector), align=1), spread(first))
-    within = builder.icmp_unsigned("<=", shifted, spread(builder.sub(last, first)))
-    return builder.bitcast(within, I64)
+    values = builder.load(_pointer(builder, data, at, vector), align=1)
+    shifted = builder.sub(values, _spread(builder, first, vector))
+    width = _spread(builder, builder.sub(last, first), vector)
+    return builder.bitcast(builder.icmp_unsigned("<=", shifted, width), I64)
 
 
 @_operation
-def least_of_8(builder: Any, ints: Any, at: Any) -> Any:
-    """By scalar loads, which unlike a vector's need not wait for recent stores to finish."""
-    values = [
-        builder.load_atomic(builder.gep(ints, [builder.add(at, I64(i))]), "monotonic", 4)
-        for i in range(8)
-    ]
-    while len(values) > 1:
-        a, b, *values = values
-        values.append(builder.select(builder.icmp_signed("<", a, b), a, b))
-    return builder.sext(values[0], I64)
+def least_lane(builder: Any, ints: Any, at: Any, count: Any) -> Any:
+    """The least value x LANES + lane among the first `count` of the LANES int32 from `at`."""
+    vector = ir.VectorType(I32, LANES)
+    lanes = vector(list(range(LANES)))
+    values = builder.load(_pointer(builder, ints, at, vector), align=4)
+    keys = builder.or_(builder.shl(values, vector([LANE_BITS] * LANES)), lanes)
+    counted = builder.icmp_signed("<", lanes, _spread(builder, count, vector))
+    keys = builder.select(counted, keys, vector([-1] * LANES))
+    return builder.zext(_call(builder, f"llvm.vector.reduce.umin.v{LANES}i32", I32, keys), I64)
 
 
-@_operation
-def least_of_lanes(builder: Any, ints: Any, at: Any) -> Any:
-    """The least of the LANES int32 values from `at`."""
-    lanes = builder.load(_pointer(builder, ints, at, ir.VectorType(I32, LANES)), align=4)
-    return builder.sext(_call(builder, f"llvm.vector.reduce.smin.v{LANES}i32", I32, lanes), I64)
+def _copy_of(size: int) -> Any:
+    def copy(builder: Any, source: Any, start: Any, target: Any, at: Any) -> None:
+        vector = ir.VectorType(I8, size)
+        values = builder.load(_pointer(builder, source, start, vector), align=1)
+        builder.store(values, _pointer(builder, target, at, vector), align=1)
+
+    return _operation(copy)
+
+
+copy_16_bytes, copy_64_bytes = _copy_of(16), _copy_of(64)

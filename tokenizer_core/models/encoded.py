@@ -9,10 +9,15 @@ import numpy as np
 import pyarrow as pa
 
 from tokenizer_core.kernels.arrays import Ids, Longs, joined_offsets
+from tokenizer_core.kernels.jit import inline, kernel
+from tokenizer_core.kernels.machine import copy_64_bytes
 from tokenizer_core.kernels.strings import arrow_numbers, lists_of, to_series
 
 if TYPE_CHECKING:
     import polars as pl
+
+NO_ID = -1
+ID_SLACK = 16  # `copy_ids` may read and spoil this many ids past the end.
 
 
 class Sampling(NamedTuple):
@@ -20,6 +25,27 @@ class Sampling(NamedTuple):
 
     alpha: float = 0.1
     nbest_size: int = -1
+
+
+@inline
+def copy_ids(source: Ids, start: int, end: int, target: Ids, at: int) -> int:
+    """Returns where the copy ends."""
+    copy_64_bytes(source, start, target, at)
+    for done in range(ID_SLACK, end - start, ID_SLACK):
+        copy_64_bytes(source, start + done, target, at + done)
+    return at + end - start
+
+
+@kernel
+def frame(ids: Ids, offsets: Longs, begin_id: int, end_id: int, framed: Ids) -> int:
+    """Copy each document between the two ids, unless they are NO_ID, and move its offset."""
+    n = start = 0
+    for document in range(1, len(offsets)):
+        framed[n] = begin_id
+        n = copy_ids(ids, start, offsets[document], framed, n + (begin_id != NO_ID))
+        framed[n], start = end_id, offsets[document]
+        n = offsets[document] = n + (end_id != NO_ID)
+    return n
 
 
 class Encoded(NamedTuple):

@@ -7,27 +7,28 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tokenizer_core.errors import TokmillError
-from tokenizer_core.kernels.arrays import Array, Longs, Slab, scratch
+from tokenizer_core.kernels.arrays import Array, Ids, Longs, Slab, scratch
 from tokenizer_core.kernels.jit import entry_point
 from tokenizer_core.kernels.spans import first_spans, spans_between
 from tokenizer_core.kernels.strings import BATCH_BYTES, Strings, Texts, batches, text_count
 from tokenizer_core.kernels.threads import ordered_map
 from tokenizer_core.kernels.trie import build_trie
 from tokenizer_core.models.bpe_tables import bpe_tables
-from tokenizer_core.models.driver import Fixed, Work, encode_words, id_room, new_cache
-from tokenizer_core.models.encoded import Encoded, Sampling
+from tokenizer_core.models.driver import Block, Fixed, encode_words, id_room
+from tokenizer_core.models.encoded import NO_ID, Encoded, Sampling, frame
 from tokenizer_core.models.model import Model
 from tokenizer_core.models.nbest import sample_among_best
 from tokenizer_core.models.spelling import Spelling
 from tokenizer_core.models.unigram import unigram_tables
 from tokenizer_core.models.whole_words import WordIds, gather, keep_chances
+from tokenizer_core.models.word_cache import new_cache
 from tokenizer_core.models.wordpiece import wordpiece_tables
+from tokenizer_core.models.work import Work
 from tokenizer_core.settings.tokenizing import WHOLE_WORD
 from tokenizer_core.text.normalising import splice
 from tokenizer_core.text.segmented import Segmented
 from tokenizer_core.text.splitting import ShortSplitter, Words, matching_pass, splitter_for
 
-NO_ID = -1
 _FEW_BATCHES = 3
 _NO_SEEDS = np.empty(0, np.int64)
 _SUBWORD_TABLES: dict[str, Callable[[Spelling], Any]] = {
@@ -87,25 +88,35 @@ class Encoder:
         return self.splitter.split(texts, self._before[allow_special])
 
     def encode_words(self, words: Words, request: Request, slab: Slab | None = None) -> Encoded:
-        data, spans, firsts, _ = words
-        alpha, nbest = request.sampling or (None, -1)
-        seeds, frame = np.array(request.seeds[: len(firsts)]).view(np.int64), request[:2]
-        if alpha is not None and self.model.algorithm == "unigram" and nbest >= 0:
-            if nbest > 1:
-                return sample_among_best(self.tables, self.fixed, words, seeds, alpha, nbest, frame)
-            alpha = None
-        room = id_room(len(data), len(spans), len(firsts))
+        room = id_room(len(words.data), len(words.spans)) + 2 * len(words.firsts)
+        offsets = np.zeros(len(words.firsts), np.int64)
         ids = slab.room(room) if slab else scratch("ids", room, np.uint32)
-        offsets, work = np.zeros(len(firsts), np.int64), Work.of(len(data), alpha)
+        if request.begin_id == request.end_id == NO_ID:
+            size = self._write_ids(words, request, ids, offsets)
+        else:
+            bare = scratch("bare ids", room, np.uint32)
+            self._write_ids(words, request, bare, offsets)
+            size = frame(bare, offsets, request.begin_id, request.end_id, ids)
+        return Encoded(slab.take(size) if slab else ids[:size].copy(), offsets)
+
+    def _write_ids(self, words: Words, request: Request, ids: Ids, offsets: Longs) -> int:
+        data, spans, firsts, _ = words
+        sampling, seeds = request.sampling, np.array(request.seeds[: len(firsts)]).view(np.int64)
+        if sampling and self.model.algorithm == "unigram" and sampling.nbest_size >= 0:
+            if sampling.nbest_size > 1:
+                tables = self.tables, self.fixed
+                return sample_among_best(*tables, words, seeds, sampling, ids, offsets)
+            sampling = None
         try:
             cache = self._idle_caches.pop()
         except IndexError:
             cache = new_cache()
+        room = cache, Block.of(len(data)), Work.of(len(data), sampling and sampling.alpha)
         size = encode_words(
-            self.tables, self.fixed, cache, work, data, spans, firsts, seeds, *frame, ids, offsets
+            self.tables, self.fixed, *room, data, spans, firsts, seeds, ids, offsets
         )
         self._idle_caches.append(cache)
-        return Encoded(slab.take(size) if slab else ids[:size].copy(), offsets)
+        return size
 
     def encode_texts(
         self, texts: Texts, request: Request, workers: int | None
@@ -171,21 +182,22 @@ class ShortEncoder(ShortSplitter):
     def __init__(self, encoder: Encoder) -> None:
         super().__init__(encoder.splitter)
         self._firsts, self._offsets = np.zeros((2, 2), np.int64)
-        self.ids = np.empty(id_room(self.room, self.room, 1), np.uint32)
+        self.ids = np.empty(id_room(self.room, self.room), np.uint32)
         self._first_view, self._id_view = self._firsts.data, self.ids.data
         tables = (
             encoder.tables,
             encoder.fixed,
             new_cache(),
+            Block.of(self.room),
             Work.of(self.room),
             self.data,
             self.spans,
         )
-        rest = self._firsts, _NO_SEEDS, NO_ID, NO_ID, self.ids, self._offsets
+        rest = self._firsts, _NO_SEEDS, self.ids, self._offsets
         self._encode = partial(entry_point(encode_words, *tables, *rest), *tables)
 
     def encode_words(self, firsts: Longs, offsets: Longs) -> int:
-        return self._encode(firsts, _NO_SEEDS, NO_ID, NO_ID, self.ids, offsets)
+        return self._encode(firsts, _NO_SEEDS, self.ids, offsets)
 
     def encode(self, normal_text: str) -> list[int]:
         self._first_view[1] = self.split(normal_text)

@@ -9,10 +9,10 @@ from tokenizer_core.errors import TokmillError
 from tokenizer_core.kernels.arrays import Array, Bytes, Floats, Ids, Ints, Longs
 from tokenizer_core.kernels.hashing import uniform
 from tokenizer_core.kernels.jit import inline, kernel, routine
-from tokenizer_core.kernels.spans import END, WHOLE, bounds
-from tokenizer_core.kernels.trie import NONE, exact_key
-from tokenizer_core.models.driver import Fixed, id_room
-from tokenizer_core.models.encoded import Encoded
+from tokenizer_core.kernels.spans import END, bounds
+from tokenizer_core.kernels.trie import NONE
+from tokenizer_core.models.driver import Fixed, fixed_id
+from tokenizer_core.models.encoded import Encoded, Sampling
 from tokenizer_core.models.unigram import (
     Unigram,
     last_character,
@@ -81,12 +81,12 @@ def _find_paths(model: Unigram, fixed: Fixed, data: Bytes, spans: Longs, paths: 
     place, paths.totals[0] = 0, 0.0
     for packed in spans:
         start, end = bounds(packed)
-        key = exact_key(fixed.trie, data, start, end) if packed & WHOLE else NONE
-        if key != NONE:
+        token = fixed_id(fixed, data, packed)
+        if token != NONE:
             place += 1
-            paths.pieces[0], paths.cursors[0] = fixed.ids[key], (place - 1) * paths.n
+            paths.pieces[0], paths.cursors[0] = token, (place - 1) * paths.n
             _take_best(model, paths, place, 1)
-            paths.totals[place] = paths.totals[place - 1] + model.scores[fixed.ids[key]]
+            paths.totals[place] = paths.totals[place - 1] + model.scores[token]
             paths.byte_ends[place] = -end
             continue
         before_word = place
@@ -149,7 +149,6 @@ def _sample_each(
     firsts: Longs,
     seeds: Longs,
     alpha: float,
-    frame: tuple[int, int],
     paths: _Paths,
     ids: Ids,
     offsets: Longs,
@@ -164,10 +163,7 @@ def _sample_each(
                 weight = math.exp(alpha * (paths.steps[step]["score"] - paths.steps[best]["score"]))
                 total += weight
                 chosen = step if uniform(seeds[document], step) * total < weight else chosen
-        ids[n] = frame[0]
-        n = _write_path(model, data, paths, chosen, ids, n + (frame[0] >= 0))
-        ids[n] = frame[1]
-        n = offsets[document + 1] = n + (frame[1] >= 0)
+        n = offsets[document + 1] = _write_path(model, data, paths, chosen, ids, n)
     return n
 
 
@@ -185,14 +181,12 @@ def sample_among_best(
     fixed: Fixed,
     words: Words,
     seeds: Longs,
-    alpha: float,
-    n: int,
-    frame: tuple[int, int],
-) -> Encoded:
+    sampling: Sampling,
+    ids: Ids,
+    offsets: Longs,
+) -> int:
     data, spans, firsts, _ = words
     reached = np.concatenate([[0], spans & END])[firsts]
-    paths = _Paths.of(n, int(np.diff(reached).max(initial=0)))
-    ids = np.empty(id_room(len(data), 0, len(firsts)), np.uint32)
-    offsets = np.zeros(len(firsts), np.int64)
-    size = _sample_each(model, fixed, data, spans, firsts, seeds, alpha, frame, paths, ids, offsets)
-    return Encoded(ids[:size].copy(), offsets)
+    paths = _Paths.of(sampling.nbest_size, int(np.diff(reached).max(initial=0)))
+    alpha = float(sampling.alpha)
+    return _sample_each(model, fixed, data, spans, firsts, seeds, alpha, paths, ids, offsets)

@@ -9,7 +9,8 @@ from tokenizer_core.kernels.jit import kernel
 from tokenizer_core.kernels.spans import bounds
 from tokenizer_core.kernels.strings import Strings, one_text
 from tokenizer_core.kernels.utf8 import char_at
-from tokenizer_core.models.encoder import NO_ID, Encoder, Request, ShortEncoder
+from tokenizer_core.models.encoded import NO_ID
+from tokenizer_core.models.encoder import Encoder, Request, ShortEncoder
 
 Unit = Literal["char", "byte"]
 Spans = list[tuple[int, int]]

@@ -4,10 +4,13 @@ from functools import cached_property
 
 import numpy as np
 
-from tokenizer_core.kernels.arrays import Longs
+from tokenizer_core.kernels.arrays import Longs, running_total
+from tokenizer_core.kernels.strings import Strings
+from tokenizer_core.kernels.trie import code_points
 from tokenizer_core.models.model import BYTE_LETTERS, BYTE_TOKENS, CONTINUATION, SPACE_MARK, Model
 
-_LETTER_BYTES = {ord(letter): byte for byte, letter in BYTE_LETTERS.items()}
+_LETTER_BYTES = np.zeros(512, np.uint8)
+_LETTER_BYTES[list(map(ord, BYTE_LETTERS.values()))] = list(BYTE_LETTERS)
 
 
 class Spelling:
@@ -51,7 +54,9 @@ class Spelling:
         model, tokens = self.model, self.model.tokens
         if model.byte_level:
             # A fixed token may hold any character, and is put right below.
-            texts = [t.translate(_LETTER_BYTES).encode("latin-1", "replace") for t in tokens]
+            letters = code_points("".join(tokens))
+            offsets = running_total(np.fromiter(map(len, tokens), np.int64, len(tokens)))
+            texts = Strings(_LETTER_BYTES.take(letters, mode="clip"), offsets).to_bytes()
         elif model.algorithm == "wordpiece":
             texts = [(t.removeprefix(CONTINUATION) or t).encode() for t in tokens]
         elif model.rules.name == "raw":
@@ -69,8 +74,12 @@ class Spelling:
         return texts
 
     @cached_property
+    def column(self) -> Strings:
+        return Strings.from_bytes(self.texts)
+
+    @cached_property
     def sizes(self) -> Longs:
-        return np.fromiter(map(len, self.texts), np.int64, len(self.texts))
+        return np.diff(self.column.offsets)
 
     @cached_property
     def readable(self) -> list[str]:

@@ -15,15 +15,18 @@ import numpy as np
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.kernels.arrays import Bytes, Ints, Longs, read_only, running_total, scratch
 from tokenizer_core.kernels.cache import remembered
-from tokenizer_core.kernels.jit import kernel
+from tokenizer_core.kernels.jit import inline, kernel
 from tokenizer_core.kernels.lexicon import Lexicon
+from tokenizer_core.kernels.machine import trailing_zeros
 from tokenizer_core.kernels.spans import END, WHOLE, bounds, span
 from tokenizer_core.kernels.strings import Strings
 from tokenizer_core.kernels.utf8 import CODE_POINTS, char_before, copy_bytes, entry_at
 from tokenizer_core.text.characters import published, regex_class
 from tokenizer_core.text.rules import Step
+from tokenizer_core.text.windows import WINDOW, between, padded
 
 _CHANGES, _ATTACHES = 1, 2
+_A, _Z = b"AZ"
 
 
 def _as_in_unicode_9(form: str) -> Callable[[str], str]:
@@ -108,7 +111,7 @@ class Normaliser:
     def column(self, data: Bytes, spans: Longs) -> tuple[Bytes, Edits]:
         """Normalise the text of the spans, but for the WHOLE ones."""
         unstable = scratch("unstable", len(data), np.int64)
-        unstable = unstable[: _find_unstable(self._flags, data, spans, unstable)].copy()
+        unstable = unstable[: _find_unstable(self._flags, padded(data), spans, unstable)].copy()
         clusters = Lexicon()
         which = clusters.add_spans(data, unstable)
         normal = [self.text(cluster.decode()).encode() for cluster in clusters.words.to_bytes()]
@@ -128,15 +131,29 @@ def splice(data: Bytes, spans: Longs, new: Strings, which: Ints) -> tuple[Bytes,
     return data, Edits(spans, shifts)
 
 
+@inline
+def _skip_ascii(flags: Bytes, data: Bytes, at: int) -> int:
+    """Of printable ASCII, the steps change capitals at most."""
+    while at < len(data):
+        capitals = between(data, at, _A, _Z) if flags[_A] else 0
+        others = between(data, at, 0, 0x1F) | between(data, at, 0x7F, 0xFF)
+        if capitals | others:
+            return at + trailing_zeros(capitals | others)
+        at += WINDOW
+    return at
+
+
 @kernel
 def _find_unstable(flags: Bytes, data: Bytes, spans: Longs, out: Longs) -> int:
-    n = 0
+    n = at = 0
     for packed in spans:
         start, end = bounds(packed)
-        at = end if packed & WHOLE else start
+        at = max(at, end if packed & WHOLE else start)
         while at < end:
             flag, after = entry_at(flags, data, at)
-            if flag:
+            if not flag and after == at + 1:
+                after = _skip_ascii(flags, data, after)
+            elif flag:
                 if flag & _ATTACHES and at > start:
                     at = char_before(data, at)
                 while after < end:

@@ -1,19 +1,29 @@
 """The regular expressions of `rules.PATTERNS`, matched 64 bytes at a time, with no backtracking.
 
-Runs of letters, digits and symbols, and what may lead them, follow from bit masks. Contractions,
-runs of whitespace and groups of three digits get a closer look, and a new window starts after them.
+Runs of letters, digits, symbols and spaces, and what may lead them, follow from bit masks. A closer
+look goes to contractions, groups of three digits, and runs with line ends or spaces outside ASCII.
+A new window then starts after them.
 """
 
 from typing import NamedTuple
 
 from tokenizer_core.kernels.arrays import Array, Bytes, Longs
 from tokenizer_core.kernels.jit import inline, kernel
-from tokenizer_core.kernels.machine import highest_bit, trailing_zeros, wrapping_sum
-from tokenizer_core.kernels.spans import WHOLE, bounds, span
+from tokenizer_core.kernels.machine import highest_bit, shift_right, trailing_zeros, wrapping_sum
+from tokenizer_core.kernels.spans import END, WHOLE, span
 from tokenizer_core.kernels.utf8 import bytes_at, char_at, char_before, entry_at
 from tokenizer_core.text.characters import LETTER, NUMBER, SPACE, classes
 from tokenizer_core.text.rules import Dialect
-from tokenizer_core.text.windows import below, between, classify, list_bits, without_lowest_bit
+from tokenizer_core.text.windows import (
+    below,
+    between,
+    classify,
+    cuts_from,
+    join_spans,
+    list_bits,
+    without_lowest_bit,
+)
+from tokenizer_core.text.work import Work
 
 _BLANK, _QUOTE, _CR, _LF = b" '\r\n"
 _S, _T, _M, _D = b"stmd"
@@ -61,7 +71,9 @@ def _spaces_end(pattern: Pattern, data: Bytes, start: int, end: int) -> int:
 
 
 @inline
-def _starts(pattern: Pattern, data: Bytes, base: int, end: int, fresh: int) -> tuple[int, int, int]:
+def _starts(
+    pattern: Pattern, data: Bytes, base: int, end: int, fresh: int, all_cuts: Longs
+) -> tuple[int, int, int]:
     """Where pieces start in a window; where one needs a closer look; and how far this is sure.
 
     `fresh` is 1 if a piece starts at the window's first character, and else 0.
@@ -69,10 +81,12 @@ def _starts(pattern: Pattern, data: Bytes, base: int, end: int, fresh: int) -> t
     size, firsts, letters, numbers, spaces = classify(
         pattern.classes, data, base, end, LETTER, NUMBER, SPACE
     )
+    cuts = cuts_from(all_cuts, base)
     symbols = below(size) & ~(letters | numbers | spaces)
     blanks = between(data, base, _BLANK, _BLANK)
     newlines = (between(data, base, _LF, _LF) | between(data, base, _CR, _CR)) & spaces
-    new_symbols = symbols & ~((symbols | blanks) << 1) & (-2 | fresh)
+    new_symbols = symbols & (~((symbols | blanks) << 1) & (-2 | fresh) | cuts)
+    odd_spaces = spaces & between(data, base, 0x80, 0xFF)
     if pattern.gpt2:
         led, new_numbers = blanks << 1, numbers & ~((numbers | blanks) << 1)
         looks = 0
@@ -82,15 +96,20 @@ def _starts(pattern: Pattern, data: Bytes, base: int, end: int, fresh: int) -> t
             (spaces & ~newlines) << 1 | wrapping_sum(new_symbols << 1, ~firsts),
             numbers,
         )
+        odd_spaces |= newlines
         looks = newlines & symbols << 1 | (numbers & numbers << 1 if pattern.threes else 0)
     new_letters = letters & ~(letters << 1 | led)
-    starts = (new_letters | new_numbers | new_symbols | spaces) & firsts & -2 | fresh
-    looks = (looks | spaces & spaces << 1) & firsts
+    starts = (new_letters | new_numbers | new_symbols | spaces & ~(spaces << 1)) & -2
+    last_spaces = spaces & ~odd_spaces & shift_right(firsts & ~spaces & ~cuts, 1)
+    starts = (starts | last_spaces | cuts) & firsts | fresh
+    looks = (looks | odd_spaces & spaces << 1 | spaces & odd_spaces << 1) & firsts & ~cuts
 
     quotes = between(data, base, _QUOTE, _QUOTE) & new_symbols
     while quotes:
         bit = trailing_zeros(quotes)
-        looks |= (_contraction_end(data, base + bit + 1, end, not pattern.gpt2) != 0) << bit
+        at = base + bit + 1
+        limit = min(at + trailing_zeros(cuts_from(all_cuts, at)), end)
+        looks |= (_contraction_end(data, at, limit, not pattern.gpt2) != 0) << bit
         quotes = without_lowest_bit(quotes)
     return starts, looks, size if base + size == end else highest_bit(firsts)
 
@@ -116,20 +135,24 @@ def _closer_look(pattern: Pattern, data: Bytes, at: int, end: int) -> int:
 
 @kernel
 def split_by_pattern(
-    pattern: Pattern, data: Bytes, spans: Longs, count: int, out: Longs, _work: Array
+    pattern: Pattern, data: Bytes, spans: Longs, count: int, out: Longs, work: Work
 ) -> int:
-    n = 0
-    for i in range(count):
+    n = i = 0
+    while i < count:
         if spans[i] & WHOLE:
-            out[n], n = spans[i], n + 1
+            out[n], n, i = spans[i], n + 1, i + 1
             continue
-        (base, end), first, fresh = bounds(spans[i]), n, 1
+        document, base, first, fresh = i, spans[i] >> 32, n, 1
+        i = join_spans(spans, i, count, work.cuts)
+        end = spans[i - 1] & END
         while base < end:
-            starts, looks, sure = _starts(pattern, data, base, end, fresh)
+            starts, looks, sure = _starts(pattern, data, base, end, fresh, work.cuts)
             if looks:
                 sure = trailing_zeros(looks)
                 n = list_bits(starts & below(sure + (data[base + sure] == _QUOTE)), base, out, n)
-                base, fresh = _closer_look(pattern, data, base + sure, end), 1
+                while spans[document] & END <= base + sure:
+                    document += 1
+                base, fresh = _closer_look(pattern, data, base + sure, spans[document] & END), 1
             else:
                 n = list_bits(starts & below(sure), base, out, n)
                 base, fresh = base + sure, starts >> (sure & 63) & 1

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from tokenizer_core.kernels.arrays import Array, Bytes, Longs
 from tokenizer_core.kernels.jit import kernel
 from tokenizer_core.kernels.machine import highest_bit
-from tokenizer_core.kernels.spans import WHOLE, bounds, span
+from tokenizer_core.kernels.spans import END, WHOLE, span
 from tokenizer_core.text.characters import (
     ANY,
     BERT_ALONE,
@@ -15,7 +15,7 @@ from tokenizer_core.text.characters import (
     WORD,
     classes,
 )
-from tokenizer_core.text.windows import below, classify, list_bits
+from tokenizer_core.text.windows import below, classify, cuts_from, join_spans, list_bits
 from tokenizer_core.text.work import Work
 
 
@@ -41,20 +41,22 @@ class Runs(NamedTuple):
 
 @kernel
 def split_runs(runs: Runs, data: Bytes, spans: Longs, count: int, out: Longs, work: Work) -> int:
-    n = 0
-    for i in range(count):
+    n = i = 0
+    while i < count:
         if spans[i] & WHOLE:
-            out[n], n = spans[i], n + 1
+            out[n], n, i = spans[i], n + 1, i + 1
             continue
+        base, closed, unseen = spans[i] >> 32, n, -1
+        i = join_spans(spans, i, count, work.cuts)
+        end = spans[i - 1] & END
         # Each window after the first starts with the last character of the one before.
-        (base, end), closed, unseen = bounds(spans[i]), n, -1
         while base < end:
             size, firsts, dropped, leading, apart = classify(
                 runs.classes, data, base, end, runs.dropped, runs.leading, runs.apart
             )
             kept = below(size) & ~dropped
             cuts = leading | (leading << 1 if runs.alone else 0) | apart ^ apart << 1
-            edges = (cuts | kept ^ kept << 1) & firsts & unseen
+            edges = (cuts | cuts_from(work.cuts, base) | kept ^ kept << 1) & firsts & unseen
             n = list_bits(edges & kept, base, out, n)
             for k in range(list_bits(edges & kept << 1, base, work.ends, 0)):
                 out[closed], closed = span(out[closed], work.ends[k]), closed + 1

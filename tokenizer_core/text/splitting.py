@@ -19,7 +19,7 @@ from tokenizer_core.text.normalising import Edits, Normaliser
 from tokenizer_core.text.pattern import Pattern, split_by_pattern
 from tokenizer_core.text.rules import Rules
 from tokenizer_core.text.runs import Runs, split_runs
-from tokenizer_core.text.windows import WINDOW
+from tokenizer_core.text.windows import WINDOW, padded
 from tokenizer_core.text.work import Work
 
 SHORT_TEXT = 4096  # Up to this many characters, a text is split in buffers that are kept.
@@ -33,8 +33,7 @@ class Pass(NamedTuple):
 
     def __call__(self, data: Bytes, spans: Longs) -> Longs:
         """The finer spans, in this thread's scratch: use them before it splits again."""
-        if len(data) < WINDOW:
-            data = np.frombuffer(data.tobytes().ljust(WINDOW), np.uint8)
+        data = padded(data)
         out = scratch("spans", len(data) + WINDOW, np.int64)
         if np.may_share_memory(out, spans):
             out = scratch("finer spans", len(out), np.int64)

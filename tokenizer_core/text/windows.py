@@ -1,7 +1,10 @@
 """Classifies 64 bytes of text at once, into masks with a bit for each byte.
 
-Every byte of a character has its class, so `mask << 1` tells of the character before.
+Every byte of a character has its class, so `mask << 1` tells of the character before. A window
+runs on from one span into the next, since most documents are too short to fill their last one.
 """
+
+import numpy as np
 
 from tokenizer_core.kernels.arrays import Array, Bytes, Longs
 from tokenizer_core.kernels.jit import inline
@@ -12,9 +15,15 @@ from tokenizer_core.kernels.machine import (
     trailing_zeros,
     wrapping_sum,
 )
+from tokenizer_core.kernels.spans import END, WHOLE
 from tokenizer_core.kernels.utf8 import entry_at
 
-WINDOW = 64  # The data must be at least this long.
+WINDOW = 64
+
+
+def padded(data: Bytes) -> Bytes:
+    """Kernels that read windows need data that is at least one long."""
+    return data if len(data) >= WINDOW else np.frombuffer(data.tobytes().ljust(WINDOW), np.uint8)
 
 
 @inline
@@ -40,6 +49,26 @@ def list_bits(mask: int, base: int, out: Longs, n: int) -> int:
             out[n + i], mask = base + trailing_zeros(mask), without_lowest_bit(mask)
         n += 16
     return end
+
+
+@inline
+def join_spans(spans: Longs, first: int, count: int, cuts: Longs) -> int:
+    """Mark where each span starts, up to a gap or a WHOLE one, and return that one's index."""
+    start = end = spans[first] >> 32
+    last = first
+    while last < count and spans[last] >> 32 == end and not spans[last] & WHOLE:
+        last, end = last + 1, spans[last] & END
+    for block in range(start >> 6, (end >> 6) + 2):
+        cuts[block] = 0
+    for packed in spans[first:last]:
+        cuts[packed >> 38] |= 1 << (packed >> 32 & 63)
+    return last
+
+
+@inline
+def cuts_from(cuts: Longs, base: int) -> int:
+    block, bit = base >> 6, base & 63
+    return shift_right(cuts[block], bit) | cuts[block + 1] << 1 << 63 - bit
 
 
 @inline

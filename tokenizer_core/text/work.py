@@ -15,8 +15,10 @@ class Work(NamedTuple):
     steps: Array  # By byte: the length of the word that starts there, negated for one character.
     ahead: Array  # The next RING characters on the route.
     ends: Longs  # Of the words in one window.
+    cuts: Longs  # A bit for each byte: whether a span starts there.
 
     @staticmethod
     def of(size: int) -> "Work":
         steps = scratch("steps", size, np.int16)
-        return Work(steps, scratch("ahead", RING, _AHEAD), scratch("ends", 2 * WINDOW, np.int64))
+        ahead, ends = scratch("ahead", RING, _AHEAD), scratch("ends", 2 * WINDOW, np.int64)
+        return Work(steps, ahead, ends, scratch("cuts", size // WINDOW + 2, np.int64))

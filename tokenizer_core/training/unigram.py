@@ -11,7 +11,6 @@ from tokenizer_core.kernels.jit import kernel
 from tokenizer_core.kernels.strings import Strings, batches
 from tokenizer_core.kernels.threads import ordered_map
 from tokenizer_core.kernels.trie import NONE
-from tokenizer_core.models.driver import Work
 from tokenizer_core.models.model import Model
 from tokenizer_core.models.spelling import Spelling
 from tokenizer_core.models.unigram import (
@@ -21,6 +20,7 @@ from tokenizer_core.models.unigram import (
     longer_piece,
     read_letters,
 )
+from tokenizer_core.models.work import Work
 from tokenizer_core.training.alphabet import character_counts
 from tokenizer_core.training.words import LONGEST_WORD, WeightedWords
 
