@@ -1,7 +1,20 @@
 import argparse
 import importlib
 
-SUITES = ["steps", "pipeline", "scale", "formats", "quality", "kernels", "chart"]
+SUITES = [
+    *("steps", "sizes", "filters", "pipeline", "scale"),
+    *("formats", "quality", "kernels", "chart"),
+]
+    "steps",
+    "sizes",
+    "filters",
+    "pipeline",
+    "scale",
+    "formats",
+    "quality",
+    "kernels",
+    "chart",
+]
 
 parser = argparse.ArgumentParser("python -m benchmarks", description="tokmill against its peers.")
 parser.add_argument("suite", nargs="?", choices=SUITES, default="steps")

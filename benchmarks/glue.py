@@ -8,11 +8,6 @@ from itertools import islice
 from multiprocessing import Pool
 from pathlib import Path
 
-import gigabpe
-import numpy as np
-import rjieba
-from tokenizers import Tokenizer
-
 
 def blocks(text):
     with text.open(encoding="utf-8", newline="\n") as file:
@@ -21,15 +16,26 @@ def blocks(text):
 
 
 def spaced(lines):
+    import rjieba
+
     return "".join(" ".join(rjieba.cut(line)) + "\n" for line in lines)
 
 
+def write_words(text, file):
+    with Pool() as pool:
+        file.writelines(pool.imap(spaced, blocks(text)))
+
+
 def main(text, out, segmenting):
+    import gigabpe
+    import numpy as np
+    from tokenizers import Tokenizer
+
     out.mkdir(parents=True, exist_ok=True)
     words, model = out / "words.txt" if segmenting else text, str(out / "tokenizer.json")
     if segmenting:
-        with Pool() as pool, words.open("w", encoding="utf-8") as file:
-            file.writelines(pool.imap(spaced, blocks(text)))
+        with words.open("w", encoding="utf-8") as file:
+            write_words(text, file)
     options = {"pretokenizer": "bytelevel", "special_tokens": ["<|endoftext|>"]}
     gigabpe.train_tokenizer([str(words)], 32_000, model, **options)
     tokenizer = Tokenizer.from_file(model).compile()

@@ -59,15 +59,16 @@ def touch_memory():
     subprocess.run([sys.executable, "-S", "-c", "b'1' * 1_500_000_000"], check=True)
 
 
-def process(*command, stdin="", touching=True, **variables):
+def process(*command, touching=True, stdout=subprocess.PIPE, **variables):
     """The whole process's time, and the peak memory of its largest member."""
     if touching:
         touch_memory()
     with tempfile.NamedTemporaryFile("r") as figures:
         done = subprocess.run(
             [sys.executable, "-S", "-c", _WATCHER, figures.name, *map(str, command)],
-            input=stdin,
-            capture_output=True,
+            stdin=subprocess.DEVNULL,
+            stdout=stdout,
+            stderr=subprocess.PIPE,
             text=True,
             cwd=HERE.parent,
             env={**os.environ, **variables},
@@ -76,7 +77,7 @@ def process(*command, stdin="", touching=True, **variables):
         if done.returncode:
             raise RuntimeError(f"{command} failed:\n{done.stderr[-2000:]}")
         seconds, peak = figures.read().split()
-    return Measure(float(seconds), megabytes(int(peak)), done.stdout)
+    return Measure(float(seconds), megabytes(int(peak)), done.stdout or "")
 
 
 def job(peers, name, text, model="", **options):

@@ -1,7 +1,13 @@
 """The texts and models that the benchmarks run on, made once and kept in the work folder."""
 
+import gzip
+import io
 import os
 import random
+import re
+import subprocess
+import tarfile
+import tempfile
 import warnings
 from pathlib import Path
 
@@ -14,6 +20,7 @@ from tokenizer_core.formats.loading import open_tokenizer
 from tokenizer_core.storage.atomic import atomic_path
 
 CORPORA = Path(os.environ.get("TOKMILL_CORPORA", HERE.parent.parent / "shared" / "corpora"))
+MANUAL = "linux-doc-6.1"  # A Debian 12 package.
 MODELS = {
     "bpe": {},
     "wordpiece": {"algorithm": "wordpiece"},
@@ -47,6 +54,30 @@ def text(name, megabytes=None):
             )
 
     return made(f"{stem}-{megabytes}MB.txt" if megabytes else f"{stem}.txt", write)
+
+
+def manual(language):
+    """Text that nothing was tuned on: the Linux manual's lines with Han, or those without."""
+
+    def fetch(path):
+        with tempfile.TemporaryDirectory() as folder:
+            subprocess.run(["apt-get", "-qq", "download", MANUAL], cwd=folder, check=True)
+            unpack = ["dpkg-deb", "--fsys-tarfile", *Path(folder).iterdir()]
+            archive = io.BytesIO(subprocess.check_output(unpack))
+        with tarfile.open(fileobj=archive) as files:
+            pages = [page for page in files if page.isfile() and page.name.endswith(".rst.gz")]
+            path.write_bytes(b"".join(gzip.decompress(files.extractfile(p).read()) for p in pages))
+
+    def write(path):
+        lines, han = lines_of(made(MANUAL, fetch)), re.compile("[\u4e00-\u9fff]")
+        kept = (line for line in lines if bool(han.search(line)) == (language == "zh"))
+        path.write_bytes("".join(line + "\n" for line in kept).encode())
+
+    return made(f"manual-{language}.txt", write)
+
+
+def ten_times(name):
+    return text(name, round(text(name).stat().st_size / 1e5))
 
 
 def resized(lines, megabytes):

@@ -41,7 +41,6 @@ def against_glue(options):
 
 def commands(options):
     zh, en, sample = inputs.text("zh"), inputs.text("en"), HERE.parent / "data"
-    model = inputs.model("bpe", zh)
 
     def cached():
         run_flow(zh, fresh=False)
@@ -61,11 +60,6 @@ def commands(options):
     rows = {
         "`--help`": lambda: tokmill("--help"),
         "`run --help`": lambda: tokmill("run", "--help"),
-        "`encode`, one line": lambda: tokmill("encode", model, stdin="在纽约生活\n"),
-        "`decode`, one line": lambda: tokmill("decode", model, stdin="300 400\n"),
-        "`segment`, one line": lambda: tokmill("segment", stdin="在纽约生活\n"),
-        "`encode`, all of zh": lambda: tokmill("encode", model, zh),
-        "`segment`, all of zh": lambda: tokmill("segment", zh),
         "`run data`": lambda: run_flow(sample)[0],
         "`run data`, starting the server": server_down,
         "`run data`, compiling the kernels": uncompiled,

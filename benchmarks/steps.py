@@ -42,7 +42,8 @@ def both_ways(name):
     return [peer(name), peer(name, file=True)]
 
 
-BPE = [peer("tokenizers_encode"), *both_ways("gigatoken_encode"), *both_ways("tokie_encode")]
+GIGATOKEN = [peer("gigatoken_encode", given=way) for way in ("column", "bytes", "file")]
+BPE = [peer("tokenizers_encode"), peer("gigatoken_encode"), *GIGATOKEN, *both_ways("tokie_encode")]
 WORDPIECE = [peer("tokenizers_encode"), *both_ways("nanotoken_encode"), *both_ways("tokie_encode")]
 FROM_LISTS = [entry for entry in BPE if not entry.options]
 GIGABPE, ALL = [peer("gigabpe_train")], "zh en mixed"
@@ -147,20 +148,28 @@ def shown(measure, unit, text):
     return f"{value:.0f} {unit}" if value >= 100 else f"{value:.3g} {unit}"
 
 
+def measure(row, entry, name, text, repeats):
+    """An encoder's model is trained on the corpus of that name, whatever the text."""
+    model = row.model and inputs.model(row.model, inputs.text(name))
+    return best_of(repeats, lambda: job(entry.peers, entry.job, text, model, **entry.options))
+
+
+def fastest_peer(row, name, text, repeats):
+    """Those within half as much again of the best, on one try, get the other tries."""
+    tries = [(measure(row, entry, name, text, 1), entry) for entry in row.peers]
+    limit = 1.5 * min(found.seconds for found, _ in tries)
+    close = [entry for found, entry in tries if found.seconds <= min(limit, 10) and repeats > 1]
+    tries += [(measure(row, entry, name, text, repeats - 1), entry) for entry in close]
+    return min((found, entry.tool) for found, entry in tries)
+
+
 def run_row(row, name, options):
     text = inputs.text(options.text or name, options.megabytes)
-    model = row.model and inputs.model(row.model, inputs.text(name))
-
-    def measure(entry):
-        return best_of(
-            options.repeats, lambda: job(entry.peers, entry.job, text, model, **entry.options)
-        )
-
-    mine = measure(row.ours)
+    mine = measure(row, row.ours, name, text, options.repeats)
     if options.alone:
         print_row(row.name, text.stem, shown(mine, row.unit, text), f"{mine.megabytes:.0f}")
         return
-    theirs, tool = min((measure(entry), entry.tool) for entry in row.peers)
+    theirs, tool = fastest_peer(row, name, text, options.repeats)
     ratio, target = theirs.seconds / mine.seconds, ""
     if row.target:
         target = f"{row.target:g}x" + (", missed" if ratio < row.target else "")

@@ -110,6 +110,17 @@ def test_long_words_encode_as_the_oracle_does(length):
     assert ours.tokenize(word) == oracles.bpe_encode(word, merges_of(ours))
 
 
+def test_words_of_many_stretches_and_levels_encode_as_tokenizers_does(tmp_path):
+    draw = random.Random(0)
+    ours = Tokenizer.train(["".join(draw.choices("ab山", k=3000))], vocab_size=400)
+    ours.save(tmp_path)
+    peer = tokenizers.Tokenizer.from_file(str(tmp_path / "tokenizer.json"))
+    # No token spans a z, so the second word is cut into stretches. The first cannot be.
+    long = ["".join(draw.choices(kinds, k=150_000)) for kinds in ("ab", "ab山z")]
+    texts = ["", "ab", *long, "", " ".join(long), "ba", ""]
+    assert ours.encode_batch(texts).to_list() == [one.ids for one in peer.encode_batch(texts)]
+
+
 def test_the_classic_example():
     counts = {"low": 5, "lower": 2, "newest": 6, "widest": 3}
     ours = Tokenizer.train(counts, **CLASSIC, word_end="</w>", vocab_size=18)

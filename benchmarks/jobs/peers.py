@@ -104,17 +104,20 @@ def old_tokenizers_offsets(case):
     return one_by_one(lambda text: peer.encode(text, **PLAIN).offsets, case.sentences)
 
 
-def gigatoken_encode(case, file=False):
+def gigatoken_encode(case, given="list"):
     import awkward
     import gigatoken
 
     peer = gigatoken.Tokenizer(case.json)
     awkward.count(peer.encode_batch(WARM_UP))
-    if file:
+    if given == "file":
         source = gigatoken.TextFileSource([str(case.text)], separator=b"\n")
         return lambda: len(awkward.flatten(peer.encode_files(source)))
-    lines = case.lines
-    return lambda: len(awkward.flatten(peer.encode_batch(lines)))
+    if given == "bytes":
+        texts = gigatoken.BytesSource(case.text.read_bytes(), b"\n")
+    else:
+        texts = awkward.Array(case.lines) if given == "column" else case.lines
+    return lambda: len(awkward.flatten(peer.encode_batch(texts)))
 
 
 def tokie_encode(case, file=False):
