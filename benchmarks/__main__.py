@@ -5,16 +5,6 @@ SUITES = [
     *("steps", "sizes", "filters", "pipeline", "scale"),
     *("formats", "quality", "kernels", "chart"),
 ]
-    "steps",
-    "sizes",
-    "filters",
-    "pipeline",
-    "scale",
-    "formats",
-    "quality",
-    "kernels",
-    "chart",
-]
 
 parser = argparse.ArgumentParser("python -m benchmarks", description="tokmill against its peers.")
 parser.add_argument("suite", nargs="?", choices=SUITES, default="steps")

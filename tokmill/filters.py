@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import secrets
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from tokenizer_core.corpus.documents import Documents
+    from tokenizer_core.models.encoded import Encoded
 
 _READING = [name for name in ReadingSettings.model_fields if name != "chunk_size"]
 _NORMALISING = ("lowercase", "normal_form", "strip_accents")
@@ -37,12 +38,14 @@ def _read(file: str | None, settings: ReadingSettings) -> Iterator[Documents]:
             yield documents
 
 
-def _write(column: pl.Series, as_json: bool) -> None:
-    """As JSON Lines, or each text as it is."""
-    text = column.to_frame().write_ndjson() if as_json else column.str.join("\n").item() + "\n"
+def _write(parts: Iterable[Any]) -> None:
     # Under PYTHONUNBUFFERED, sys.stdout.buffer may take a part and drop the rest.
     with open(sys.stdout.fileno(), "wb", closefd=False) as stdout:
-        stdout.write(text.encode())
+        stdout.writelines(parts)
+
+
+def _write_json(column: pl.Series) -> None:
+    _write([column.to_frame().write_ndjson().encode()])
 
 
 @click.command()
@@ -54,9 +57,8 @@ def segment(file: str | None, as_json: bool, **flags: Any) -> None:
 
     With --json, a line is {"words": [...]}, and whitespace is shown too.
     """
-    import polars as pl
-
     from tokenizer_core.text.dictionary import rules_of
+    from tokenizer_core.text.lines import word_lines
     from tokenizer_core.text.segmenter import Segmenter, unmatchable_notice
 
     settings = SourceSettings.checked(**given(flags))
@@ -65,11 +67,10 @@ def segment(file: str | None, as_json: bool, **flags: Any) -> None:
     if segmenter.rules.user_words and segmenter.unmatchable:
         tell(unmatchable_notice(segmenter))
     for documents in _read(file, settings):
-        words = segmenter.cut_batch(documents.texts)
-        if not as_json:
-            spaced = pl.first().list.join(" ").str.replace_all(r"\s{2,}|[^\S ]", " ")
-            words = words.to_frame().select(spaced.str.strip_chars(" ")).to_series()
-        _write(words, as_json)
+        if as_json:
+            _write_json(segmenter.cut_batch(documents.texts))
+        else:
+            _write(word_lines(segmenter.splitter, documents.texts))
 
 
 @click.command()
@@ -96,12 +97,10 @@ def encode(
     MODEL is a model's folder or file, an output folder, or a hub name. Sampling with no --seed
     differs each time.
     """
-    import numpy as np
-    import polars as pl
-
     from tokenizer_core.formats.loading import open_tokenizer
     from tokenizer_core.kernels.hashing import document_seeds, hash_texts
     from tokenizer_core.models.encoded import Sampling
+    from tokenizer_core.text.lines import id_lines
 
     # Unigram takes every sampling setting. The model itself refuses what it cannot do.
     values = {"algorithm": "unigram", "seed": secrets.randbits(63)} | given(flags)
@@ -115,13 +114,21 @@ def encode(
             options["seeds"] = document_seeds(settings.seed, hashes, documents.ordinal)
             options["sampling"] = Sampling(settings.alpha, settings.nbest_size)
         encoded = tokenizer.encode_texts(documents.texts, **options)
-        ids = encoded.to_series()
         if tokens:
-            spelt = {i: tokenizer.id_to_token(i) for i in np.unique(encoded.ids).tolist()}
-            spell = pl.element().replace_strict(spelt, return_dtype=pl.String)
-            _write(ids.list.eval(spell).alias("tokens"), True)
+            _write_json(_spelt(encoded, tokenizer.id_to_token))
+        elif as_json:
+            _write_json(encoded.to_series())
         else:
-            _write(ids if as_json else ids.cast(pl.List(pl.String)).list.join(" "), as_json)
+            _write(id_lines(*encoded, tokenizer.vocab_size))
+
+
+def _spelt(encoded: Encoded, id_to_token: Callable[[int], str | None]) -> pl.Series:
+    import numpy as np
+    import polars as pl
+
+    spelt = {i: id_to_token(i) for i in np.unique(encoded.ids).tolist()}
+    spell = pl.element().replace_strict(spelt, return_dtype=pl.String)
+    return encoded.to_series().list.eval(spell).alias("tokens")
 
 
 @click.command()
@@ -134,21 +141,21 @@ def decode(model: str, file: str | None, as_json: bool, skip_special: bool) -> N
 
     With --json, a line is {"text": "..."}, so a text that has line ends stays on one line.
     """
-    import polars as pl
-
     from tokenizer_core.formats.loading import open_tokenizer
+    from tokenizer_core.text.lines import NotAnIdError, read_id_lines
 
     announce_compiling()
     tokenizer = open_tokenizer(model)
     for documents in _read(file, ReadingSettings.checked()):
-        fields = pl.Series(documents.texts).str.extract_all(r"[^\s,\[\]]+")
-        ids = fields.cast(pl.List(pl.Int64), strict=False)
-        known = pl.element().is_between(0, tokenizer.vocab_size - 1).fill_null(False)
-        are_known = ids.list.eval(known)
-        if (row := are_known.list.all().index_of(False)) is not None:
-            bad = fields[row].filter(~are_known[row])[0]
+        try:
+            ids = read_id_lines(documents.texts, tokenizer.vocab_size)
+        except NotAnIdError as bad:
             raise TokmillError(
-                f"{file or '<stdin>'}:{documents.row[row]}: {bad[:40]!r} is not an id: "
+                f"{file or '<stdin>'}:{documents.row[bad.line]}: {bad.field[:40]!r} is not an id: "
                 f"this model has ids 0 to {tokenizer.vocab_size - 1}."
-            )
-        _write(tokenizer.decode_batch(ids, skip_special=skip_special), as_json)
+            ) from None
+        texts = tokenizer.decode_batch(ids, skip_special=skip_special)
+        if as_json:
+            _write_json(texts)
+        else:
+            _write([texts.str.join("\n").item().encode(), b"\n"])

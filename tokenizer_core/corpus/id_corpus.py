@@ -16,8 +16,7 @@ from tokenizer_core.kernels.hashing import document_seeds, hash_texts
 from tokenizer_core.kernels.lexicon import Lexicon
 from tokenizer_core.kernels.strings import Strings, Texts, to_series
 from tokenizer_core.kernels.threads import ordered_map
-from tokenizer_core.models.encoded import Encoded
-from tokenizer_core.models.encoder import NO_ID
+from tokenizer_core.models.encoded import NO_ID, Encoded
 from tokenizer_core.models.whole_words import WordIds, gather, keep_chances
 from tokenizer_core.settings.tokenizing import WHOLE_WORD
 from tokenizer_core.text.dictionary import rules_of

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.models.model import FORMAT_VERSION, Model
 from tokenizer_core.storage.atomic import write_atomically
+from tokenizer_core.storage.versions import unknown_version
 
 MODEL_FILE = "tokmill.json"
 
@@ -27,10 +28,8 @@ def read_model(path: Path) -> Model:
     except ValidationError as error:
         faults = error.errors(include_input=False)
         if ("format_version",) in (fault["loc"] for fault in faults):
-            raise TokmillError(
-                f"{path}: format version {json.loads(content)['format_version']!r} is not one that "
-                f"this tokmill reads (up to {FORMAT_VERSION}). Upgrade tokmill."
-            ) from None
+            found = json.loads(content)["format_version"]
+            raise unknown_version(path, found, FORMAT_VERSION) from None
         place = ".".join(map(str, faults[0]["loc"]))
         reason = faults[0]["msg"].removeprefix("Value error, ")
         raise TokmillError(f"{path}: damaged model: {place}{': ' * bool(place)}{reason}.") from None

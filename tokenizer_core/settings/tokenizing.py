@@ -12,7 +12,7 @@ SegmenterName = Literal[
     "mixed", "pattern", "jieba", "raw", "words", "punctuation", "whitespace", "bert", "char"
 ]
 
-MAX_VOCAB_SIZE = 2**24 - 1  # The word cache packs an id into 24 bits.
+MAX_VOCAB_SIZE = 2**24 - 1  # BPE packs a rank and its place into 32 bits.
 DEFAULT_VOCAB_SIZE = 32_000
 DEFAULT_PHRASE_SHARE = 0.21
 END_OF_TEXT = "<|endoftext|>"
