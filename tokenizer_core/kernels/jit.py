@@ -81,10 +81,10 @@ def _widened(kind: Any) -> Any:
     return types.int64 if isinstance(kind, types.Integer) else types.unliteral(kind)
 
 
-def routine(function: F, **options: bool) -> F:
+def routine(function: F, inlined: bool = False) -> F:
     """Called from kernels only."""
     compiled = _njit(
-        function, no_cpython_wrapper=True, pipeline_class=_Compiler, **OPTIONS, **options
+        function, no_cpython_wrapper=True, forceinline=inlined, pipeline_class=_Compiler, **OPTIONS
     )
     # Compile once, not again for each constant or narrow integer that a caller passes.
     template = compiled.get_call_template
@@ -94,7 +94,7 @@ def routine(function: F, **options: bool) -> F:
 
 def inline(function: F) -> F:
     """Called from kernels only, and always inlined: for what runs per byte or per word."""
-    return routine(function, forceinline=True)
+    return routine(function, inlined=True)
 
 
 def entry_point(compiled: Any, *arguments: Any) -> Callable[..., Any]:

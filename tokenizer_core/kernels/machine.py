@@ -34,6 +34,7 @@ def _operation(emit: Callable[..., Any]) -> Any:
         return types.int64(*kinds), generate
 
     by_arity = {
+        0: lambda _: signature_and_code(),
         1: lambda _, a: signature_and_code(a),
         2: lambda _, a, b: signature_and_code(a, b),
         3: lambda _, a, b, c: signature_and_code(a, b, c),
@@ -49,6 +50,12 @@ def _pointer(builder: Any, array: Any, at: Any, kind: Any) -> Any:
 def _call(builder: Any, name: str, result: Any, *operands: Any) -> Any:
     kind = ir.FunctionType(result, [operand.type for operand in operands])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), operands)
+
+
+@_operation
+def keep_apart(builder: Any) -> None:
+    """Never inline the calling function, so that its loop has all the registers."""
+    builder.function.attributes.add("noinline")
 
 
 @_operation
@@ -98,6 +105,11 @@ def choose(builder: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
 def wrapping_sum(builder: Any, a: Any, b: Any) -> Any:
     """With +, numba lets LLVM assume that there is no overflow."""
     return builder.add(a, b)
+
+
+@_operation
+def wrapping_product(builder: Any, a: Any, b: Any) -> Any:
+    return builder.mul(a, b)
 
 
 @_operation

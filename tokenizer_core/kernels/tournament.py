@@ -18,14 +18,22 @@ def _level_size(count: int, shift: int) -> int:
 
 
 @inline
-def build(keys: Ints, first: int, count: int) -> int:
-    """Add the levels above keys[first:first + count], and return their end."""
+def room_for_levels(count: int) -> int:
+    room = 0
+    while count > LANES:
+        count = _level_size(count, LANE_BITS)
+        room += count
+    return room
+
+
+@inline
+def build(keys: Ints, first: int, count: int) -> None:
+    """Add the levels after keys[first:first + count]."""
     while count > LANES:
         for block in range(0, count, LANES):
             least = least_lane(keys, first + block, count - block)
             keys[first + count + (block >> LANE_BITS)] = least >> LANE_BITS
         first, count = first + count, _level_size(count, LANE_BITS)
-    return first + count
 
 
 @inline

@@ -9,24 +9,34 @@ the rank of its pair with the next symbol. A GAP cell comes before each word.
 
 from typing import NamedTuple
 
+from numba import int64
+
 from tokenizer_core.kernels.arrays import Array, Bytes, Ids, Ints, Longs
 from tokenizer_core.kernels.hashing import mix
 from tokenizer_core.kernels.jit import inline, routine
-from tokenizer_core.kernels.machine import LANES, choose, prefetch
-from tokenizer_core.kernels.spans import bounds
-from tokenizer_core.kernels.tournament import NEVER, build, refresh, winner
+from tokenizer_core.kernels.machine import LANES, choose, keep_apart, prefetch
+from tokenizer_core.kernels.spans import END, bounds
+from tokenizer_core.kernels.tournament import NEVER, build, refresh, room_for_levels, winner
 from tokenizer_core.kernels.trie import NONE, Trie, exact_key
 from tokenizer_core.kernels.utf8 import bytes_at, entry_at
 from tokenizer_core.models.work import Work, draw, encodes_words_for
 
 SEAM_BITS = 1 << 20
 _GAP = -1  # Also marks a cell that a merge has emptied.
+_CELLS = 2048  # With the tables that they read, so many stay in the first cache.
 _STRETCH = 512  # A longer word is cut, from here on, at the first place that no token can span.
 
 
+class Pairs(NamedTuple):
+    """The two levels of a trie of (left id + 1, right id + 1), packed to spare the caches."""
+
+    bases: Ints  # By left id + 1.
+    slots: Longs  # At base + right id + 1: the pair's left id << 32 | its rank.
+
+
 class Bpe(NamedTuple):
-    pairs: Array  # Trie nodes for the keys (left id + 1, right id + 1). A key's index is its rank.
-    merged: Ints  # Two for each rank: the merged id, and its base in `pairs`, to save a read.
+    pairs: Pairs
+    merged: Ints  # By rank.
     characters: Ints  # By code point: the id + 1 of the character's token, or 0.
     risks: Longs  # Two for each id: see `_starts_whole`.
     byte_ids: Ints  # Empty if an unknown character is `unk_id`.
@@ -69,61 +79,73 @@ def _starts_whole(bpe: Bpe, token: int, data: Bytes, at: int, after: int, end: i
 
 
 @inline
-def _rank_from(pairs: Array, left: int, base: int, right: int) -> int:
-    """With a GAP on either side this is NEVER, the key of every node that is not a pair."""
-    slot = base + right + 1
-    return choose(pairs[slot]["parent"] == left + 1, pairs[slot]["key"], NEVER)
+def _slot(pairs: Pairs, left: int, right: int) -> int:
+    return pairs.bases[left + 1] + right + 1
 
 
 @inline
-def pair_rank(pairs: Array, left: int, right: int) -> int:
-    return _rank_from(pairs, left, pairs[left + 1]["base"], right)
+def pair_rank(pairs: Pairs, left: int, right: int) -> int:
+    """NEVER if they do not merge, as with a GAP on either side."""
+    rank = pairs.slots[_slot(pairs, left, right)] - (left << 32)
+    return choose(rank >> 32 == 0, rank, NEVER)
 
 
 @inline
-def _append(bpe: Bpe, work: Work, cell: int, symbol: int) -> int:
-    work.symbols[cell], work.links[cell] = symbol, 1
-    work.keys[cell - 1] = pair_rank(bpe.pairs, work.symbols[cell - 1], symbol)
-    return cell + 1
-
-
-@inline
-def _spell(bpe: Bpe, data: Bytes, at: int, end: int, work: Work, cell: int) -> int:
-    dropping_bytes = work.sampling and bpe.byte_level
+def _spell(
+    bpe: Bpe, data: Bytes, at: int, end: int, by_bytes: bool, symbols: Ints, cell: int
+) -> int:
     while at < end:
         known, after = entry_at(bpe.characters, data, at)
         if known and (
             after == at + 1
-            or (not dropping_bytes and _starts_whole(bpe, known - 1, data, at, after, end))
+            or (not by_bytes and _starts_whole(bpe, known - 1, data, at, after, end))
         ):
-            cell = _append(bpe, work, cell, known - 1)
+            symbols[cell], cell = known - 1, cell + 1
         elif len(bpe.byte_ids):
             for byte in range(at, after):
-                cell = _append(bpe, work, cell, bpe.byte_ids[data[byte]])
+                symbols[cell], cell = bpe.byte_ids[data[byte]], cell + 1
         else:
-            cell = _append(bpe, work, cell, bpe.unk_id)
+            symbols[cell], cell = bpe.unk_id, cell + 1
         at = after
     return cell
 
 
 @inline
-def _lay_out(bpe: Bpe, data: Bytes, at: int, end: int, work: Work, cell: int) -> tuple[int, int]:
-    """Spell the next stretch of a word from this cell on. Returns where both end."""
-    after = _stretch_end(bpe, data, at, end)
-    cell = _spell(bpe, data, at, after, work, cell)
-    if after == end and bpe.word_end_id >= 0:
-        cell = _append(bpe, work, cell, bpe.word_end_id)
-    return after, cell
+def _spell_stretch(
+    bpe: Bpe, data: Bytes, packed: int, done: int, work: Work, cell: int
+) -> tuple[int, int]:
+    """Spell the word's next stretch, after what is `done` of it. Returns where both end."""
+    start, end = bounds(packed)
+    if bpe.whole_words_first and not work.sampling and done <= start:
+        token = work.symbols[cell] = exact_key(bpe.whole_words, data, start, end)
+        if token != NONE:
+            return end, cell + 1
+    start = max(start, done)
+    done = _stretch_end(bpe, data, start, end)
+    cell = _spell(bpe, data, start, done, work.sampling and bpe.byte_level, work.symbols, cell)
+    work.symbols[cell] = bpe.word_end_id
+    return done, cell + (done == end and bpe.word_end_id >= 0)
+
+
+@routine
+def _rank_all(pairs: Pairs, work: Work, cells: int, count: int) -> None:
+    keep_apart()
+    symbols = work.symbols
+    for cell in range(cells):
+        work.keys[cell], work.links[cell] = pair_rank(pairs, symbols[cell], symbols[cell + 1]), 1
+    for word in work.merging[:count]:
+        build(work.keys, word["first"], word["count"])
 
 
 @routine
 def _choose_merges(merged: Ints, keys: Ints, words: Array, count: int) -> int:
     """Note each word's next merge, and keep only the words that have one."""
+    keep_apart()
     kept = 0
     for i in range(count):
         first, cells = words[i]["first"], words[i]["count"]
         rank, at = winner(keys, first, cells)
-        prefetch(merged, 2 * rank)
+        prefetch(merged, choose(rank != NEVER, rank, 0))
         word = words[kept]
         word["first"], word["count"], word["at"], word["rank"] = first, cells, at, rank
         kept += rank != NEVER
@@ -131,59 +153,57 @@ def _choose_merges(merged: Ints, keys: Ints, words: Array, count: int) -> int:
 
 
 @routine
-def _merge_once(bpe: Bpe, work: Work, count: int) -> None:
-    symbols, lengths, keys = work.symbols, work.links, work.keys
-    for word in work.merging[:count]:
-        at = left = right = word["at"]
-        if work.sampling and draw(work) < work.alpha:
-            keys[at] = NEVER
-        else:
-            left, right = at - lengths[at - 1], at + lengths[at]
-            after = right + lengths[right]
-            token, base = bpe.merged[2 * word["rank"]], bpe.merged[2 * word["rank"] + 1]
-            symbols[at], symbols[right] = token, _GAP
-            lengths[at] = lengths[after - 1] = after - at
-            keys[left], keys[right] = pair_rank(bpe.pairs, symbols[left], token), NEVER
-            keys[at] = _rank_from(bpe.pairs, token, base, symbols[after])
+def _merge(
+    pairs: Pairs, merged: Ints, symbols: Ints, lengths: Ints, keys: Ints, words: Array
+) -> None:
+    keep_apart()
+    for word in words:
+        at, token = word["at"], merged[word["rank"]]
+        right = at + lengths[at]
+        after = right + lengths[right]
+        symbols[at], symbols[right], keys[right] = token, _GAP, NEVER
+        lengths[at] = lengths[after - 1] = after - at
+        prefetch(pairs.slots, _slot(pairs, symbols[at - lengths[at - 1]], token))
+        prefetch(pairs.slots, _slot(pairs, token, symbols[after]))
+        word["right"] = right
+    for word in words:
+        at = word["at"]
+        left, token, following = at - lengths[at - 1], symbols[at], symbols[at + lengths[at]]
+        keys[left] = pair_rank(pairs, symbols[left], token)
+        keys[at] = pair_rank(pairs, token, following)
         if word["count"] > LANES:
-            _refresh(keys, word["first"], word["count"], left, at, right)
-
-
-@routine
-def _refresh(keys: Ints, first: int, count: int, left: int, at: int, right: int) -> None:
-    for cell in (left, at, right):
-        refresh(keys, first, count, cell)
+            for cell in (left, int64(at), int64(word["right"])):
+                refresh(keys, word["first"], word["count"], cell)
 
 
 @encodes_words_for(Bpe)
 @routine
 def _encode(bpe: Bpe, data: Bytes, spans: Longs, work: Work, ids: Ids, ends: Longs) -> None:
+    keep_apart()
     symbols, keys, words = work.symbols, work.keys, work.merging
     # A document's draws go to its merges from left to right.
     most = 1 if work.sampling else len(words)
-    n = word = at = 0
+    n = word = done = 0
     while word < len(spans):
         first_word, cell, count = word, 0, 0
-        while word < len(spans) and count < most:
-            (start, end), first = bounds(spans[word]), cell
-            symbols[first], work.links[first], token = _GAP, 1, NONE
-            if bpe.whole_words_first and not work.sampling and at <= start:
-                token = exact_key(bpe.whole_words, data, start, end)
-            if token == NONE:
-                at, cell = _lay_out(bpe, data, max(at, start), end, work, first + 1)
-            else:
-                at, cell = end, _append(bpe, work, first + 1, token)
-            keys[cell - 1] = NEVER
+        while word < len(spans) and count < most and cell < _CELLS:
+            first, symbols[cell] = cell, _GAP
+            done, cell = _spell_stretch(bpe, data, spans[word], done, work, first + 1)
             words[count]["first"], words[count]["count"] = first, cell - first
             work.last_cells[word] = cell - 1
-            for _ in range(build(keys, first, cell - first) - cell):
+            for _ in range(room_for_levels(cell - first)):
                 symbols[cell], cell = _GAP, cell + 1
-            word, count = word + (at == end), count + 1
+            word, count = word + (done == spans[word] & END), count + 1
         symbols[cell] = _GAP
+        _rank_all(bpe.pairs, work, cell, count)
 
         while count:
             count = _choose_merges(bpe.merged, keys, words, count)
-            _merge_once(bpe, work, count)
+            if work.sampling and count and draw(work) < work.alpha:
+                keys[words[0]["at"]] = NEVER
+                refresh(keys, words[0]["first"], words[0]["count"], words[0]["at"])
+            else:
+                _merge(bpe.pairs, bpe.merged, symbols, work.links, keys, words[:count])
 
         for i in range(cell):
             ids[n] = symbols[i]

@@ -9,7 +9,7 @@ from tokenizer_core.kernels.jit import kernel, routine
 from tokenizer_core.kernels.strings import Strings
 from tokenizer_core.kernels.tournament import NEVER
 from tokenizer_core.kernels.utf8 import CODE_POINTS, char_at
-from tokenizer_core.models.bpe import pair_rank
+from tokenizer_core.models.bpe import Pairs, pair_rank
 
 _LONGEST_CHARACTER = 4
 
@@ -18,7 +18,7 @@ class _Merges(NamedTuple):
     """Where an entry is a rank, NEVER stands for none."""
 
     parts: Ints  # By rank: the left, right and merged ids.
-    pairs: Array
+    pairs: Pairs
     maker: Ints  # By token: the rank that makes it,
     makers: Ints  # and how many do.
     first_uses: Ints  # By token and side: the first rank that has it there,
@@ -97,7 +97,7 @@ def _fill(
 
 
 def character_tables(
-    texts: Strings, parts: Ints, pairs: Array, single: list[int], byte_level: bool
+    texts: Strings, parts: Ints, pairs: Pairs, single: list[int], byte_level: bool
 ) -> tuple[Ints, Longs]:
     """`Bpe.characters` and `Bpe.risks`, given the tokens that are one character."""
     size = texts.size

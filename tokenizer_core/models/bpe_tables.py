@@ -8,9 +8,9 @@ from tokenizer_core.kernels.arrays import Array, Ints, running_total
 from tokenizer_core.kernels.jit import kernel
 from tokenizer_core.kernels.strings import Strings
 from tokenizer_core.kernels.tournament import NEVER
-from tokenizer_core.kernels.trie import NONE, build_nodes, build_trie
+from tokenizer_core.kernels.trie import NONE, ROOT, build_nodes, build_trie
 from tokenizer_core.kernels.utf8 import bytes_at
-from tokenizer_core.models.bpe import SEAM_BITS, Bpe, seam
+from tokenizer_core.models.bpe import SEAM_BITS, Bpe, Pairs, seam
 from tokenizer_core.models.bpe_characters import character_tables
 from tokenizer_core.models.spelling import Spelling
 
@@ -40,22 +40,28 @@ def _single_characters(spelling: Spelling) -> list[int]:
     return [i for i in candidates if i not in others and _decoded(texts[i])]
 
 
+def _pairs(left: Ints, right: Ints, size: int) -> Pairs:
+    keys = np.stack([left + 1, right + 1], axis=1).ravel()
+    nodes = build_nodes(keys, np.arange(0, len(keys) + 1, 2), np.lexsort((right, left)), size + 1)
+    slots = (nodes["parent"].astype(np.int64) - 1) << 32 | nodes["key"]
+    # The first level's nodes have no key, and may lie among the second's.
+    slots[nodes["key"] == NONE] = NEVER
+    bases = np.where(nodes["parent"][: size + 1] == ROOT, nodes["base"][: size + 1], 0)
+    return Pairs(bases, slots)
+
+
 def bpe_tables(spelling: Spelling) -> Bpe:
     model, texts = spelling.model, spelling.texts
     merges = np.fromiter(chain.from_iterable(model.merges), np.int32, 3 * len(model.merges))
     left, right, merged = merges.reshape(-1, 3).T
-    keys = np.stack([left + 1, right + 1], axis=1).ravel()
-    pairs = build_nodes(
-        keys, np.arange(0, len(keys) + 1, 2), np.lexsort((right, left)), len(texts) + 1
-    )
-    pairs["key"][pairs["key"] == NONE] = NEVER
+    pairs = _pairs(left, right, len(texts))
     seams = np.zeros(SEAM_BITS, np.bool_)
     _mark_seams(spelling.column, merges, seams)
     single = _single_characters(spelling)
     whole = enumerate(texts if model.whole_words_first else [])
     return Bpe(
         pairs,
-        np.stack([merged, pairs["base"][merged + 1]], axis=1).ravel(),
+        merged.copy(),
         *character_tables(spelling.column, merges, pairs, single, model.byte_level),
         np.array(spelling.byte_ids, np.int32),
         seams,

@@ -10,15 +10,15 @@ import numpy as np
 
 from tokenizer_core.kernels.arrays import Bytes, Ids, Ints, Longs, scratch
 from tokenizer_core.kernels.jit import inline, kernel, routine
-from tokenizer_core.kernels.machine import prefetch
+from tokenizer_core.kernels.machine import keep_apart, prefetch
 from tokenizer_core.kernels.spans import END, WHOLE, bounds
 from tokenizer_core.kernels.trie import NONE, Trie, exact_key
 from tokenizer_core.models.encoded import ID_SLACK, copy_ids
-from tokenizer_core.models.word_cache import CACHED_IDS, NOT_CACHED, key_of, recall, remember
+from tokenizer_core.models.word_cache import CACHED_IDS, key_of, recall, remember
 from tokenizer_core.models.work import GROUP, Work, ask_model
 
-_AHEAD = 128  # Cache lines are prefetched this many words at a time.
-_BLOCK = 4096  # A block ends here, or when it may have no room for more missing words.
+_AHEAD = 32  # A cache line is prefetched this many words before it is read.
+_BLOCK = 4096  # A block ends here, or with its GROUP-th missing word.
 _MISS = 1 << 32
 
 
@@ -41,7 +41,7 @@ class Block(NamedTuple):
     @staticmethod
     def of(size: int) -> "Block":
         return Block(
-            scratch("cache keys", 3 * _AHEAD, np.int64),
+            scratch("cache keys", 4 * _AHEAD, np.int64),
             scratch("marks", _BLOCK + 1, np.int64),
             scratch("found ids", CACHED_IDS * _BLOCK + ID_SLACK, np.uint32),
             scratch("missing", GROUP, np.int64),
@@ -63,52 +63,55 @@ def fixed_id(fixed: Fixed, data: Bytes, packed: int) -> int:
     return fixed.ids[key] if key != NONE else NONE
 
 
-@routine
-def _find_keys(cache: Longs, data: Bytes, spans: Longs, barred: int, keys: Longs) -> None:
-    for i in range(len(spans)):
-        head, tail, line = key_of(cache, data, spans[i])
-        keys[3 * i], keys[3 * i + 1], keys[3 * i + 2] = head, tail | barred, line
-        prefetch(cache, line)
+@inline
+def _prepare(cache: Longs, data: Bytes, packed: int, keys: Longs, word: int) -> None:
+    at = 4 * (word & _AHEAD - 1)
+    keys[at], keys[at + 1], keys[at + 2] = key_of(data, packed)
+    prefetch(cache, keys[at + 2])
 
 
 @routine
 def _copy_hits(
-    cache: Longs, keys: Longs, word: int, end: int, ids: Ids, marks: Longs, mark: int
+    cache: Longs, block: Block, data: Bytes, spans: Longs, word: int, mark: int
 ) -> tuple[int, int]:
-    """Append cached words' ids until one is missing. Kept apart, it fits in registers."""
-    while word < end:
-        marks[word] = mark
-        count = recall(
-            cache, keys[3 * word], keys[3 * word + 1], keys[3 * word + 2], ids, mark & END
-        )
+    """Append cached words' ids and list the others, up to a WHOLE word or a full list."""
+    keep_apart()
+    keys, last = block.keys, len(spans) - 1
+    for coming in range(word, min(word + _AHEAD, len(spans))):
+        _prepare(cache, data, spans[coming], keys, coming)
+    while word <= last:
+        block.marks[word], at = mark, 4 * (word & _AHEAD - 1)
+        count = recall(cache, keys[at], keys[at + 1], keys[at + 2], block.found_ids, mark & END)
         if count < 0:
-            break
+            if spans[word] & WHOLE or mark >> 32 == GROUP:
+                break
+            count = _list_missing(block, spans[word], mark)
+        if word + _AHEAD <= last:
+            _prepare(cache, data, spans[word + _AHEAD], keys, word)
         word, mark = word + 1, mark + count
     return word, mark
 
 
 @inline
-def _look_up(
-    fixed: Fixed, cache: Longs, block: Block, data: Bytes, spans: Longs, sampling: bool
-) -> int:
+def _list_missing(block: Block, packed: int, mark: int) -> int:
+    block.missing[mark >> 32], block.places[mark >> 32] = packed, mark & END
+    return _MISS
+
+
+@inline
+def _look_up(fixed: Fixed, cache: Longs, block: Block, data: Bytes, spans: Longs) -> int:
     """Fill the block from the first of the words, and return how many it took."""
-    done = mark = 0
-    while done < min(len(spans), _BLOCK) and mark // _MISS + _AHEAD <= GROUP:
-        some, marks, word = spans[done : done + _AHEAD], block.marks[done:], 0
-        _find_keys(cache, data, some, NOT_CACHED if sampling else 0, block.keys)
-        while True:
-            word, mark = _copy_hits(
-                cache, block.keys, word, len(some), block.found_ids, marks, mark
-            )
-            if word == len(some):
-                break
-            token = fixed_id(fixed, data, some[word]) if some[word] & WHOLE else NONE
-            block.found_ids[mark & END] = token
-            block.missing[mark // _MISS], block.places[mark // _MISS] = some[word], mark & END
-            word, mark = word + 1, mark + (_MISS if token == NONE else 1)
-        done += len(some)
-    block.marks[done] = mark
-    return done
+    word = mark = 0
+    while True:
+        word, mark = _copy_hits(cache, block, data, spans, word, mark)
+        block.marks[word] = mark
+        if word == len(spans) or mark >> 32 == GROUP:
+            return word
+        token = block.found_ids[mark & END] = fixed_id(fixed, data, spans[word])
+        word, mark = (
+            word + 1,
+            mark + (1 if token != NONE else _list_missing(block, spans[word], mark)),
+        )
 
 
 @kernel
@@ -125,7 +128,10 @@ def encode_words(
     ids: Ids,
     offsets: Longs,
 ) -> int:
-    """Document d's words start at spans[firsts[d]], and its ids then at ids[offsets[d]]."""
+    """Document d's words start at spans[firsts[d]], and its ids then at ids[offsets[d]].
+
+    To sample, give it an empty cache, which stays so.
+    """
     word, last, ends = firsts[0], firsts[len(firsts) - 1], block.made_ends
     n = document = ends[0] = 0
     while True:
@@ -135,7 +141,7 @@ def encode_words(
                 offsets[document], document = n, document + 1
                 work.random[0], work.random[1] = seeds[document - 1], 0
             end = firsts[document]
-        taken = _look_up(fixed, cache, block, data, spans[word:end], work.sampling)
+        taken = _look_up(fixed, cache, block, data, spans[word : min(end, word + _BLOCK)])
         missing, found = divmod(block.marks[taken], _MISS)
         ask_model(tables, data, block.missing[:missing], work, block.made_ids, ends)
 

@@ -81,6 +81,7 @@ class Encoder:
         else:
             self.tables = _SUBWORD_TABLES[model.algorithm](self.spelling)
         self._idle_caches: list[Longs] = []
+        self._empty_caches: list[Longs] = []
 
     def split(self, texts: Strings, allow_special: bool = False) -> Words:
         if self.is_raw:
@@ -107,15 +108,16 @@ class Encoder:
                 tables = self.tables, self.fixed
                 return sample_among_best(*tables, words, seeds, sampling, ids, offsets)
             sampling = None
+        caches = self._empty_caches if sampling else self._idle_caches
         try:
-            cache = self._idle_caches.pop()
+            cache = caches.pop()
         except IndexError:
             cache = new_cache()
         room = cache, Block.of(len(data)), Work.of(len(data), sampling and sampling.alpha)
         size = encode_words(
             self.tables, self.fixed, *room, data, spans, firsts, seeds, ids, offsets
         )
-        self._idle_caches.append(cache)
+        caches.append(cache)
         return size
 
     def encode_texts(

@@ -5,48 +5,52 @@ then four ids. A word may be in either half of its line. Longer words seldom rep
 """
 
 from tokenizer_core.kernels.arrays import Bytes, Ids, Longs, aligned_zeros
-from tokenizer_core.kernels.hashing import mix
 from tokenizer_core.kernels.jit import inline
-from tokenizer_core.kernels.machine import choose, copy_16_bytes, shift_right
-from tokenizer_core.kernels.spans import WHOLE, bounds
+from tokenizer_core.kernels.machine import choose, copy_16_bytes, shift_right, wrapping_product
+from tokenizer_core.kernels.spans import END, WHOLE
 from tokenizer_core.kernels.utf8 import short_text
 
 CACHED_IDS = 4
 _CACHED_BYTES = 15
 _ENTRY = 4
-_ENTRIES = 1 << 18
+_LINE_BITS = 17
 _LENGTH_AT, _COUNT_AT = 56, 61
-NOT_CACHED = _CACHED_BYTES + 1 << _LENGTH_AT  # A tail with this bit is in no entry.
+_GOLDEN = 0x9E37_79B9_7F4A_7C15 - 2**64
 
 
 def new_cache() -> Longs:
-    return aligned_zeros(_ENTRY * _ENTRIES)
+    return aligned_zeros(2 * _ENTRY << _LINE_BITS)
 
 
 @inline
-def key_of(cache: Longs, data: Bytes, packed: int) -> tuple[int, int, int]:
-    """A word's head, its tail with its length, and its line."""
-    start, end = bounds(packed)
-    size = min(end - start, _CACHED_BYTES + 1)
-    head, tail = short_text(data, start, size)
-    length = size << _LENGTH_AT | (packed & WHOLE) * (NOT_CACHED // WHOLE)
-    return head, tail | length, mix(head, tail) & len(cache) - 2 * _ENTRY
+def key_of(data: Bytes, packed: int) -> tuple[int, int, int]:
+    """A word's head, its tail with its length, and its line.
+
+    Long words and WHOLE ones, which that bit makes look long, share a key that no entry has.
+    """
+    start = packed >> 32
+    size = min((packed & (WHOLE | END)) - start, _CACHED_BYTES + 1)
+    head, tail = short_text(data, start, size & _CACHED_BYTES)
+    tail |= size << _LENGTH_AT
+    line = shift_right(wrapping_product(head ^ tail, _GOLDEN), 64 - _LINE_BITS)
+    return head, tail, 2 * _ENTRY * line
 
 
 @inline
 def recall(cache: Longs, head: int, tail: int, line: int, ids: Ids, n: int) -> int:
     """Put the word's ids at n, and return their number, or -1. May spoil CACHED_IDS ids."""
     entry = choose(cache[line] == head, line, line + _ENTRY)
-    if (cache[entry] ^ head) | (cache[entry + 1] ^ tail) << 64 - _COUNT_AT:
+    count = cache[entry + 1] ^ tail
+    if (cache[entry] ^ head) | count << 64 - _COUNT_AT:
         return -1
     copy_16_bytes(cache, entry + 2, ids, n)
-    return shift_right(cache[entry + 1], _COUNT_AT)
+    return shift_right(count, _COUNT_AT)
 
 
 @inline
 def remember(cache: Longs, data: Bytes, packed: int, ids: Ids, first: int, end: int) -> None:
-    head, tail, line = key_of(cache, data, packed)
-    if not tail & NOT_CACHED and end - first <= CACHED_IDS:
+    head, tail, line = key_of(data, packed)
+    if tail >> _LENGTH_AT <= _CACHED_BYTES and end - first <= CACHED_IDS:
         if cache[line] != head:
             copy_16_bytes(cache, line, cache, line + _ENTRY)
             copy_16_bytes(cache, line + 2, cache, line + _ENTRY + 2)

@@ -14,7 +14,9 @@ F = TypeVar("F")
 
 GROUP = 256  # The most words that a model is given at once.
 # BPE's record of a word: its cells, and the merge that it is about to make.
-_MERGING = np.dtype([(name, np.int32) for name in ("first", "count", "at", "rank")], align=True)
+_MERGING = np.dtype(
+    [(name, np.int32) for name in ("first", "count", "at", "right", "rank")], align=True
+)
 _ENCODERS: dict[type, Any] = {}
 
 

@@ -17,6 +17,16 @@ from tokenizer_core.kernels.machine import (
 )
 from tokenizer_core.kernels.spans import END, WHOLE
 from tokenizer_core.kernels.utf8 import entry_at
+from tokenizer_core.text.characters import (
+    ANY,
+    BERT_ALONE,
+    BLANK,
+    LETTER,
+    NUMBER,
+    PYTHON_SPACE,
+    SPACE,
+    WORD,
+)
 
 WINDOW = 64
 
@@ -79,22 +89,20 @@ def between(data: Bytes, base: int, first: int, last: int) -> int:
 
 
 @inline
-def _ascii_members(table: Array, data: Bytes, base: int, wanted: int) -> int:
-    """To every class, the ASCII characters of each of these groups are alike."""
+def _ascii_members(data: Bytes, base: int, wanted: int) -> int:
+    """As `characters.classes` has them, spelt out so that unwanted groups are compiled away."""
     letters = between(data, base, 0x41, 0x5A) | between(data, base, 0x61, 0x7A)
     digits, underscores = between(data, base, 0x30, 0x39), between(data, base, 0x5F, 0x5F)
-    symbols = between(data, base, 0x21, 0x7E) & ~(letters | digits | underscores)
-    spaces, separators = between(data, base, 0x09, 0x0D), between(data, base, 0x1C, 0x1F)
-    controls = between(data, base, 0, 0x1B) & ~spaces | between(data, base, 0x7F, 0x7F)
+    symbols = between(data, base, 0x21, 0x7E) & ~(letters | digits)
     return (
-        (letters if table[0x41] & wanted else 0)
-        | (digits if table[0x30] & wanted else 0)
-        | (underscores if table[0x5F] & wanted else 0)
-        | (symbols if table[0x21] & wanted else 0)
-        | (between(data, base, 0x20, 0x20) if table[0x20] & wanted else 0)
-        | (spaces if table[0x09] & wanted else 0)
-        | (separators if table[0x1C] & wanted else 0)
-        | (controls if table[0] & wanted else 0)
+        (letters if wanted & (LETTER | WORD) else 0)
+        | (digits if wanted & (NUMBER | WORD) else 0)
+        | (underscores if wanted & WORD else 0)
+        | (symbols if wanted & BERT_ALONE else 0)
+        | (between(data, base, 0x20, 0x20) if wanted & (SPACE | PYTHON_SPACE | BLANK) else 0)
+        | (between(data, base, 0x09, 0x0D) if wanted & (SPACE | PYTHON_SPACE) else 0)
+        | (between(data, base, 0x1C, 0x1F) if wanted & PYTHON_SPACE else 0)
+        | (between(data, base, 0, 0x7F) if wanted & ANY else 0)
     )
 
 
@@ -104,9 +112,9 @@ def classify(
 ) -> tuple[int, int, int, int, int]:
     """The window's size in whole characters; their first bytes; the members of three classes."""
     size = min(end - base, WINDOW)
-    a = _ascii_members(table, data, base, first)
-    b = _ascii_members(table, data, base, second)
-    c = _ascii_members(table, data, base, third)
+    a = _ascii_members(data, base, first)
+    b = _ascii_members(data, base, second)
+    c = _ascii_members(data, base, third)
     leads = between(data, base, 0xC0, 0xFF) & below(size)
     while leads:
         bit = trailing_zeros(leads)
