@@ -25,6 +25,7 @@ from tokenizer_core.models.encoder import Encoder, Request, ShortEncoder
 from tokenizer_core.models.model import Model
 from tokenizer_core.models.nbest import best_of
 from tokenizer_core.models.offsets import ShortLocator, Unit, encode_with_offsets
+from tokenizer_core.models.spelling import Spelling
 from tokenizer_core.text.segmented import Segmented
 from tokenizer_core.text.splitting import SHORT_TEXT
 
@@ -54,7 +55,7 @@ class Tokenizer:
         self.model = model
         self.vocab_size = len(model.tokens)
         self.unk_id, self.bos_id, self.eos_id = model.unk_id, model.bos_id, model.eos_id
-        self._decoders: dict[bool, Decoder] = {}
+        self._spelling = Spelling(model)
         self._thread = threading.local()
         self._is_rewritten = bool(model.rules.steps) or model.rules.name == "raw"
         self._short_text = -1 if model.verbatim_ids else SHORT_TEXT
@@ -62,7 +63,7 @@ class Tokenizer:
     @cached_property
     def encoder(self) -> Encoder:
         """Built on first use, so that training and saving do not pay for its tables."""
-        return Encoder(self.model)
+        return Encoder(self.model, self._spelling)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Tokenizer, (self.model,)
@@ -104,7 +105,7 @@ class Tokenizer:
     def id_to_token(self, token_id: int) -> str:
         if not 0 <= token_id < self.vocab_size:
             raise UnknownIdError.among(token_id, self.vocab_size)
-        return self.encoder.spelling.readable[token_id]
+        return self._spelling.readable[token_id]
 
     def token_to_id(self, token: str) -> int | None:
         """The id of a token as `tokenize` spells it, or None."""
@@ -112,7 +113,7 @@ class Tokenizer:
 
     @cached_property
     def _readable_ids(self) -> dict[str, int]:
-        tokens = self.encoder.spelling.readable
+        tokens = self._spelling.readable
         ids = {token: i for i, token in enumerate(tokens)}
         return ids | {tokens[i]: i for i in self.model.fixed_ids}
 
@@ -133,7 +134,7 @@ class Tokenizer:
         return self.encoder.splitter.normaliser.text(text)
 
     def tokenize(self, text: str, **options: Any) -> list[str]:
-        return list(map(self.encoder.spelling.readable.__getitem__, self.encode(text, **options)))
+        return list(map(self._spelling.readable.__getitem__, self.encode(text, **options)))
 
     def encode_with_offsets(
         self, text: str, unit: Unit = "char", *, allow_special: bool = False
@@ -203,19 +204,23 @@ class Tokenizer:
         request = Request(frame[0], frame[1], bool(allow_special), sampling)
         return request if seeds is None else request._replace(seeds=seeds)
 
-    def _decoder(self, skip_special: bool) -> Decoder:
-        if skip_special not in self._decoders:
-            self._decoders[skip_special] = Decoder(self.encoder.spelling, skip_special)
-        return self._decoders[skip_special]
+    @cached_property
+    def _decoder(self) -> Decoder:
+        return Decoder(self._spelling, skip_special=False)
+
+    @cached_property
+    def _plain_decoder(self) -> Decoder:
+        return Decoder(self._spelling, skip_special=True)
 
     def decode(self, ids: Iterable[int], *, skip_special: bool = False) -> str:
-        return self._decoder(skip_special).decode(ids)
+        return (self._plain_decoder if skip_special else self._decoder).decode(ids)
 
     def decode_batch(
         self, ids: Any, *, skip_special: bool = False, workers: int | None = None
     ) -> pl.Series:
         """A text for each list of ids."""
-        return to_series("text", self._decoder(skip_special).decode_column(ids, workers))
+        decoder = self._plain_decoder if skip_special else self._decoder
+        return to_series("text", decoder.decode_column(ids, workers))
 
     def decode_stream(self, *, skip_special: bool = False) -> DecodeStream:
-        return DecodeStream(self._decoder(skip_special))
+        return DecodeStream(self._plain_decoder if skip_special else self._decoder)

@@ -13,11 +13,13 @@ from benchmarks.jobs.case import Case
 module, name, text, model, options = sys.argv[1:]
 job = getattr(importlib.import_module(f"benchmarks.jobs.{module}"), name)
 work = job(Case(text, model), **json.loads(options))
+work, size = work if isinstance(work, tuple) else (work, int)
 touch_memory()
 gc.collect()
 gc.freeze()
 start = time.perf_counter()
-produced = work()
+output = work()
 seconds = time.perf_counter() - start
+produced = size(output)
 peak = megabytes(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
 print(json.dumps({"seconds": seconds, "megabytes": peak, "produced": int(produced)}))

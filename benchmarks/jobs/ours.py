@@ -22,7 +22,7 @@ def warm_reader(case):
 def cut(case, workers, column=True):
     segmenter, lines = Segmenter("jieba"), pl.Series(case.lines) if column else case.lines
     segmenter.cut_batch(WARM_UP)
-    return lambda: total(segmenter.cut_batch(lines, workers))
+    return lambda: segmenter.cut_batch(lines, workers), total
 
 
 def cut_one(case):
@@ -45,7 +45,7 @@ def loaded(case, **options):
 
 def encode(case, column=True, **options):
     tokenizer, texts = loaded(case, **options), pl.Series(case.lines) if column else case.lines
-    return lambda: total(tokenizer.encode_batch(texts, **options))
+    return lambda: tokenizer.encode_batch(texts, **options), total
 
 
 def encode_one(case):

@@ -8,6 +8,10 @@ from benchmarks.jobs.case import VOCAB_SIZE, WARM_UP, one_by_one
 PLAIN = {"add_special_tokens": False}
 
 
+def total(rows):
+    return sum(map(len, rows))
+
+
 def rjieba_cut(case, one=False):
     import rjieba
 
@@ -78,7 +82,7 @@ def compiled(case):
 
 def tokenizers_encode(case):
     peer, lines = compiled(case), case.lines
-    return lambda: sum(map(len, peer.encode_batch(lines, **PLAIN)))
+    return lambda: peer.encode_batch(lines, **PLAIN), total
 
 
 def tokenizers_encode_one(case):
@@ -112,12 +116,12 @@ def gigatoken_encode(case, given="list"):
     awkward.count(peer.encode_batch(WARM_UP))
     if given == "file":
         source = gigatoken.TextFileSource([str(case.text)], separator=b"\n")
-        return lambda: len(awkward.flatten(peer.encode_files(source)))
+        return lambda: peer.encode_files(source), awkward.count
     if given == "bytes":
         texts = gigatoken.BytesSource(case.text.read_bytes(), b"\n")
     else:
         texts = awkward.Array(case.lines) if given == "column" else case.lines
-    return lambda: len(awkward.flatten(peer.encode_batch(texts)))
+    return lambda: peer.encode_batch(texts), awkward.count
 
 
 def tokie_encode(case, file=False):
@@ -138,9 +142,9 @@ def nanotoken_encode(case, file=False):
     peer.encode_batch(WARM_UP)
     if file:
         source = nanotoken.TextFileSource(str(case.text), separator="\n")
-        return lambda: peer.encode_files(source, **PLAIN).lengths.sum()
+        return lambda: len(peer.encode_files(source, **PLAIN).ids)
     lines = case.lines
-    return lambda: peer.encode_batch(lines, **PLAIN).lengths.sum()
+    return lambda: len(peer.encode_batch(lines, **PLAIN).ids)
 
 
 def sentencepiece_encode(case, **options):
@@ -148,7 +152,7 @@ def sentencepiece_encode(case, **options):
 
     peer, lines = sentencepiece.SentencePieceProcessor(case.proto), case.lines
     peer.encode_as_numpy(WARM_UP)
-    return lambda: sum(map(len, peer.encode_as_numpy(lines, **options)))
+    return lambda: peer.encode_as_numpy(lines, **options), total
 
 
 def plain_vocab(lines):

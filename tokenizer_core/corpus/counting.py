@@ -8,8 +8,9 @@ import polars as pl
 from tokenizer_core.corpus.texts import TextSource, source_settings
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.kernels.arrays import Array
-from tokenizer_core.kernels.lexicon import Lexicon, count_parts
+from tokenizer_core.kernels.lexicon import Lexicon
 from tokenizer_core.kernels.strings import Strings, Texts, batches
+from tokenizer_core.kernels.tallying import count_parts
 from tokenizer_core.text.dictionary import rules_of
 from tokenizer_core.text.segmented import count_frame
 from tokenizer_core.text.segmenter import Segmenter
@@ -36,8 +37,7 @@ def rank(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def count_source(texts: TextSource, segmenter: Segmenter, workers: int | None) -> pl.DataFrame:
-    lexicon = count_parts(segmenter.count_into, texts, workers)
-    return rank(count_frame(lexicon.words, lexicon.counts))
+    return count_frame(*count_parts(segmenter.count_into, texts, workers))
 
 
 def count_words(

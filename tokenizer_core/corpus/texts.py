@@ -25,7 +25,7 @@ class TextSource:
     """The documents in parts small enough to stay in the caches, as often as they are asked for."""
 
     def __init__(
-        self, source: Any, settings: ReadingSettings, workers: int | None, part_bytes: int = 1 << 20
+        self, source: Any, settings: ReadingSettings, workers: int | None, part_bytes: int = 1 << 21
     ) -> None:
         if isinstance(source, str | PathLike):
             source = [source]

@@ -16,7 +16,7 @@ Hashes = NDArray[np.uint64]
 Floats = NDArray[np.float64]
 Array = NDArray[Any]
 
-CACHE_LINE = 64
+_CACHE_LINE, _HUGE_PAGE = 64, 1 << 21
 _SCRATCH = threading.local()
 _SLAB_BYTES = 1 << 26
 _KEPT_ITEMS = 1 << 22
@@ -49,7 +49,7 @@ class Slab(threading.local):
     @staticmethod
     def for_batches(count: int, dtype: Any) -> "Slab | None":
         """A small result should not hold on to a huge page."""
-        return Slab(dtype) if count > 8 else None
+        return Slab(dtype) if count > 16 else None
 
     def room(self, size: int) -> Array:
         if len(self._free) < size:
@@ -90,8 +90,14 @@ def with_room(array: Array, used: int, needed: int) -> Array:
     return larger
 
 
-def aligned_zeros(size: int) -> Longs:
-    """Starts on a cache line, so that no slot of a table lies across two."""
-    spare = np.zeros(size + CACHE_LINE // 8, np.int64)
-    skip = -spare.ctypes.data % CACHE_LINE // 8
-    return spare[skip : skip + size]
+def aligned_zeros(size: int, dtype: Any = np.int64) -> Array:
+    """Starts on a cache line, so that no slot of a table lies across two; or on a huge page.
+
+    Written now, since a page that is read first and written later faults twice.
+    """
+    size *= np.dtype(dtype).itemsize
+    unit = _HUGE_PAGE if size >= _HUGE_PAGE else _CACHE_LINE
+    spare = np.empty(size + unit, np.uint8)
+    zeros = spare[-spare.ctypes.data % unit :][:size]
+    zeros.fill(0)
+    return zeros.view(dtype)

@@ -1,9 +1,6 @@
 """The hash table that numbers distinct words in order of first appearance, and counts them."""
 
-import threading
-from collections import defaultdict
-from collections.abc import Callable, Iterable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,10 +10,8 @@ from tokenizer_core.kernels.jit import inline, kernel, routine
 from tokenizer_core.kernels.machine import prefetch
 from tokenizer_core.kernels.spans import END, bounds, spans_between
 from tokenizer_core.kernels.strings import Strings, batch_bounds
-from tokenizer_core.kernels.threads import ordered_map
 from tokenizer_core.kernels.utf8 import bytes_at, copy_bytes, short_text
 
-T = TypeVar("T")
 _INLINE = 11  # A word of up to this many bytes is compared in its slot, with no second cache miss.
 _LONG = _INLINE + 1 << 24  # The tail of any longer word.
 _AHEAD = 128  # Slots are prefetched this many words at a time.
@@ -200,34 +195,6 @@ class Lexicon:
             with_room(offsets, self.size + 1, needed + 1),
             with_room(counts, self.size, needed),
         )
-
-
-def count_parts(
-    count: Callable[[T, Lexicon], None], parts: Iterable[T], workers: int | None
-) -> Lexicon:
-    """Count the parts on threads, into the lexicon that one pass over them in order would give.
-
-    Each thread keeps one lexicon for all its parts, so a common word is merged once a thread.
-    """
-    own: dict[int, Lexicon] = defaultdict(Lexicon)
-
-    def new_words(part: T) -> tuple[Lexicon, int, int]:
-        lexicon = own[threading.get_ident()]
-        before = lexicon.size
-        count(part, lexicon)
-        return lexicon, before, lexicon.size
-
-    runs = list(ordered_map(new_words, parts, workers))
-    if len(own) == 1:
-        return runs[0][0]
-    whole = Lexicon()
-    for lexicon in own.values():
-        lexicon.table = lexicon.table._replace(slots=whole.table.slots)  # Frees them.
-    whole._make_room(max((lexicon.size for lexicon in own.values()), default=0), 0)
-    for lexicon, first, last in runs:
-        some = Strings.of(lexicon.table.data, lexicon.table.offsets[first : last + 1])
-        whole.add(some, lexicon.counts[first:last])
-    return whole
 
 
 def _spanned(words: Strings, first: int, last: int) -> tuple[Bytes, Longs]:

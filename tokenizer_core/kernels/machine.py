@@ -16,7 +16,7 @@ LANE_BITS = 5
 LANES = 1 << LANE_BITS
 
 
-def _operation(emit: Callable[..., Any]) -> Any:
+def operation(emit: Callable[..., Any]) -> Any:
     """Make `emit(builder, ...)` callable in kernels. An array arrives as its data pointer."""
 
     def signature_and_code(*kinds: Any) -> Any:
@@ -34,7 +34,6 @@ def _operation(emit: Callable[..., Any]) -> Any:
         return types.int64(*kinds), generate
 
     by_arity = {
-        0: lambda _: signature_and_code(),
         1: lambda _, a: signature_and_code(a),
         2: lambda _, a, b: signature_and_code(a, b),
         3: lambda _, a, b, c: signature_and_code(a, b, c),
@@ -43,7 +42,7 @@ def _operation(emit: Callable[..., Any]) -> Any:
     return intrinsic(by_arity[emit.__code__.co_argcount - 1])
 
 
-def _pointer(builder: Any, array: Any, at: Any, kind: Any) -> Any:
+def pointer(builder: Any, array: Any, at: Any, kind: Any) -> Any:
     return builder.bitcast(builder.gep(array, [at]), kind.as_pointer())
 
 
@@ -52,48 +51,42 @@ def _call(builder: Any, name: str, result: Any, *operands: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), operands)
 
 
-@_operation
-def keep_apart(builder: Any) -> None:
-    """Never inline the calling function, so that its loop has all the registers."""
-    builder.function.attributes.add("noinline")
-
-
-@_operation
+@operation
 def load_8_bytes(builder: Any, array: Any, at: Any) -> Any:
-    return builder.load(_pointer(builder, array, at, I64), align=1)
+    return builder.load(pointer(builder, array, at, I64), align=1)
 
 
-@_operation
+@operation
 def store_8_bytes(builder: Any, array: Any, at: Any, value: Any) -> None:
-    builder.store(value, _pointer(builder, array, at, I64), align=1)
+    builder.store(value, pointer(builder, array, at, I64), align=1)
 
 
-@_operation
+@operation
 def prefetch(builder: Any, array: Any, at: Any) -> None:
     """Harmless at any address."""
-    address = _pointer(builder, array, at, I8)
+    address = pointer(builder, array, at, I8)
     _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, I32(0), I32(3), I32(1))
 
 
-@_operation
+@operation
 def trailing_zeros(builder: Any, value: Any) -> Any:
     return builder.cttz(value, I1(0))
 
 
-@_operation
+@operation
 def shift_right(builder: Any, value: Any, bits: Any) -> Any:
     """Shifts zeros in, where >> would copy the sign."""
     return builder.lshr(value, bits)
 
 
-@_operation
+@operation
 def folded_product(builder: Any, a: Any, b: Any) -> Any:
     """The two halves of the 128-bit product, xored."""
     product = builder.mul(builder.zext(a, I128), builder.zext(b, I128))
     return builder.trunc(builder.xor(product, builder.lshr(product, I128(64))), I64)
 
 
-@_operation
+@operation
 def choose(builder: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
     """A conditional that LLVM may not turn into a branch."""
     choice = builder.select(builder.trunc(condition, I1), chosen, otherwise)
@@ -101,23 +94,18 @@ def choose(builder: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
     return choice
 
 
-@_operation
+@operation
 def wrapping_sum(builder: Any, a: Any, b: Any) -> Any:
     """With +, numba lets LLVM assume that there is no overflow."""
     return builder.add(a, b)
 
 
-@_operation
-def wrapping_product(builder: Any, a: Any, b: Any) -> Any:
-    return builder.mul(a, b)
-
-
-@_operation
+@operation
 def highest_bit(builder: Any, value: Any) -> Any:
     return builder.sub(I64(63), builder.ctlz(value, I1(0)))
 
 
-@_operation
+@operation
 def bit_count(builder: Any, value: Any) -> Any:
     return builder.ctpop(value)
 
@@ -127,22 +115,22 @@ def _spread(builder: Any, value: Any, vector: Any) -> Any:
     return builder.shuffle_vector(one, one, ir.VectorType(I32, vector.count)(None))
 
 
-@_operation
+@operation
 def bytes_between(builder: Any, data: Any, at: Any, first: Any, last: Any) -> Any:
     """A bit for each of the 64 bytes from `at`: whether its value is from `first` to `last`."""
     vector = ir.VectorType(I8, 64)
-    values = builder.load(_pointer(builder, data, at, vector), align=1)
+    values = builder.load(pointer(builder, data, at, vector), align=1)
     shifted = builder.sub(values, _spread(builder, first, vector))
     width = _spread(builder, builder.sub(last, first), vector)
     return builder.bitcast(builder.icmp_unsigned("<=", shifted, width), I64)
 
 
-@_operation
+@operation
 def least_lane(builder: Any, ints: Any, at: Any, count: Any) -> Any:
     """The least value x LANES + lane among the first `count` of the LANES int32 from `at`."""
     vector = ir.VectorType(I32, LANES)
     lanes = vector(list(range(LANES)))
-    values = builder.load(_pointer(builder, ints, at, vector), align=4)
+    values = builder.load(pointer(builder, ints, at, vector), align=4)
     keys = builder.or_(builder.shl(values, vector([LANE_BITS] * LANES)), lanes)
     counted = builder.icmp_signed("<", lanes, _spread(builder, count, vector))
     keys = builder.select(counted, keys, vector([-1] * LANES))
@@ -152,10 +140,10 @@ def least_lane(builder: Any, ints: Any, at: Any, count: Any) -> Any:
 def _copy_of(size: int) -> Any:
     def copy(builder: Any, source: Any, start: Any, target: Any, at: Any) -> None:
         vector = ir.VectorType(I8, size)
-        values = builder.load(_pointer(builder, source, start, vector), align=1)
-        builder.store(values, _pointer(builder, target, at, vector), align=1)
+        values = builder.load(pointer(builder, source, start, vector), align=1)
+        builder.store(values, pointer(builder, target, at, vector), align=1)
 
-    return _operation(copy)
+    return operation(copy)
 
 
 copy_16_bytes, copy_64_bytes = _copy_of(16), _copy_of(64)

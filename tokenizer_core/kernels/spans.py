@@ -9,6 +9,7 @@ import numpy as np
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.kernels.arrays import Longs, read_only
 from tokenizer_core.kernels.jit import inline, kernel
+from tokenizer_core.kernels.machine import prefetch
 
 _STRIDE = 32
 WHOLE = 1 << 31
@@ -37,6 +38,8 @@ def _find_firsts(spans: Longs, offsets: Longs, firsts: Longs) -> None:
     at = 0
     for document in range(len(offsets)):
         start = offsets[document] << 32
+        for line in range(8):  # Each search starts where the last one ended, so fetch ahead.
+            prefetch(spans, at + 8 * (_STRIDE + line))
         while at + _STRIDE <= len(spans) and spans[at + _STRIDE - 1] < start:
             at += _STRIDE
         before = 0

@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 
 Texts = Any  # A pl.Series, an Arrow array or a list of str; or Strings.
 
-BATCH_BYTES = 1 << 19  # With its spans and ids, a batch stays in a core's own cache.
+BATCH_BYTES = 1 << 20  # Enough to outweigh Python, and little enough for the caches.
+_LEAST_BATCHES = 8
 
 
 class Strings(NamedTuple):
@@ -126,23 +127,26 @@ def batch_bounds(offsets: Longs, size: int) -> list[tuple[int, int]]:
     return list(pairwise([0, *sorted(set(cuts.tolist()) - {rows}), rows]))
 
 
-def batches(texts: Texts, size: int = BATCH_BYTES) -> list[tuple[int, Texts]]:
+def batches(texts: Texts, size: int | None = None) -> list[tuple[int, Texts]]:
     """Slices of about `size` bytes, each with its first row.
 
+    With no size, a small input is cut finer, so that it too keeps several threads busy.
     A Series or a list stays one, so that the copy into flat form happens on the worker's thread.
     """
     if _is_series(texts) and len(_column(texts)):
-        sizes = texts.str.len_bytes().to_numpy()
+        offsets = running_total(texts.str.len_bytes().to_numpy())
     elif isinstance(texts, list) and texts and isinstance(texts[0], str):
-        # A missing text has no length, and is refused with its batch.
-        sizes, size = np.fromiter(map(length_hint, texts), np.int64, len(texts)), size // 2
+        # A character has 1 to 3 bytes. A missing text has no length, and is refused with its batch.
+        offsets = 2 * running_total(np.fromiter(map(length_hint, texts), np.int64, len(texts)))
     else:
-        strings = Strings.from_texts(texts)
-        return [
-            (first, strings.rows(first, last))
-            for first, last in batch_bounds(strings.offsets, size)
-        ]
-    return [(first, texts[first:last]) for first, last in batch_bounds(running_total(sizes), size)]
+        texts = Strings.from_texts(texts)
+        offsets = texts.offsets
+    even = int(offsets[-1]) // _LEAST_BATCHES
+    size = size or min(max(even, BATCH_BYTES // _LEAST_BATCHES), BATCH_BYTES)
+    return [
+        (first, texts.rows(first, last) if isinstance(texts, Strings) else texts[first:last])
+        for first, last in batch_bounds(offsets, size)
+    ]
 
 
 def text_count(texts: Texts) -> int:

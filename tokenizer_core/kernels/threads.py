@@ -2,12 +2,15 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from itertools import pairwise
 from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
+_MOST_HELPERS = 256
 
 
 def cores() -> int:
@@ -33,3 +36,42 @@ def ordered_map(work: Callable[[T], R], items: Iterable[T], workers: int | None)
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+@cache
+def _helpers() -> ThreadPoolExecutor:
+    """They outlive a call, and so do their scratch arrays and word caches."""
+    return ThreadPoolExecutor(_MOST_HELPERS, "tokmill")
+
+
+os.register_at_fork(after_in_child=_helpers.cache_clear)
+
+
+def map_in_runs(work: Callable[[T], R], items: Sequence[T], workers: int | None) -> list[R]:
+    """Like map, where neighbours are alike: each thread has a run of them, so its caches stay warm.
+
+    A thread that has finished helps from the far end of the longest run.
+    """
+    count = max(min(workers or cores(), len(items)), 1)
+    edges = [len(items) * i // count for i in range(count + 1)]
+    runs = [deque(range(*pair)) for pair in pairwise(edges)]
+    results: dict[int, R] = {}
+
+    def drain(own: deque[int]) -> None:
+        try:
+            while any(runs):
+                try:
+                    index = own.popleft() if own else max(runs, key=len).pop()
+                except IndexError:  # Another thread took it.
+                    continue
+                results[index] = work(items[index])
+        finally:
+            for run in runs:
+                run.clear()
+
+    helping = [_helpers().submit(drain, run) for run in runs[1:]]
+    drain(runs[0])
+    for future in helping:
+        if not future.cancel():
+            future.result()
+    return [results[index] for index in range(len(items))]

@@ -9,12 +9,10 @@ the rank of its pair with the next symbol. A GAP cell comes before each word.
 
 from typing import NamedTuple
 
-from numba import int64
-
 from tokenizer_core.kernels.arrays import Array, Bytes, Ids, Ints, Longs
 from tokenizer_core.kernels.hashing import mix
 from tokenizer_core.kernels.jit import inline, routine
-from tokenizer_core.kernels.machine import LANES, choose, keep_apart, prefetch
+from tokenizer_core.kernels.machine import LANES, choose, prefetch
 from tokenizer_core.kernels.spans import END, bounds
 from tokenizer_core.kernels.tournament import NEVER, build, refresh, room_for_levels, winner
 from tokenizer_core.kernels.trie import NONE, Trie, exact_key
@@ -84,10 +82,15 @@ def _slot(pairs: Pairs, left: int, right: int) -> int:
 
 
 @inline
+def _rank_in(pairs: Pairs, slot: int, left: int) -> int:
+    rank = pairs.slots[slot] - (left << 32)
+    return choose(rank >> 32 == 0, rank, NEVER)
+
+
+@inline
 def pair_rank(pairs: Pairs, left: int, right: int) -> int:
     """NEVER if they do not merge, as with a GAP on either side."""
-    rank = pairs.slots[_slot(pairs, left, right)] - (left << 32)
-    return choose(rank >> 32 == 0, rank, NEVER)
+    return _rank_in(pairs, _slot(pairs, left, right), left)
 
 
 @inline
@@ -129,7 +132,6 @@ def _spell_stretch(
 
 @routine
 def _rank_all(pairs: Pairs, work: Work, cells: int, count: int) -> None:
-    keep_apart()
     symbols = work.symbols
     for cell in range(cells):
         work.keys[cell], work.links[cell] = pair_rank(pairs, symbols[cell], symbols[cell + 1]), 1
@@ -140,7 +142,6 @@ def _rank_all(pairs: Pairs, work: Work, cells: int, count: int) -> None:
 @routine
 def _choose_merges(merged: Ints, keys: Ints, words: Array, count: int) -> int:
     """Note each word's next merge, and keep only the words that have one."""
-    keep_apart()
     kept = 0
     for i in range(count):
         first, cells = words[i]["first"], words[i]["count"]
@@ -153,33 +154,39 @@ def _choose_merges(merged: Ints, keys: Ints, words: Array, count: int) -> int:
 
 
 @routine
-def _merge(
-    pairs: Pairs, merged: Ints, symbols: Ints, lengths: Ints, keys: Ints, words: Array
-) -> None:
-    keep_apart()
+def _merge(pairs: Pairs, merged: Ints, symbols: Ints, lengths: Ints, words: Array) -> None:
+    """Make each word's merge, and start fetching the two pairs that it forms."""
     for word in words:
         at, token = word["at"], merged[word["rank"]]
-        right = at + lengths[at]
-        after = right + lengths[right]
-        symbols[at], symbols[right], keys[right] = token, _GAP, NEVER
+        left, right = at - lengths[at - 1], at + lengths[at]
+        after, before = right + lengths[right], symbols[left]
+        left_slot, right_slot = _slot(pairs, before, token), _slot(pairs, token, symbols[after])
+        prefetch(pairs.slots, left_slot)
+        prefetch(pairs.slots, right_slot)
+        symbols[at], symbols[right] = token, _GAP
         lengths[at] = lengths[after - 1] = after - at
-        prefetch(pairs.slots, _slot(pairs, symbols[at - lengths[at - 1]], token))
-        prefetch(pairs.slots, _slot(pairs, token, symbols[after]))
-        word["right"] = right
+        word["left"], word["right"] = left, right
+        word["left slot"], word["right slot"] = left_slot, right_slot
+
+
+@routine
+def _rank_new(pairs: Pairs, symbols: Ints, keys: Ints, words: Array) -> None:
+    longest = 0
     for word in words:
-        at = word["at"]
-        left, token, following = at - lengths[at - 1], symbols[at], symbols[at + lengths[at]]
-        keys[left] = pair_rank(pairs, symbols[left], token)
-        keys[at] = pair_rank(pairs, token, following)
+        left, at, right = word["left"], word["at"], word["right"]
+        left_rank = _rank_in(pairs, word["left slot"], symbols[left])
+        right_rank = _rank_in(pairs, word["right slot"], symbols[at])
+        keys[left], keys[at], keys[right] = left_rank, right_rank, NEVER
+        longest = max(longest, word["count"])
+    for word in words[: len(words) if longest > LANES else 0]:
         if word["count"] > LANES:
-            for cell in (left, int64(at), int64(word["right"])):
+            for cell in (word["left"], word["at"], word["right"]):
                 refresh(keys, word["first"], word["count"], cell)
 
 
 @encodes_words_for(Bpe)
 @routine
 def _encode(bpe: Bpe, data: Bytes, spans: Longs, work: Work, ids: Ids, ends: Longs) -> None:
-    keep_apart()
     symbols, keys, words = work.symbols, work.keys, work.merging
     # A document's draws go to its merges from left to right.
     most = 1 if work.sampling else len(words)
@@ -203,7 +210,8 @@ def _encode(bpe: Bpe, data: Bytes, spans: Longs, work: Work, ids: Ids, ends: Lon
                 keys[words[0]["at"]] = NEVER
                 refresh(keys, words[0]["first"], words[0]["count"], words[0]["at"])
             else:
-                _merge(bpe.pairs, bpe.merged, symbols, work.links, keys, words[:count])
+                _merge(bpe.pairs, bpe.merged, symbols, work.links, words[:count])
+                _rank_new(bpe.pairs, symbols, keys, words[:count])
 
         for i in range(cell):
             ids[n] = symbols[i]

@@ -3,6 +3,7 @@
 import codecs
 from collections.abc import Iterable
 from functools import cached_property
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -46,9 +47,9 @@ class Decoder:
     def joined(self, ids: Iterable[int]) -> bytes:
         if type(ids) is not list and hasattr(ids, "tolist"):
             ids = ids.tolist()
-        surfaces = self._surfaces
         try:
-            return b"".join([surfaces[i] for i in ids])
+            # Given a single key, itemgetter would not return a tuple.
+            return b"".join(itemgetter(0, 0, *ids)(self._surfaces)[2:])
         except KeyError as error:
             raise UnknownIdError.among(repr(error.args[0]), len(self._surfaces)) from None
 

@@ -8,18 +8,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tokenizer_core.kernels.arrays import Bytes, Ids, Ints, Longs, scratch
+from tokenizer_core.kernels.arrays import Array, Bytes, Ids, Ints, Longs, scratch
 from tokenizer_core.kernels.jit import inline, kernel, routine
-from tokenizer_core.kernels.machine import keep_apart, prefetch
+from tokenizer_core.kernels.machine import prefetch
 from tokenizer_core.kernels.spans import END, WHOLE, bounds
 from tokenizer_core.kernels.trie import NONE, Trie, exact_key
+from tokenizer_core.kernels.word_keys import HASHES, KEYS_AT_ONCE, make_keys
 from tokenizer_core.models.encoded import ID_SLACK, copy_ids
-from tokenizer_core.models.word_cache import CACHED_IDS, key_of, recall, remember
+from tokenizer_core.models.word_cache import CACHED_IDS, line_of, recall, remember
 from tokenizer_core.models.work import GROUP, Work, ask_model
 
-_AHEAD = 32  # A cache line is prefetched this many words before it is read.
-_BLOCK = 4096  # A block ends here, or with its GROUP-th missing word.
+_AHEAD = 128  # A cache line is prefetched this many words before it is read.
+_BLOCK = 16384  # A block ends here, or with its GROUP-th missing word.
 _MISS = 1 << 32
+# A missing word's key, its cache line, and how many found ids come before it.
+_MISSING = np.dtype([("head", "i8"), ("tail", "i8"), ("line", "i4"), ("place", "i4")], align=True)
 
 
 class Fixed(NamedTuple):
@@ -33,19 +36,19 @@ class Block(NamedTuple):
     keys: Longs
     marks: Longs  # By word: before it, the missing words x _MISS + the ids found.
     found_ids: Ids
-    missing: Longs  # Their spans,
-    places: Longs  # and how many found ids come before each.
+    spans: Longs  # Of the missing words.
+    missing: Array
     made_ids: Ids
     made_ends: Longs
 
     @staticmethod
     def of(size: int) -> "Block":
         return Block(
-            scratch("cache keys", 4 * _AHEAD, np.int64),
+            scratch("cache keys", 3 * KEYS_AT_ONCE + _AHEAD, np.int64),
             scratch("marks", _BLOCK + 1, np.int64),
             scratch("found ids", CACHED_IDS * _BLOCK + ID_SLACK, np.uint32),
-            scratch("missing", GROUP, np.int64),
-            scratch("places", GROUP, np.int64),
+            scratch("missing spans", GROUP, np.int64),
+            scratch("missing", GROUP, _MISSING),
             scratch("made ids", id_room(size, GROUP), np.uint32),
             scratch("made ends", GROUP + 1, np.int64),
         )
@@ -64,54 +67,56 @@ def fixed_id(fixed: Fixed, data: Bytes, packed: int) -> int:
 
 
 @inline
-def _prepare(cache: Longs, data: Bytes, packed: int, keys: Longs, word: int) -> None:
-    at = 4 * (word & _AHEAD - 1)
-    keys[at], keys[at + 1], keys[at + 2] = key_of(data, packed)
-    prefetch(cache, keys[at + 2])
-
-
-@routine
 def _copy_hits(
-    cache: Longs, block: Block, data: Bytes, spans: Longs, word: int, mark: int
+    cache: Longs, keys: Longs, marks: Longs, found_ids: Ids, word: int, end: int, mark: int
 ) -> tuple[int, int]:
-    """Append cached words' ids and list the others, up to a WHOLE word or a full list."""
-    keep_apart()
-    keys, last = block.keys, len(spans) - 1
-    for coming in range(word, min(word + _AHEAD, len(spans))):
-        _prepare(cache, data, spans[coming], keys, coming)
-    while word <= last:
-        block.marks[word], at = mark, 4 * (word & _AHEAD - 1)
-        count = recall(cache, keys[at], keys[at + 1], keys[at + 2], block.found_ids, mark & END)
+    """Append cached words' ids until one is missing."""
+    while word < end:
+        prefetch(cache, line_of(keys[HASHES + word + _AHEAD]))
+        line, marks[word] = line_of(keys[HASHES + word]), mark
+        count = recall(cache, keys[2 * word], keys[2 * word + 1], line, found_ids, mark & END)
         if count < 0:
-            if spans[word] & WHOLE or mark >> 32 == GROUP:
-                break
-            count = _list_missing(block, spans[word], mark)
-        if word + _AHEAD <= last:
-            _prepare(cache, data, spans[word + _AHEAD], keys, word)
+            break
         word, mark = word + 1, mark + count
     return word, mark
 
 
-@inline
-def _list_missing(block: Block, packed: int, mark: int) -> int:
-    block.missing[mark >> 32], block.places[mark >> 32] = packed, mark & END
-    return _MISS
-
-
-@inline
+@routine
 def _look_up(fixed: Fixed, cache: Longs, block: Block, data: Bytes, spans: Longs) -> int:
     """Fill the block from the first of the words, and return how many it took."""
-    word = mark = 0
-    while True:
-        word, mark = _copy_hits(cache, block, data, spans, word, mark)
-        block.marks[word] = mark
-        if word == len(spans) or mark >> 32 == GROUP:
-            return word
-        token = block.found_ids[mark & END] = fixed_id(fixed, data, spans[word])
-        word, mark = (
-            word + 1,
-            mark + (1 if token != NONE else _list_missing(block, spans[word], mark)),
-        )
+    keys, done, mark = block.keys, 0, 0
+    while done < len(spans) and mark >> 32 < GROUP:
+        some, marks, word = spans[done : done + KEYS_AT_ONCE], block.marks[done:], 0
+        make_keys(data, some, keys)
+        for coming in range(min(_AHEAD, len(some))):
+            prefetch(cache, line_of(keys[HASHES + coming]))
+        while mark >> 32 < GROUP:
+            word, mark = _copy_hits(cache, keys, marks, block.found_ids, word, len(some), mark)
+            if word == len(some):
+                break
+            token = fixed_id(fixed, data, some[word]) if some[word] & WHOLE else NONE
+            block.found_ids[mark & END], block.spans[mark >> 32] = token, some[word]
+            missing = block.missing[mark >> 32]
+            missing["head"], missing["tail"] = keys[2 * word], keys[2 * word + 1]
+            missing["line"], missing["place"] = line_of(keys[HASHES + word]), mark & END
+            word, mark = word + 1, mark + (_MISS if token == NONE else 1)
+        done += word
+    block.marks[done] = mark
+    return done
+
+
+@routine
+def _weave(
+    cache: Longs, block: Block, missing: int, found: int, caching: bool, ids: Ids, n: int
+) -> int:
+    copied = 0
+    for i in range(missing):
+        word, first, end = block.missing[i], block.made_ends[i], block.made_ends[i + 1]
+        n = copy_ids(block.found_ids, copied, word["place"], ids, n)
+        n, copied = copy_ids(block.made_ids, first, end, ids, n), word["place"]
+        if caching:
+            remember(cache, word["head"], word["tail"], word["line"], block.made_ids, first, end)
+    return copy_ids(block.found_ids, copied, found, ids, n)
 
 
 @kernel
@@ -143,18 +148,12 @@ def encode_words(
             end = firsts[document]
         taken = _look_up(fixed, cache, block, data, spans[word : min(end, word + _BLOCK)])
         missing, found = divmod(block.marks[taken], _MISS)
-        ask_model(tables, data, block.missing[:missing], work, block.made_ids, ends)
+        ask_model(tables, data, block.spans[:missing], work, block.made_ids, ends)
 
         done = word + taken == last
         while document < len(firsts) and (firsts[document] < word + taken or done):
             mark = block.marks[firsts[document] - word]
             offsets[document], document = n + (mark & END) + ends[mark >> 32], document + 1
-        copied = 0
-        for i in range(missing):
-            n = copy_ids(block.found_ids, copied, block.places[i], ids, n)
-            n, copied = copy_ids(block.made_ids, ends[i], ends[i + 1], ids, n), block.places[i]
-            if not work.sampling:
-                remember(cache, data, block.missing[i], block.made_ids, ends[i], ends[i + 1])
-        n, word = copy_ids(block.found_ids, copied, found, ids, n), word + taken
+        n, word = _weave(cache, block, missing, found, not work.sampling, ids, n), word + taken
         if done:
             return n

@@ -1,6 +1,7 @@
 """A model's tables, and the ways from text or segmented words to its ids."""
 
-from collections.abc import Callable, Iterator
+import threading
+from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from tokenizer_core.kernels.arrays import Array, Ids, Longs, Slab, scratch
 from tokenizer_core.kernels.jit import entry_point
 from tokenizer_core.kernels.spans import first_spans, spans_between
 from tokenizer_core.kernels.strings import BATCH_BYTES, Strings, Texts, batches, text_count
-from tokenizer_core.kernels.threads import ordered_map
+from tokenizer_core.kernels.threads import map_in_runs
 from tokenizer_core.kernels.trie import build_trie
 from tokenizer_core.models.bpe_tables import bpe_tables
 from tokenizer_core.models.driver import Block, Fixed, encode_words, id_room
@@ -21,7 +22,7 @@ from tokenizer_core.models.nbest import sample_among_best
 from tokenizer_core.models.spelling import Spelling
 from tokenizer_core.models.unigram import unigram_tables
 from tokenizer_core.models.whole_words import WordIds, gather, keep_chances
-from tokenizer_core.models.word_cache import new_cache
+from tokenizer_core.models.word_cache import empty_cache, new_cache
 from tokenizer_core.models.wordpiece import wordpiece_tables
 from tokenizer_core.models.work import Work
 from tokenizer_core.settings.tokenizing import WHOLE_WORD
@@ -29,7 +30,6 @@ from tokenizer_core.text.normalising import splice
 from tokenizer_core.text.segmented import Segmented
 from tokenizer_core.text.splitting import ShortSplitter, Words, matching_pass, splitter_for
 
-_FEW_BATCHES = 3
 _NO_SEEDS = np.empty(0, np.int64)
 _SUBWORD_TABLES: dict[str, Callable[[Spelling], Any]] = {
     "bpe": bpe_tables,
@@ -61,8 +61,8 @@ def with_space_before(texts: Strings, wanted: Array) -> Strings:
 class Encoder:
     """Safe to use from several threads."""
 
-    def __init__(self, model: Model) -> None:
-        self.model, self.spelling = model, Spelling(model)
+    def __init__(self, model: Model, spelling: Spelling | None = None) -> None:
+        self.model, self.spelling = model, spelling or Spelling(model)
         self.is_raw = model.rules.name == "raw"
         added = tuple(model.tokens[i] for i in model.added_ids)
         self.splitter = splitter_for(model.rules.model_copy(update={"whole": added}))
@@ -80,8 +80,14 @@ class Encoder:
             self.tables = self._word_ids.tables
         else:
             self.tables = _SUBWORD_TABLES[model.algorithm](self.spelling)
-        self._idle_caches: list[Longs] = []
-        self._empty_caches: list[Longs] = []
+        self._thread = threading.local()
+
+    @property
+    def cache(self) -> Longs:
+        """This thread's word cache."""
+        if not hasattr(self._thread, "cache"):
+            self._thread.cache = new_cache()
+        return self._thread.cache
 
     def split(self, texts: Strings, allow_special: bool = False) -> Words:
         if self.is_raw:
@@ -108,21 +114,13 @@ class Encoder:
                 tables = self.tables, self.fixed
                 return sample_among_best(*tables, words, seeds, sampling, ids, offsets)
             sampling = None
-        caches = self._empty_caches if sampling else self._idle_caches
-        try:
-            cache = caches.pop()
-        except IndexError:
-            cache = new_cache()
-        room = cache, Block.of(len(data)), Work.of(len(data), sampling and sampling.alpha)
-        size = encode_words(
+        work = Work.of(len(data), sampling and sampling.alpha)
+        room = empty_cache() if sampling else self.cache, Block.of(len(data)), work
+        return encode_words(
             self.tables, self.fixed, *room, data, spans, firsts, seeds, ids, offsets
         )
-        caches.append(cache)
-        return size
 
-    def encode_texts(
-        self, texts: Texts, request: Request, workers: int | None
-    ) -> Iterator[Encoded]:
+    def encode_texts(self, texts: Texts, request: Request, workers: int | None) -> list[Encoded]:
         def encode(batch: tuple[int, Texts]) -> Encoded:
             words = self.split(Strings.from_texts(batch[1]), request.allow_special)
             return self.encode_words(words, request.from_row(batch[0]), slab)
@@ -130,8 +128,7 @@ class Encoder:
         self._check(request, text_count(texts))
         work = batches(texts)
         slab = Slab.for_batches(len(work), np.uint32)
-        # Another thread would first have to fill a cache of its own.
-        return ordered_map(encode, work, workers if len(work) > _FEW_BATCHES else 1)
+        return map_in_runs(encode, work, workers)
 
     def encode_segmented(self, corpus: Segmented, request: Request, workers: int | None) -> Encoded:
         """The ids of non-empty documents, which the model's own training rules segmented."""
@@ -144,7 +141,7 @@ class Encoder:
         def encode(batch: tuple[int, Segmented]) -> Encoded:
             return self.encode_words(self._words_of(batch[1]), request.from_row(batch[0]))
 
-        return Encoded.concatenate(ordered_map(encode, corpus.batches(BATCH_BYTES // 4), workers))
+        return Encoded.concatenate(map_in_runs(encode, corpus.batches(BATCH_BYTES // 4), workers))
 
     def _words_of(self, corpus: Segmented) -> Words:
         if self.model.rules.name in ("pattern", "raw"):
@@ -189,7 +186,7 @@ class ShortEncoder(ShortSplitter):
         tables = (
             encoder.tables,
             encoder.fixed,
-            new_cache(),
+            encoder.cache,
             Block.of(self.room),
             Work.of(self.room),
             self.data,
@@ -197,10 +194,11 @@ class ShortEncoder(ShortSplitter):
         )
         rest = self._firsts, _NO_SEEDS, self.ids, self._offsets
         self._encode = partial(entry_point(encode_words, *tables, *rest), *tables)
+        self._encode_one = partial(self._encode, *rest)
 
     def encode_words(self, firsts: Longs, offsets: Longs) -> int:
         return self._encode(firsts, _NO_SEEDS, self.ids, offsets)
 
     def encode(self, normal_text: str) -> list[int]:
         self._first_view[1] = self.split(normal_text)
-        return self._id_view[: self.encode_words(self._firsts, self._offsets)].tolist()
+        return self._id_view[: self._encode_one()].tolist()

@@ -1,5 +1,7 @@
 """A trained model as plain, checked data: what `model/tokmill.json` holds."""
 
+import re
+from itertools import chain
 from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -63,7 +65,7 @@ class Model(BaseModel):
         size, known = len(self.tokens), set(self.tokens)
         named = [self.unk_id, self.bos_id, self.eos_id, self.word_end_id]
         ids = [*self.fixed_ids, *(i for i in named if i is not None)]
-        ids += [i for merge in self.merges for i in merge]
+        ids += chain.from_iterable(self.merges)
         if ids and not 0 <= min(ids) <= max(ids) < size:
             raise ValueError("it names an id that it does not have")
         if len(known) < size or "" in known:
@@ -101,5 +103,8 @@ class Model(BaseModel):
             raise ValueError("only plain BPE can be byte-level")
         if not known >= letters:
             raise ValueError("a byte-level model needs all 256 bytes")
-        if not letters.issuperset("".join(known - {self.tokens[i] for i in self.fixed_ids})):
+        spelt = list(self.tokens)
+        for i in self.fixed_ids:
+            spelt[i] = ""
+        if re.search(f"[^{re.escape(''.join(letters))}]", "".join(spelt)):
             raise ValueError("a token is not spelt in byte letters")

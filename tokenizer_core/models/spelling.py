@@ -1,6 +1,8 @@
 """What each token of a model stands for in a text."""
 
 from functools import cached_property
+from itertools import count
+from operator import itemgetter
 
 import numpy as np
 
@@ -19,7 +21,7 @@ class Spelling:
 
     @cached_property
     def ids(self) -> dict[str, int]:
-        return {token: i for i, token in enumerate(self.model.tokens)}
+        return dict(zip(self.model.tokens, count()))
 
     @cached_property
     def byte_ids(self) -> list[int]:
@@ -34,7 +36,7 @@ class Spelling:
         model = self.model
         fixed = set(model.fixed_ids)
         if model.byte_level:  # An imported file may list a token of its own as added, too.
-            return fixed - {*self.byte_ids, *(merged for _, _, merged in model.merges)}
+            return fixed - {*self.byte_ids} - fixed.intersection(map(itemgetter(2), model.merges))
         return fixed.union(self.byte_ids)
 
     @cached_property

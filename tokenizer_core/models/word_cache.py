@@ -4,36 +4,32 @@ An entry is half a cache line: 15 bytes of a word, a byte for its length and its
 then four ids. A word may be in either half of its line. Longer words seldom repeat.
 """
 
-from tokenizer_core.kernels.arrays import Bytes, Ids, Longs, aligned_zeros
+from functools import cache
+
+from tokenizer_core.kernels.arrays import Ids, Longs, aligned_zeros
 from tokenizer_core.kernels.jit import inline
-from tokenizer_core.kernels.machine import choose, copy_16_bytes, shift_right, wrapping_product
-from tokenizer_core.kernels.spans import END, WHOLE
-from tokenizer_core.kernels.utf8 import short_text
+from tokenizer_core.kernels.machine import choose, copy_16_bytes, shift_right
+from tokenizer_core.kernels.word_keys import LONG
 
 CACHED_IDS = 4
-_CACHED_BYTES = 15
 _ENTRY = 4
 _LINE_BITS = 17
-_LENGTH_AT, _COUNT_AT = 56, 61
-_GOLDEN = 0x9E37_79B9_7F4A_7C15 - 2**64
+_COUNT_AT = 61
 
 
 def new_cache() -> Longs:
     return aligned_zeros(2 * _ENTRY << _LINE_BITS)
 
 
-@inline
-def key_of(data: Bytes, packed: int) -> tuple[int, int, int]:
-    """A word's head, its tail with its length, and its line.
+@cache
+def empty_cache() -> Longs:
+    """For sampling, which finds nothing in it and adds nothing."""
+    return new_cache()
 
-    Long words and WHOLE ones, which that bit makes look long, share a key that no entry has.
-    """
-    start = packed >> 32
-    size = min((packed & (WHOLE | END)) - start, _CACHED_BYTES + 1)
-    head, tail = short_text(data, start, size & _CACHED_BYTES)
-    tail |= size << _LENGTH_AT
-    line = shift_right(wrapping_product(head ^ tail, _GOLDEN), 64 - _LINE_BITS)
-    return head, tail, 2 * _ENTRY * line
+
+@inline
+def line_of(hashed: int) -> int:
+    return 2 * _ENTRY * shift_right(hashed, 64 - _LINE_BITS)
 
 
 @inline
@@ -48,11 +44,11 @@ def recall(cache: Longs, head: int, tail: int, line: int, ids: Ids, n: int) -> i
 
 
 @inline
-def remember(cache: Longs, data: Bytes, packed: int, ids: Ids, first: int, end: int) -> None:
-    head, tail, line = key_of(data, packed)
-    if tail >> _LENGTH_AT <= _CACHED_BYTES and end - first <= CACHED_IDS:
-        if cache[line] != head:
-            copy_16_bytes(cache, line, cache, line + _ENTRY)
-            copy_16_bytes(cache, line + 2, cache, line + _ENTRY + 2)
+def remember(cache: Longs, head: int, tail: int, line: int, ids: Ids, first: int, end: int) -> None:
+    """The word takes the first half of its line, and the one that was there the second."""
+    if tail != LONG and end - first <= CACHED_IDS:
+        older = choose(cache[line] != head, line + _ENTRY, line)
+        copy_16_bytes(cache, line, cache, older)
+        copy_16_bytes(cache, line + 2, cache, older + 2)
         cache[line], cache[line + 1] = head, tail | end - first << _COUNT_AT
         copy_16_bytes(ids, first, cache, line + 2)

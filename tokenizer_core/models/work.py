@@ -14,9 +14,8 @@ F = TypeVar("F")
 
 GROUP = 256  # The most words that a model is given at once.
 # BPE's record of a word: its cells, and the merge that it is about to make.
-_MERGING = np.dtype(
-    [(name, np.int32) for name in ("first", "count", "at", "right", "rank")], align=True
-)
+_FIELDS = "first", "count", "rank", "left", "at", "right", "left slot", "right slot"
+_MERGING = np.dtype([(name, np.int32) for name in _FIELDS], align=True)
 _ENCODERS: dict[type, Any] = {}
 
 

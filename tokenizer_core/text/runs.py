@@ -46,7 +46,7 @@ def split_runs(runs: Runs, data: Bytes, spans: Longs, count: int, out: Longs, wo
         if spans[i] & WHOLE:
             out[n], n, i = spans[i], n + 1, i + 1
             continue
-        base, closed, unseen = spans[i] >> 32, n, -1
+        base, first, closed, unseen = spans[i] >> 32, n, 0, -1
         i = join_spans(spans, i, count, work.cuts)
         end = spans[i - 1] & END
         # Each window after the first starts with the last character of the one before.
@@ -58,9 +58,9 @@ def split_runs(runs: Runs, data: Bytes, spans: Longs, count: int, out: Longs, wo
             cuts = leading | (leading << 1 if runs.alone else 0) | apart ^ apart << 1
             edges = (cuts | cuts_from(work.cuts, base) | kept ^ kept << 1) & firsts & unseen
             n = list_bits(edges & kept, base, out, n)
-            for k in range(list_bits(edges & kept << 1, base, work.ends, 0)):
-                out[closed], closed = span(out[closed], work.ends[k]), closed + 1
+            closed = list_bits(edges & kept << 1, base, work.ends, closed)
             base, unseen = end if base + size == end else base + highest_bit(firsts), -2
-        if closed < n:
-            out[closed] = span(out[closed], end)
+        work.ends[closed] = end
+        for word in range(first, n):
+            out[word] = span(out[word], work.ends[word - first])
     return n

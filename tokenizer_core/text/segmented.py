@@ -14,26 +14,14 @@ from tokenizer_core.kernels.arrays import (
     Ints,
     Longs,
     joined_offsets,
-    read_only,
     running_total,
 )
-from tokenizer_core.kernels.jit import kernel
 from tokenizer_core.kernels.lexicon import Lexicon
 from tokenizer_core.kernels.strings import Strings, arrow_numbers, batch_bounds
+from tokenizer_core.kernels.tallying import tally
 
 if TYPE_CHECKING:
     import polars as pl
-
-
-@kernel
-def _tally(references: Ints, counts: Longs, order: Ints) -> int:
-    """Count each word, and list the words in order of first appearance."""
-    seen = 0
-    for word in references:
-        order[seen] = word
-        seen += counts[word] == 0
-        counts[word] += 1
-    return seen
 
 
 def count_frame(words: Strings, counts: Longs) -> pl.DataFrame:
@@ -102,9 +90,7 @@ class Segmented:
 
     def tally(self) -> tuple[Longs, Ints]:
         """The count of each word of the lexicon, and those that occur by first appearance."""
-        size = self.lexicon.size
-        counts, order = np.zeros(size, np.int64), np.empty(size + 1, np.int32)
-        return counts, order[: _tally(read_only(self.references), counts, order)]
+        return tally(self.references, self.lexicon.size)
 
     def word_counts(self) -> pl.DataFrame:
         counts, order = self.tally()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 import warnings
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,13 +17,13 @@ from tokenizer_core.kernels.arrays import Slab, joined_offsets
 from tokenizer_core.kernels.jit import entry_point
 from tokenizer_core.kernels.lexicon import Lexicon
 from tokenizer_core.kernels.strings import Strings, Texts, batches, lists_of, one_text, to_series
-from tokenizer_core.kernels.threads import ordered_map
+from tokenizer_core.kernels.threads import map_in_runs, ordered_map
 from tokenizer_core.settings.tokenizing import USES_JIEBA, TokenizingSettings
 from tokenizer_core.text.dictionary import rules_of
 from tokenizer_core.text.rules import MAX_FREQUENCY, MAX_WORD_LENGTH, Rules
 from tokenizer_core.text.segmented import Segmented
 from tokenizer_core.text.splitting import SHORT_TEXT, ShortSplitter, Splitter, splitter_for
-from tokenizer_core.text.views import read_separated, string_views, write_separated
+from tokenizer_core.text.views import NOT_UTF8, NUL, string_views, write_separated
 
 if TYPE_CHECKING:
     import polars as pl
@@ -34,13 +34,9 @@ PART_BYTES = 1 << 23  # A thread's share of a column: large, since each part's l
 class _ShortCutter(ShortSplitter):
     def __init__(self, splitter: Splitter) -> None:
         super().__init__(splitter)
-        self._words = bytearray(2 * self.room)
-        self._out = np.frombuffer(self._words, np.uint8)
-        self._write = entry_point(write_separated, self.data, self.spans, 0, self._out)
-
-    def cut(self, normal_text: str) -> list[str]:
-        size = self._write(self.data, self.spans, self.split(normal_text), self._out)
-        return read_separated(self._words[:size])
+        self.words = bytearray(2 * self.room)
+        arrays = self.data, self.spans, np.frombuffer(self.words, np.uint8)
+        self.write = partial(entry_point(write_separated, *arrays, 0, 0), *arrays)
 
 
 class Segmenter:
@@ -118,16 +114,19 @@ class Segmenter:
     def cut(self, text: str) -> list[str]:
         if self._normalises:
             text = self.splitter.normaliser.text(text)
+        byte, separator = NOT_UTF8 if "\0" in text else NUL
         if len(text) <= SHORT_TEXT:
             try:
-                cut = self._thread.cut
+                cutter = self._thread.cutter
             except AttributeError:
-                cut = self._thread.cut = _ShortCutter(self.splitter).cut
-            return cut(text)
-        words = self.splitter.split(one_text(text), normal=True)
-        out = bytearray(len(words.data) + len(words.spans))
-        size = write_separated(*words[:2], len(words.spans), np.frombuffer(out, np.uint8))
-        return read_separated(out[:size])
+                cutter = self._thread.cutter = _ShortCutter(self.splitter)
+            words, size = cutter.words, cutter.write(cutter.split(text), byte)
+        else:
+            data, spans, *_ = self.splitter.split(one_text(text), normal=True)
+            words = bytearray(len(data) + len(spans))
+            size = write_separated(data, spans, np.frombuffer(words, np.uint8), len(spans), byte)
+        # One decode and one split make the strings far faster than a slice for each.
+        return words[:size].decode("utf-8", "surrogateescape").split(separator) if size else []
 
     def cut_batch(self, texts: Texts, workers: int | None = None) -> pl.Series:
         """A list of words for each text."""
@@ -138,7 +137,7 @@ class Segmenter:
             words = splitter.split(Strings.from_texts(batch[1]))
             return to_series("words", [lists_of(string_views(*words[:2], slab), words.firsts)])
 
-        return to_series("words", ordered_map(cut, work, workers))
+        return to_series("words", map_in_runs(cut, work, workers))
 
     def cut_flat(self, texts: Texts, workers: int | None = None) -> pl.Series:
         """All the texts' words, in order."""

@@ -9,7 +9,8 @@ from tokenizer_core.kernels.spans import bounds
 from tokenizer_core.kernels.utf8 import bytes_at, copy_bytes
 
 _INLINE = 12  # Arrow keeps a string of up to this many bytes inside its 16-byte view.
-_SEPARATOR = 0xFF  # Never in UTF-8.
+# A byte, and what it decodes to. The second is never in UTF-8, but is slower to decode.
+NUL, NOT_UTF8 = (0, "\0"), (0xFF, "\udcff")
 
 
 @kernel
@@ -30,16 +31,11 @@ def string_views(data: Bytes, spans: Longs, slab: Slab | None) -> pa.Array:
 
 
 @kernel
-def write_separated(data: Bytes, spans: Longs, count: int, out: Bytes) -> int:
-    """Write the words with a separator between them, and return their length."""
+def write_separated(data: Bytes, spans: Longs, out: Bytes, count: int, separator: int) -> int:
+    """Write the words with the separator between them, and return their length."""
     at = 0
     for i in range(count):
         start, end = bounds(spans[i])
         at = copy_bytes(data, start, end, out, at)
-        out[at], at = _SEPARATOR, at + 1
+        out[at], at = separator, at + 1
     return max(at - 1, 0)
-
-
-def read_separated(words: bytearray) -> list[str]:
-    """One decode and one split make the strings far faster than a slice for each."""
-    return words.decode("utf-8", "surrogateescape").split("\udcff") if words else []

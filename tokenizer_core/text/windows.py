@@ -48,7 +48,7 @@ def without_lowest_bit(mask: int) -> int:
 
 
 @inline
-def list_bits(mask: int, base: int, out: Longs, n: int) -> int:
+def list_bits(mask: int, base: int, out: Array, n: int) -> int:
     """Append base + each set bit's number, and spoil up to 16 more entries.
 
     Sixteen at a time, since a loop that ends after each word's own count would be mispredicted.

@@ -42,7 +42,7 @@ def _split_again(encoder: Encoder, words: WeightedWords) -> WeightedWords:
     counts, ordinary = words.counts.repeat(firsts[1:] - firsts[:-1]), spans & WHOLE == 0
     lexicon = Lexicon()
     lexicon.add_spans(data, spans[ordinary], counts[ordinary])
-    return WeightedWords.of(lexicon)
+    return WeightedWords(lexicon.words, lexicon.counts).by_count().cut_to_length()
 
 
 def extend_words(base: Model, table: pl.DataFrame, wanted: int) -> Model:

@@ -1,12 +1,13 @@
 """Grows a model: encode the words with it, and learn merges on top of that."""
 
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 
 from tokenizer_core.kernels.arrays import Longs
 from tokenizer_core.kernels.spans import END
-from tokenizer_core.kernels.strings import Strings, batches
+from tokenizer_core.kernels.strings import BATCH_BYTES, Strings, batches
 from tokenizer_core.kernels.threads import ordered_map
 from tokenizer_core.memory import release_freed_memory
 from tokenizer_core.models.encoded import Encoded
@@ -32,7 +33,7 @@ def _text(encoder: Encoder, weighted: WeightedWords, workers: int | None) -> Tex
     cells = np.empty(len(words.data) + 2 * words.size + 1, np.int32)
     word_ends = np.empty(words.size, np.int64)
     cells[0], used, done = BREAK, 1, 0
-    for ids, offsets in ordered_map(encode, batches(words), workers):
+    for ids, offsets in ordered_map(encode, batches(words, BATCH_BYTES), workers):
         cells[used : used + len(ids)] = ids.view(np.int32)
         word_ends[done : done + len(offsets) - 1] = used + offsets[1:]
         used, done = used + len(ids), done + len(offsets) - 1
@@ -57,9 +58,10 @@ def grow(
     release_freed_memory()
     learnt = learn_merges(text, model.tokens, widths, wanted, choice)
 
-    tokens, merges = list(model.tokens), list(model.merges)
-    for left, right, _ in learnt.tolist():
-        merges.append((left, right, len(tokens)))
-        tokens.append(tokens[left] + tokens[right][len(choice.marker) :])
+    tokens, marker = list(model.tokens), len(choice.marker)
+    lefts, rights = learnt[:, 0].tolist(), learnt[:, 1].tolist()
+    for left, right in zip(lefts, rights, strict=True):
+        tokens.append(tokens[left] + tokens[right][marker:])
+    merges = [*model.merges, *zip(lefts, rights, count(len(model.tokens)))]
     update = {"tokens": tokens, "merges": merges if model.algorithm == "bpe" else []}
     return Grown(model.model_copy(update=update), learnt[:, 2])

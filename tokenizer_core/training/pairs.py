@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokenizer_core.kernels.arrays import Ints, Longs, with_room
+from tokenizer_core.kernels.arrays import Ints, Longs, aligned_zeros, with_room
 from tokenizer_core.kernels.strings import Strings
 from tokenizer_core.training import pair_merging as merging
 from tokenizer_core.training import pair_state as state
@@ -46,7 +46,7 @@ def _rule(choice: Choice, text: Text) -> tuple[Rule, int]:
 
 
 def _slots(entries: int, dtype: type) -> np.ndarray:
-    return np.zeros(1 << (2 * entries - 1).bit_length(), dtype)
+    return aligned_zeros(1 << (2 * entries - 1).bit_length(), dtype)
 
 
 def learn_merges(text: Text, tokens: list[str], widths: Ints, wanted: int, choice: Choice) -> Longs:
@@ -61,7 +61,8 @@ def learn_merges(text: Text, tokens: list[str], widths: Ints, wanted: int, choic
     progress["tokens"], progress["bar"] = known, top_score
     records["cells"], records["width"][:known] = 1, widths
     room = 1 << (8 * limit + size // 16).bit_length()
-    places = np.empty(int((_SWEEP_AT + 2) * size) + 1, np.int32)
+    sweep_at = int(_SWEEP_AT * size)
+    places = np.empty(sweep_at + 2 * size + 1, np.int32)
     index = Index(np.zeros(room, state.PAIR), _slots(room, np.int32), places, records, progress)
 
     spelt = Strings.from_bytes([token.encode() for token in tokens])
@@ -76,7 +77,6 @@ def learn_merges(text: Text, tokens: list[str], widths: Ints, wanted: int, choic
     starts, merges = np.zeros(known + 2, np.int64), np.zeros(3 * limit, np.int64)
     merging.group_places(text, index, ranking, starts)
 
-    sweep_at = int(_SWEEP_AT * size)
     while (done := int(progress["tokens"][0])) < limit:
         until = min(done + _PAUSE_EVERY, limit)
         outcome = merging.merge_pairs(

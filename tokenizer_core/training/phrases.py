@@ -5,9 +5,10 @@ from collections.abc import Iterable
 import numpy as np
 
 from tokenizer_core.kernels.hashing import document_seeds, hash_texts
-from tokenizer_core.kernels.lexicon import Lexicon, count_parts
+from tokenizer_core.kernels.lexicon import Lexicon
 from tokenizer_core.kernels.spans import WHOLE
 from tokenizer_core.kernels.strings import Strings, batches
+from tokenizer_core.kernels.tallying import count_parts
 from tokenizer_core.models.encoder import Encoder, with_space_before
 from tokenizer_core.text.segmented import Segmented
 from tokenizer_core.training.words import WeightedWords
@@ -34,4 +35,4 @@ def count_pieces(
             data, spans, *_ = encoder.splitter.split(batch, normal=normal)
             lexicon.add_spans(data, spans[spans & WHOLE == 0])
 
-    return WeightedWords.of(count_parts(count, corpus, workers))
+    return WeightedWords(*count_parts(count, corpus, workers)).cut_to_length()

@@ -8,8 +8,8 @@ import polars as pl
 
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.kernels.arrays import Array, Longs, joined_offsets
-from tokenizer_core.kernels.lexicon import Lexicon
 from tokenizer_core.kernels.strings import Strings
+from tokenizer_core.kernels.tallying import by_falling_count
 from tokenizer_core.training.pairs import MAX_CELLS
 
 LONGEST_WORD = 8192  # Bytes. A longer word is trained on in parts.
@@ -20,10 +20,6 @@ MAX_TOTAL = 2**62
 class WeightedWords(NamedTuple):
     words: Strings
     counts: Longs
-
-    @staticmethod
-    def of(lexicon: Lexicon) -> "WeightedWords":
-        return WeightedWords(lexicon.words, lexicon.counts).by_count().cut_to_length()
 
     @staticmethod
     def concatenate(parts: Iterable["WeightedWords"]) -> "WeightedWords":
@@ -38,7 +34,7 @@ class WeightedWords(NamedTuple):
 
     def by_count(self) -> "WeightedWords":
         """The engine keeps one count for each run of equal ones, so it likes them sorted."""
-        order = np.argsort(-self.counts, kind="stable").astype(np.int32)
+        order = by_falling_count(self.counts)
         return WeightedWords(self.words.take(order), self.counts[order])
 
     def select(self, wanted: Array) -> "WeightedWords":
