@@ -4,7 +4,7 @@ import re
 
 from benchmarks import inputs
 from benchmarks.harness import print_row
-from benchmarks.steps import ROWS, fastest_peer, measure, shown
+from benchmarks.steps import ROWS, shown, side_by_side
 
 JOBS = (
     *("jieba cut, all threads", "train BPE, no jieba", "train WordPiece", "train Unigram"),
@@ -22,9 +22,8 @@ def cell(row, name, column, repeats):
     text = (row.name, column) != ("train Unigram", "Ten times") and TEXTS[column](name)
     if not text:
         return ""
-    repeats = 1 if column == "Ten times" else repeats
-    mine = measure(row, row.ours, name, text, repeats)
-    theirs, tool = fastest_peer(row, name, text, repeats)
+    repeats = min(repeats, 2) if column == "Ten times" else repeats
+    mine, theirs, tool = side_by_side(row, name, text, repeats)
     return f"**{theirs.seconds / mine.seconds:.1f}x** {tool} ({shown(mine, row.unit, text)})"
 
 

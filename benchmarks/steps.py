@@ -148,28 +148,38 @@ def shown(measure, unit, text):
     return f"{value:.0f} {unit}" if value >= 100 else f"{value:.3g} {unit}"
 
 
-def measure(row, entry, name, text, repeats):
+def measure(row, entry, name, text):
     """An encoder's model is trained on the corpus of that name, whatever the text."""
     model = row.model and inputs.model(row.model, inputs.text(name))
-    return best_of(repeats, lambda: job(entry.peers, entry.job, text, model, **entry.options))
+    return job(entry.peers, entry.job, text, model, **entry.options)
 
 
-def fastest_peer(row, name, text, repeats):
-    """Those within half as much again of the best, on one try, get the other tries."""
-    tries = [(measure(row, entry, name, text, 1), entry) for entry in row.peers]
-    limit = 1.5 * min(found.seconds for found, _ in tries)
-    close = [entry for found, entry in tries if found.seconds <= min(limit, 10) and repeats > 1]
-    tries += [(measure(row, entry, name, text, repeats - 1), entry) for entry in close]
-    return min((found, entry.tool) for found, entry in tries)
+def side_by_side(row, name, text, repeats):
+    """Our best run, the peers' best, and whose that is. They take turns, as the machine drifts.
+
+    After the first round, only peers within half as much again of the best go on. One that takes
+    over ten seconds has a single run.
+    """
+    mine, theirs, peers = [], [], row.peers
+    for _ in range(repeats):
+        mine.append(measure(row, row.ours, name, text))
+        tried = [(measure(row, entry, name, text), entry) for entry in peers]
+        theirs += [(found, entry.tool) for found, entry in tried]
+        limit = min(1.5 * min(theirs)[0].seconds, 10)
+        if len(mine) == 1:
+            peers = [entry for found, entry in tried if found.seconds <= limit]
+        if not peers:
+            break
+    return min(mine), *min(theirs)
 
 
 def run_row(row, name, options):
     text = inputs.text(options.text or name, options.megabytes)
-    mine = measure(row, row.ours, name, text, options.repeats)
     if options.alone:
+        mine = best_of(options.repeats, lambda: measure(row, row.ours, name, text))
         print_row(row.name, text.stem, shown(mine, row.unit, text), f"{mine.megabytes:.0f}")
         return
-    theirs, tool = fastest_peer(row, name, text, options.repeats)
+    mine, theirs, tool = side_by_side(row, name, text, options.repeats)
     ratio, target = theirs.seconds / mine.seconds, ""
     if row.target:
         target = f"{row.target:g}x" + (", missed" if ratio < row.target else "")

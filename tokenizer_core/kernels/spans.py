@@ -9,9 +9,8 @@ import numpy as np
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.kernels.arrays import Longs, read_only
 from tokenizer_core.kernels.jit import inline, kernel
-from tokenizer_core.kernels.machine import prefetch
+from tokenizer_core.kernels.machine import choose
 
-_STRIDE = 32
 WHOLE = 1 << 31
 END = WHOLE - 1
 MAX_TEXT_BYTES = 1 << 30  # Normalising may lengthen a text.
@@ -35,21 +34,18 @@ def spans_between(offsets: Longs) -> Longs:
 
 @kernel
 def _find_firsts(spans: Longs, offsets: Longs, firsts: Longs) -> None:
-    at = 0
-    for document in range(len(offsets)):
-        start = offsets[document] << 32
-        for line in range(8):  # Each search starts where the last one ended, so fetch ahead.
-            prefetch(spans, at + 8 * (_STRIDE + line))
-        while at + _STRIDE <= len(spans) and spans[at + _STRIDE - 1] < start:
-            at += _STRIDE
-        before = 0
-        for i in range(at, min(at + _STRIDE, len(spans))):
-            before += spans[i] < start
-        at = firsts[document] = at + before
+    """Binary searches, all a step at a time, so that none waits for its own reads."""
+    candidates = len(spans) + 1
+    while candidates > 1:
+        half = candidates >> 1
+        for document in range(len(offsets)):
+            is_before = spans[firsts[document] + half - 1] < offsets[document] << 32
+            firsts[document] += choose(is_before, half, 0)
+        candidates -= half
 
 
 def first_spans(spans: Longs, offsets: Longs) -> Longs:
     """For documents that start at the offsets, the index of each one's first span."""
-    firsts = np.empty(len(offsets), np.int64)
+    firsts = np.zeros(len(offsets), np.int64)
     _find_firsts(spans, read_only(offsets), firsts)
     return firsts
