@@ -8,7 +8,8 @@ from prefect.artifacts import create_link_artifact, create_table_artifact
 from tasks.dashboard import Dashboard
 from tasks.served import SERVED_FROM
 from tokenizer_core.reporting.compare_page import PAGE, Comparison
-from tokenizer_core.settings.comparing import CompareSettings, all_anchored
+from tokenizer_core.settings.comparing import CompareSettings
+from tokenizer_core.settings.paths import anchored
 
 
 def starting_folder() -> Path:
@@ -18,7 +19,7 @@ def starting_folder() -> Path:
 
 def with_absolute_paths(settings: CompareSettings) -> CompareSettings:
     values = settings.model_dump(exclude_unset=True)
-    return CompareSettings.checked(**all_anchored(values, starting_folder()))
+    return CompareSettings.checked(**anchored(values, starting_folder()))
 
 
 def show_comparison(dashboard: Dashboard, comparison: Comparison) -> None:

@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 
 from tasks.server import python_path, state_folder
 from tokenizer_core.errors import TokmillError
-from tokenizer_core.settings.run import Settings, anchored
+from tokenizer_core.settings.paths import anchored
+from tokenizer_core.settings.run import Settings
 from tokenizer_core.stages.summary import remarks
 from tokenizer_core.storage.history import Run
 

@@ -21,10 +21,11 @@ from tokenizer_core.kernels.hashing import document_seeds, hash_texts
 from tokenizer_core.kernels.strings import Texts, one_text, to_series
 from tokenizer_core.models.decoder import Decoder, DecodeStream
 from tokenizer_core.models.encoded import NO_ID, Encoded, Sampling
-from tokenizer_core.models.encoder import Encoder, Request, ShortEncoder
+from tokenizer_core.models.encoder import Encoder, Request
 from tokenizer_core.models.model import Model
 from tokenizer_core.models.nbest import best_of
 from tokenizer_core.models.offsets import ShortLocator, Unit, encode_with_offsets
+from tokenizer_core.models.short import ShortEncoder
 from tokenizer_core.models.spelling import Spelling
 from tokenizer_core.text.segmented import Segmented
 from tokenizer_core.text.splitting import SHORT_TEXT

@@ -13,7 +13,6 @@ from tokenizer_core.settings.base import flag
 from tokenizer_core.settings.comparing import (
     NOT_COMPARED,
     CompareSettings,
-    all_anchored,
     for_comparing,
 )
 from tokmill.options import EVERY_FLAG, config_flag, given, json_flag, out_of, setting_flags
@@ -75,7 +74,7 @@ def compare(config: Path | None, as_json: bool, **flags: Any) -> None:
 def _settings(flags: dict[str, Any], config: Path | None) -> CompareSettings:
     for name in "algorithms", "vocab_sizes":
         flags[name] = tuple(item.strip() for text in flags[name] for item in text.split(","))
-    values = all_anchored(given(flags, config), Path.cwd())
+    values = given(flags, config)
     out_of(values)
     return CompareSettings.checked(**for_comparing(values))
 

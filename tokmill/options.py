@@ -9,7 +9,9 @@ import click
 
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.settings.base import flag
-from tokenizer_core.settings.run import Settings, anchored, read_config
+from tokenizer_core.settings.config import read_config
+from tokenizer_core.settings.paths import anchored
+from tokenizer_core.settings.run import Settings
 
 F = TypeVar("F", bound=Callable[..., Any])
 _METAVARS = {int: "N", float: "X", Path: "PATH", str: "TEXT"}

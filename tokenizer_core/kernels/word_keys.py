@@ -1,17 +1,14 @@
-"""Short words as 16-byte keys with their hashes, made eight at a time in vector registers."""
+"""Keys of 15 bytes of a word and one of its size, hashed eight at a time in vector registers."""
 
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 
 from tokenizer_core.kernels.arrays import Bytes, Longs
 from tokenizer_core.kernels.jit import routine
 from tokenizer_core.kernels.machine import I8, I32, I64, operation, pointer
 
-KEY_BYTES = 15  # The 16th byte of a key is the word's length.
-LENGTH_AT = 56
-LONG = KEY_BYTES + 1 << LENGTH_AT  # The second half of any longer word's key, and a WHOLE one's.
+LONG = 16 << 56  # The second half of the key of any longer word, and of a WHOLE one.
 KEYS_AT_ONCE = 512
 HASHES = 2 * KEYS_AT_ONCE  # Word i's key is at 2i, and its hash at HASHES + i.
 _GOLDEN = 0x9E37_79B9_7F4A_7C15
@@ -26,37 +23,42 @@ def _picked(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
     return builder.shuffle_vector(first, second, ir.VectorType(I32, len(lanes))(list(lanes)))
 
 
+def _sizes(builder: Any, spans: Any, at: Any, count: int) -> Any:
+    """Each word's size, at most 16, in each of 16 bytes. The WHOLE bit makes a word look long."""
+    longs = ir.VectorType(I64, count)
+    packed = builder.load(pointer(builder, spans, at, longs), align=8)
+    ends = builder.and_(packed, _all(2**32 - 1, longs))
+    sizes, most = builder.sub(ends, builder.lshr(packed, _all(32, longs))), _all(16, longs)
+    sizes = builder.select(builder.icmp_signed("<", sizes, most), sizes, most)
+    sizes = builder.bitcast(sizes, ir.VectorType(I8, 8 * count))
+    return _picked(builder, sizes, sizes, [place // 16 * 8 for place in range(16 * count)])
+
+
+def _texts(builder: Any, data: Any, spans: Any, at: Any, count: int) -> Any:
+    """The 16 bytes from each word's start."""
+    parts, text = [], ir.VectorType(I8, 16)
+    for word in range(count):
+        half = builder.gep(pointer(builder, spans, at, I32), [I64(2 * word + 1)])
+        # Atomic, or LLVM would pick it out of the vector of spans, which is slower.
+        start = builder.zext(builder.load_atomic(half, "monotonic", 4), I64)
+        parts.append(builder.load(pointer(builder, data, start, text), align=1))
+    while len(parts) > 1:
+        first, second, *parts = parts
+        parts.append(_picked(builder, first, second, range(2 * first.type.count)))
+    return parts[0]
+
+
 def _maker_of(count: int) -> Any:
-    longs, text = ir.VectorType(I64, count), ir.VectorType(I8, 16 * count)
-    places = np.arange(16 * count)
+    longs, places = ir.VectorType(I64, count), range(16 * count)
 
     def make(builder: Any, data: Any, spans: Any, at: Any, keys: Any) -> None:
-        packed = builder.load(pointer(builder, spans, at, longs), align=8)
-        # The WHOLE bit makes a word look long.
-        ends, starts = (
-            builder.and_(packed, _all(2**32 - 1, longs)),
-            builder.lshr(packed, _all(32, longs)),
-        )
-        sizes, most = builder.sub(ends, starts), _all(KEY_BYTES + 1, longs)
-        sizes = builder.select(builder.icmp_signed("<", sizes, most), sizes, most)
-        sizes = builder.bitcast(sizes, ir.VectorType(I8, 8 * count))
-        sizes = _picked(builder, sizes, sizes, (places // 16 * 8).tolist())
-
-        words = []
-        for lane in range(count):
-            start = builder.gep(pointer(builder, spans, at, I32), [I64(2 * lane + 1)])
-            start = builder.zext(builder.load_atomic(start, "monotonic", 4), I64)
-            words.append(
-                builder.load(pointer(builder, data, start, ir.VectorType(I8, 16)), align=1)
-            )
-        while len(words) > 1:
-            first, second, *words = words
-            words.append(_picked(builder, first, second, range(2 * first.type.count)))
-        kept = builder.and_(sizes, _all(KEY_BYTES, text))
-        inside = builder.icmp_unsigned("<", text((places % 16).tolist()), kept)
-        made = builder.select(inside, words[0], text(None))
-        made = _picked(builder, made, sizes, (places + (places % 16 == 15) * len(places)).tolist())
-        builder.store(made, pointer(builder, keys, builder.add(at, at), text), align=8)
+        sizes, texts = _sizes(builder, spans, at, count), _texts(builder, data, spans, at, count)
+        kind = texts.type
+        kept = builder.and_(sizes, _all(15, kind))  # None of a long word.
+        inside = builder.icmp_unsigned("<", kind([place % 16 for place in places]), kept)
+        with_sizes = [place + len(places) * (place % 16 == 15) for place in places]
+        made = _picked(builder, builder.select(inside, texts, kind(None)), sizes, with_sizes)
+        builder.store(made, pointer(builder, keys, builder.add(at, at), kind), align=8)
 
         halves = builder.bitcast(made, ir.VectorType(I64, 2 * count))
         heads, tails = (_picked(builder, halves, halves, range(i, 2 * count, 2)) for i in (0, 1))

@@ -3,7 +3,7 @@
 Within a word, each merge waits for the table reads of the one before. So many words are merged in
 step, one merge each a round, and the processor overlaps their waits.
 
-A symbol stays in its first cell. `lengths` holds its length there and in its last cell, and `keys`
+A symbol stays in its first cell. `links` holds its length there and in its last cell, and `keys`
 the rank of its pair with the next symbol. A GAP cell comes before each word.
 """
 

@@ -2,14 +2,13 @@
 
 import threading
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.kernels.arrays import Array, Ids, Longs, Slab, scratch
-from tokenizer_core.kernels.jit import entry_point
 from tokenizer_core.kernels.spans import first_spans, spans_between
 from tokenizer_core.kernels.strings import BATCH_BYTES, Strings, Texts, batches, text_count
 from tokenizer_core.kernels.threads import map_in_runs
@@ -28,9 +27,9 @@ from tokenizer_core.models.work import Work
 from tokenizer_core.settings.tokenizing import WHOLE_WORD
 from tokenizer_core.text.normalising import splice
 from tokenizer_core.text.segmented import Segmented
-from tokenizer_core.text.splitting import ShortSplitter, Words, matching_pass, splitter_for
+from tokenizer_core.text.splitting import Words, matching_pass, splitter_for
 
-_NO_SEEDS = np.empty(0, np.int64)
+NO_SEEDS = np.empty(0, np.int64)
 _SUBWORD_TABLES: dict[str, Callable[[Spelling], Any]] = {
     "bpe": bpe_tables,
     "wordpiece": wordpiece_tables,
@@ -45,7 +44,7 @@ class Request(NamedTuple):
     end_id: int = NO_ID
     allow_special: bool = False
     sampling: Sampling | None = None
-    seeds: Array = _NO_SEEDS
+    seeds: Array = NO_SEEDS
 
     def from_row(self, first: int) -> "Request":
         return self._replace(seeds=self.seeds[first:])
@@ -173,32 +172,3 @@ class Encoder:
         most = 1 if algorithm == "bpe" else 1e6
         if request.sampling and not 0 <= request.sampling.alpha <= most:
             raise TokmillError(f"alpha must be between 0 and {most:,.0f} for {algorithm}.")
-
-
-class ShortEncoder(ShortSplitter):
-    """One thread's way to encode one short text, with nothing allocated and nothing dispatched."""
-
-    def __init__(self, encoder: Encoder) -> None:
-        super().__init__(encoder.splitter)
-        self._firsts, self._offsets = np.zeros((2, 2), np.int64)
-        self.ids = np.empty(id_room(self.room, self.room), np.uint32)
-        self._first_view, self._id_view = self._firsts.data, self.ids.data
-        tables = (
-            encoder.tables,
-            encoder.fixed,
-            encoder.cache,
-            Block.of(self.room),
-            Work.of(self.room),
-            self.data,
-            self.spans,
-        )
-        rest = self._firsts, _NO_SEEDS, self.ids, self._offsets
-        self._encode = partial(entry_point(encode_words, *tables, *rest), *tables)
-        self._encode_one = partial(self._encode, *rest)
-
-    def encode_words(self, firsts: Longs, offsets: Longs) -> int:
-        return self._encode(firsts, _NO_SEEDS, self.ids, offsets)
-
-    def encode(self, normal_text: str) -> list[int]:
-        self._first_view[1] = self.split(normal_text)
-        return self._id_view[: self._encode_one()].tolist()

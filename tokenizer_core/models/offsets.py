@@ -1,16 +1,19 @@
 """Where in the original text each token came from."""
 
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
 from tokenizer_core.kernels.arrays import Bytes, Ids, Longs
-from tokenizer_core.kernels.jit import kernel
+from tokenizer_core.kernels.jit import entry_point, kernel
 from tokenizer_core.kernels.spans import bounds
 from tokenizer_core.kernels.strings import Strings, one_text
 from tokenizer_core.kernels.utf8 import char_at
+from tokenizer_core.models.driver import encode_words
 from tokenizer_core.models.encoded import NO_ID
-from tokenizer_core.models.encoder import Encoder, Request, ShortEncoder
+from tokenizer_core.models.encoder import NO_SEEDS, Encoder, Request
+from tokenizer_core.models.short import ShortEncoder
 
 Unit = Literal["char", "byte"]
 Spans = list[tuple[int, int]]
@@ -89,10 +92,13 @@ class ShortLocator(ShortEncoder):
         self._words, self._edges = np.arange(self.room), np.empty(2 * len(self.ids), np.int64)
         self._sizes, self._unk_id = encoder.spelling.sizes, _unk_id(encoder)
         self._token_firsts = np.zeros(self.room, np.int64)
+        rest = self._words, NO_SEEDS, self.ids, self._token_firsts
+        compiled = entry_point(encode_words, *self.arguments, *rest)
+        self._encode_words = partial(compiled, *self.arguments)
 
     def locate(self, text: str, unit: Unit) -> tuple[list[int], Spans]:
         words, firsts = self.split(text), self._token_firsts
-        count = self.encode_words(self._words[: words + 1], firsts)
+        count = self._encode_words(self._words[: words + 1], NO_SEEDS, self.ids, firsts)
         spans, edges = self.spans[:words], self._edges
         _locate(self.data, spans, self.ids, firsts, self._sizes, self._unk_id, edges)
         if unit == "char":

@@ -1,7 +1,7 @@
 """A bounded cache from short words to their ids.
 
-An entry is half a cache line: 15 bytes of a word, a byte for its length and its number of ids,
-then four ids. A word may be in either half of its line. Longer words seldom repeat.
+An entry is half a cache line: a word's key, with its number of ids in the top three bits, then
+four ids. A word may be in either half of its line. Longer words seldom repeat.
 """
 
 from functools import cache

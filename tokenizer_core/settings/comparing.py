@@ -7,7 +7,6 @@ from pydantic import Field, model_validator
 
 from tokenizer_core.settings.base import flag
 from tokenizer_core.settings.conflicts import ONLY_FOR
-from tokenizer_core.settings.paths import anchored
 from tokenizer_core.settings.reading import ReadingSettings
 from tokenizer_core.settings.run import Settings
 from tokenizer_core.settings.source import SourceSettings
@@ -102,16 +101,6 @@ class CompareSettings(SourceSettings):
             if trained and self.changed(name) and trained.isdisjoint(algorithms):
                 raise ValueError(f"{flag(name)} is for {' and '.join(algorithms)} only.")
         return self
-
-
-def all_anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """`anchored`, for the paths that only a comparison has too."""
-    like = {"held_out": "inputs", "gold": "inputs", "tokenizers": "tokenizer"}
-    found = anchored(values, folder)
-    for name, in_a_run in like.items():
-        if name in values:
-            found[name] = anchored({in_a_run: values[name]}, folder)[in_a_run]
-    return found
 
 
 def for_comparing(values: dict[str, Any]) -> dict[str, Any]:

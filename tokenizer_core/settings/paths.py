@@ -7,8 +7,8 @@ from typing import Any
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.settings.base import flag
 
-_PATHS = ("inputs", "out", "user_dict", "main_dict", "stop_words", "counts")
-_PATHS_OR_HUB_NAMES = ("tokenizer", "extend")
+_PATHS = ("inputs", "out", "user_dict", "main_dict", "stop_words", "counts", "held_out", "gold")
+_PATHS_OR_HUB_NAMES = ("tokenizer", "tokenizers", "extend")
 
 
 def anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:

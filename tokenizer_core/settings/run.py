@@ -1,15 +1,11 @@
 """All the settings of a run: the one model behind the flags, the TOML file and Prefect's form."""
 
-import tomllib
 from pathlib import Path
-from typing import Any, Literal, Self, get_args
+from typing import Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
-from tokenizer_core.corpus.decoding import read_text
-from tokenizer_core.errors import TokmillError
 from tokenizer_core.settings.base import SettingsGroup, flag
-from tokenizer_core.settings.paths import anchored
 from tokenizer_core.settings.reading import ReadingSettings
 from tokenizer_core.settings.sharding import ShardingSettings
 from tokenizer_core.settings.source import SourceSettings
@@ -80,22 +76,3 @@ class Settings(ShardingSettings, SourceSettings, _RunSettings):
         if self.tokenizer and self.chosen_segmenter not in ("mixed", "pattern", "jieba"):
             raise ValueError("--tokenizer needs the text whole: use mixed, pattern or jieba.")
         return self
-
-
-def read_config(path: Path) -> dict[str, Any]:
-    """A TOML file's settings. A key is spelt as its flag or with underscores."""
-    try:
-        found = tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
-        raise TokmillError(f"{path}: not TOML: {error}.") from None
-    values = {}
-    for key, value in found.items():
-        name = key.replace("-", "_")
-        if name not in Settings.model_fields:
-            try:
-                Settings.checked(**{name: value})
-            except TokmillError as error:
-                raise TokmillError(f"{path}: {error}") from None
-        takes_many = Settings.model_fields[name].default == []
-        values[name] = [value] if takes_many and isinstance(value, str) else value
-    return anchored(values, path.absolute().parent)

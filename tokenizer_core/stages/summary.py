@@ -40,7 +40,8 @@ def _of_segmenting(manifest: Manifest) -> Iterator[str]:
 def _of_encoding(manifest: Manifest, algorithm: str) -> Iterator[str]:
     counts, tokens = manifest.counts, max(manifest.counts.tokens, 1)
     yield plural(counts.ids, "id")
-    yield f"{counts.bytes / tokens:.2f} bytes a token"
+    if not counts.dropped:  # Or the dropped words' bytes would count for the others.
+        yield f"{counts.bytes / tokens:.2f} bytes a token"
     if algorithm in WHOLE_WORD or counts.unknown:
         yield f"{counts.unknown / tokens:.2%} <unk>"
     if counts.dropped:

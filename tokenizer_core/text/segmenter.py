@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 import warnings
 from collections.abc import Iterable
-from functools import cached_property, partial
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,8 +14,8 @@ import numpy as np
 
 from tokenizer_core.errors import TokmillError, TokmillNotice
 from tokenizer_core.kernels.arrays import Slab, joined_offsets
-from tokenizer_core.kernels.jit import entry_point
 from tokenizer_core.kernels.lexicon import Lexicon
+from tokenizer_core.kernels.pinning import pinned
 from tokenizer_core.kernels.strings import Strings, Texts, batches, lists_of, one_text, to_series
 from tokenizer_core.kernels.threads import map_in_runs, ordered_map
 from tokenizer_core.settings.tokenizing import USES_JIEBA, TokenizingSettings
@@ -36,7 +36,9 @@ class _ShortCutter(ShortSplitter):
         super().__init__(splitter)
         self.words = bytearray(2 * self.room)
         arrays = self.data, self.spans, np.frombuffer(self.words, np.uint8)
-        self.write = partial(entry_point(write_separated, *arrays, 0, 0), *arrays)
+        self.writers = {
+            byte: pinned(write_separated, *arrays, 0, byte) for byte, _ in (NUL, NOT_UTF8)
+        }
 
 
 class Segmenter:
@@ -120,7 +122,7 @@ class Segmenter:
                 cutter = self._thread.cutter
             except AttributeError:
                 cutter = self._thread.cutter = _ShortCutter(self.splitter)
-            words, size = cutter.words, cutter.write(cutter.split(text), byte)
+            words, size = cutter.words, cutter.writers[byte](cutter.split(text))
         else:
             data, spans, *_ = self.splitter.split(one_text(text), normal=True)
             words = bytearray(len(data) + len(spans))

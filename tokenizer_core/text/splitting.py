@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tokenizer_core.kernels.arrays import Bytes, Longs, read_only, scratch
-from tokenizer_core.kernels.jit import entry_point
+from tokenizer_core.kernels.pinning import pinned
 from tokenizer_core.kernels.spans import END, WHOLE, first_spans, spans_between
 from tokenizer_core.kernels.strings import Strings
 from tokenizer_core.settings.tokenizing import USES_JIEBA
@@ -111,25 +111,24 @@ class ShortSplitter:
 
     def __init__(self, splitter: Splitter) -> None:
         self.room = 4 * SHORT_TEXT + WINDOW
-        self._text = bytearray(self.room)
+        self._text = memoryview(bytearray(self.room))
         self.data = read_only(np.frombuffer(self._text, np.uint8))
-        self._work = Work.of(self.room)
+        work = Work.of(self.room)
         spans = np.zeros(1, np.int64)
         self._first_span = spans.data
         self._calls = []
         for kernel, tables in splitter.passes:
             out = np.empty(self.room, np.int64)
-            call = entry_point(kernel, tables, self.data, spans, 1, out, self._work)
-            self._calls.append((call, tables, spans, out))
+            self._calls.append(pinned(kernel, tables, self.data, spans, 1, out, work))
             spans = out
         self.spans = spans
 
     def split(self, normal_text: str) -> int:
         """Split at most SHORT_TEXT + 1 characters into `data` and `spans`, and count the words."""
         encoded = normal_text.encode()
-        self._text[: len(encoded)] = encoded
-        self._first_span[0] = len(encoded)
+        size = self._first_span[0] = len(encoded)
+        self._text[:size] = encoded
         count = 1
-        for call, tables, spans, out in self._calls:
-            count = call(tables, self.data, spans, count, out, self._work)
+        for call in self._calls:
+            count = call(count)
         return count
