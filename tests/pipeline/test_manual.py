@@ -1,26 +1,57 @@
-import re
 import shlex
 import shutil
+import subprocess
+from pathlib import Path
 
 import polars as pl
+import pytest
 
 from tests.conftest import ROOT
+from tests.format_helpers import hub_file
+from tests.pipeline.conftest import COMMAND, plain_environment
 from tests.test_docs import PAGES, blocks
 
-
-def sample_commands():
-    """The manual's runs that need nothing but data/, in the order of its pages."""
-    lines = (line for page in PAGES for block in blocks(page, "sh") for line in block.splitlines())
-    found = (re.search(r"tokmill ((run data|run --config data|stage) ?.*)", line) for line in lines)
-    return [shlex.split(match[1], comments=True) for match in found if match]
+HUB_NAME = "openai-community/gpt2"
+# These need a server or a cluster that stays up, and have tests of their own.
+ELSEWHERE = ("tokmill serve", "--dask")
 
 
-def test_the_manuals_commands_run_and_what_they_store_has_a_version(tokmill, tmp_path):
-    shutil.copytree(ROOT / "data", tmp_path / "data")
-    commands = [command for command in sample_commands() if "--dask" not in command]
-    assert len(commands) > 3
-    for command in commands:
-        assert tokmill(*command).code == 0, command
-    run = tmp_path / "out" / "latest"
-    for table in *run.glob("*.parquet"), *run.glob("segmented/*"):
+def commands_of(page):
+    lines = (line for block in blocks(page, "sh") for line in block.splitlines())
+    ours = (line for line in lines if line.startswith("tokmill ") or "| tokmill " in line)
+    return [line for line in ours if not any(part in line for part in ELSEWHERE)]
+
+
+def lay_out_named_files(page):
+    shutil.copytree(ROOT / "data", "data")
+    for folder in "chinese", "news", "books":
+        shutil.copytree("corpus", folder)
+    subprocess.run(["gzip", "books/en.txt"], check=True)
+    for name in "story.txt", "news.txt":
+        shutil.copy("data/en.txt", name)
+    Path("stop.txt").write_text("the\n的\n", encoding="utf-8")
+    Path("words.toml").write_text("".join(blocks(page, "toml")), encoding="utf-8")
+
+
+@pytest.mark.parametrize("page", [*filter(commands_of, PAGES)], ids=lambda page: page.name)
+def test_the_shell_examples_run(page, tokmill):
+    lay_out_named_files(page)
+    assert tokmill("run", "data", "--out", "out").code == 0
+    for line in commands_of(page):
+        if HUB_NAME in line:
+            hub_file(HUB_NAME)
+        if "|" in line:
+            piped = ["bash", "-eo", "pipefail", "-c", line.replace("tokmill", shlex.join(COMMAND))]
+            assert subprocess.check_output(piped, env=plain_environment())
+        else:
+            outcome = tokmill(*shlex.split(line, comments=True)[1:])
+            assert outcome.code == 0, (line, outcome.err)
+
+
+def test_the_stored_tables_have_a_version(tokmill):
+    assert tokmill("run", "corpus", "--out", "out").code == 0
+    run = Path("out/latest")
+    tables = [*run.glob("*.parquet"), *run.glob("segmented/*")]
+    assert len(tables) == 4
+    for table in tables:
         assert pl.read_parquet_metadata(table)["tokmill.format_version"] == "1"
