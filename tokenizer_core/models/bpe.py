@@ -130,7 +130,7 @@ def _spell_stretch(
     return done, cell + (done == end and bpe.word_end_id >= 0)
 
 
-@routine
+@inline
 def _rank_all(pairs: Pairs, work: Work, cells: int, count: int) -> None:
     symbols = work.symbols
     for cell in range(cells):
@@ -139,7 +139,7 @@ def _rank_all(pairs: Pairs, work: Work, cells: int, count: int) -> None:
         build(work.keys, word["first"], word["count"])
 
 
-@routine
+@inline
 def _choose_merges(merged: Ints, keys: Ints, words: Array, count: int) -> int:
     """Note each word's next merge, and keep only the words that have one."""
     kept = 0
@@ -153,7 +153,7 @@ def _choose_merges(merged: Ints, keys: Ints, words: Array, count: int) -> int:
     return kept
 
 
-@routine
+@inline
 def _merge(pairs: Pairs, merged: Ints, symbols: Ints, lengths: Ints, words: Array) -> None:
     """Make each word's merge, and start fetching the two pairs that it forms."""
     for word in words:
@@ -169,7 +169,7 @@ def _merge(pairs: Pairs, merged: Ints, symbols: Ints, lengths: Ints, words: Arra
         word["left slot"], word["right slot"] = left_slot, right_slot
 
 
-@routine
+@inline
 def _rank_new(pairs: Pairs, symbols: Ints, keys: Ints, words: Array) -> None:
     longest = 0
     for word in words:

@@ -35,9 +35,9 @@ def train_on(source: Any, options: dict[str, Any], workers: int | None) -> Train
         frequencies = count_source(texts, segmenter, workers)
         corpus = (segmenter.splitter.normalised(Strings.from_texts(part)) for part in texts)
     total = int(frequencies["count"].sum())
-    vocab = vocab_table(frequencies, settings)
+    vocab = [vocab_table(frequencies, settings)]  # Handed over, so that training can free it.
     del frequencies
     pa.default_memory_pool().release_unused()
     return train_model(
-        vocab, settings, total_count=total, corpus=corpus, base=base, workers=workers
+        vocab.pop(), settings, total_count=total, corpus=corpus, base=base, workers=workers
     )

@@ -57,6 +57,7 @@ def train_model(
             model = _word_model(table, settings, total_count)
     else:
         words = _training_words(vocab.lazy(), settings, notices)
+        del vocab
         if base:
             model = extend_merges(base, words, corpus, settings, workers)
         else:
