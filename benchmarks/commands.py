@@ -4,10 +4,12 @@ import json
 import shutil
 import sys
 from contextlib import contextmanager
+from datetime import UTC, datetime
 
 from benchmarks.harness import WORK, process
 
 OUT = WORK / "out"
+PARTS = "Start, segment, count, vocab, train, encode, finish"
 
 
 def tokmill(*arguments, **options):
@@ -16,12 +18,20 @@ def tokmill(*arguments, **options):
 
 
 def run(*arguments, fresh=True, **options):
-    """A run's measure, and its seconds by stage."""
+    """A run's measure, and its seconds in each of PARTS."""
     if fresh:
         shutil.rmtree(OUT, ignore_errors=True)
     measure = tokmill("run", *arguments, "--out", OUT, "--json", **options)
-    stages = json.loads(measure.output)["stages"]
-    return measure, {name: stage["seconds"] for name, stage in stages.items()}
+    ended, manifest = datetime.now(UTC), json.loads((OUT / "latest/manifest.json").read_bytes())
+    stages = {
+        name: stage["seconds"] for name, stage in json.loads(measure.output)["stages"].items()
+    }
+    finish = (ended - datetime.fromisoformat(manifest["created"])).total_seconds()
+    return measure, {
+        "start": measure.seconds - sum(stages.values()) - finish,
+        **stages,
+        "finish": finish,
+    }
 
 
 @contextmanager

@@ -10,9 +10,7 @@ from benchmarks.harness import best_of, print_row, process, python_of
 
 TEXTS = {
     "A sentence": lambda _: inputs.made("line.txt", lambda p: p.write_bytes(SENTENCE.encode())),
-    "1 MB": lambda name: inputs.text(name, 1),
-    "Whole": inputs.text,
-    "Ten times": inputs.ten_times,
+    **inputs.SIZES,
 }
 SENTENCE = "We live in New York. 我们在纽约生活。\n"
 

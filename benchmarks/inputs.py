@@ -80,6 +80,9 @@ def ten_times(name):
     return text(name, round(text(name).stat().st_size / 1e5))
 
 
+SIZES = {"1 MB": lambda name: text(name, 1), "Whole": text, "Ten times": ten_times}
+
+
 def resized(lines, megabytes):
     """An even sample; or repeats, each line with a new word, so that the lexicon keeps growing."""
     draw, share = random.Random(0), megabytes * 1e6 / sum(len(line.encode()) + 1 for line in lines)

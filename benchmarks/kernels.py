@@ -2,11 +2,11 @@
 
 import re
 import time
-from functools import partial
+from functools import cache, partial
 
 from benchmarks import inputs
 from benchmarks.harness import best_of, print_row
-from tokenizer_core import Segmenter, Tokenizer
+from tokenizer_core import Segmenter, Tokenizer, count_words
 from tokenizer_core.kernels.hashing import hash_texts
 from tokenizer_core.kernels.jit import kernel
 from tokenizer_core.kernels.lexicon import Lexicon
@@ -33,6 +33,7 @@ def kept(split, batch):
 def steps(text):
     """By name: what prepares a batch, and what makes the function to time on it."""
     pattern = Segmenter("pattern").splitter.split
+    yield "plain pass: copy the bytes", None, lambda: lambda batch: batch.data.copy()
     yield (
         "plain pass: look up each character's class",
         None,
@@ -58,6 +59,24 @@ def steps(text):
             partial(kept, Encoder(model).split),
             lambda model=model: partial(Encoder(model).encode_words, request=Request()),
         )
+    bpe = Tokenizer.load(inputs.model("bpe", text))
+    yield (
+        "decode bpe",
+        lambda batch: bpe.encode_texts(batch).to_arrow(),
+        lambda: partial(bpe.decode_batch, workers=1),
+    )
+    counts = count_words([text], "pattern")
+    yield (
+        "learn 32,000 merges from the counted pieces",
+        None,
+        lambda: once(partial(Tokenizer.train, counts, segmenter="pattern", workers=1)),
+    )
+
+
+def once(work):
+    """For a step that takes the whole text at once, and not batch by batch."""
+    work = cache(work)
+    return lambda _batch: work()
 
 
 def timed(make, parts):

@@ -2,9 +2,10 @@
 
 import re
 import tempfile
+from itertools import product
 
 from benchmarks import inputs
-from benchmarks.commands import OUT, server_up, tokmill
+from benchmarks.commands import OUT, PARTS, server_up, tokmill
 from benchmarks.commands import run as run_flow
 from benchmarks.harness import HERE, best_of, print_row, process, python_of
 
@@ -16,26 +17,25 @@ def against_glue(options):
         "Glue",
         "Ratio",
         "Peak MB",
-        "Segment, count, vocab, train, encode, other",
+        PARTS,
         header=True,
     )
-    for name, times in ("zh", 1), ("en", 1), ("zh", 10), ("en", 10):
-        size = round(inputs.text(name).stat().st_size * times / 1e6)
-        if not re.search(options.only, f"glue {name} x{times}"):
+    for (label, make), name in product(inputs.SIZES.items(), ("zh", "en", "mixed")):
+        if not re.search(options.only, f"glue {name} {label}"):
             continue
-        text = inputs.text(name, size if times > 1 else None)
-        command = python_of("current"), HERE / "glue.py", text, OUT, *["--jieba"] * (name == "zh")
+        text = make(name)
+        size = round(text.stat().st_size / 1e6)
+        command = python_of("current"), HERE / "glue.py", text, OUT, *["--jieba"] * (name != "en")
         glue = best_of(options.repeats, lambda command=command: process(*command))
         for flags in (["--phrase-share", "0"], []) if name == "zh" else ([],):
             mine, stages = best_of(options.repeats, lambda f=flags, t=text: run_flow(t, *f))
-            seconds = [*stages.values(), mine.seconds - sum(stages.values())]
             print_row(
                 f"{name}, {size} MB" + (", no phrases" if flags else ""),
                 f"{mine.seconds:.1f} s",
                 f"{glue.seconds:.1f} s",
                 f"**{glue.seconds / mine.seconds:.2f}x**",
                 f"{mine.megabytes:.0f} / {glue.megabytes:.0f}",
-                ", ".join(f"{part:.1f}" for part in seconds),
+                ", ".join(f"{part:.1f}" for part in stages.values()),
             )
 
 

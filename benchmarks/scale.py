@@ -5,8 +5,8 @@ import re
 import numpy as np
 
 from benchmarks import inputs
+from benchmarks.commands import PARTS, server_up
 from benchmarks.commands import run as run_flow
-from benchmarks.commands import server_up
 from benchmarks.harness import print_row
 
 
@@ -47,7 +47,7 @@ def report(name, measure, stages):
 
 
 def run(options):
-    print_row("Input", "Seconds", "Peak MB", "Segment, count, vocab, train, encode", header=True)
+    print_row("Input", "Seconds", "Peak MB", PARTS, header=True)
     with server_up():
         for name, make in INPUTS.items():
             if re.search(options.only, name):

@@ -11,8 +11,7 @@ JOBS = (
     *("encode BPE", "encode WordPiece", "encode Unigram", "decode BPE"),
 )
 TEXTS = {
-    "1 MB": lambda name: inputs.text(name, 1),
-    "Ten times": inputs.ten_times,
+    **{size: inputs.SIZES[size] for size in ("1 MB", "Ten times")},
     "Linux manual": lambda name: name != "mixed" and inputs.manual(name),
 }
 

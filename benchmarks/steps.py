@@ -168,8 +168,6 @@ def side_by_side(row, name, text, repeats):
         limit = min(1.5 * min(theirs)[0].seconds, 10)
         if len(mine) == 1:
             peers = [entry for found, entry in tried if found.seconds <= limit]
-        if not peers:
-            break
     return min(mine), *min(theirs)
 
 

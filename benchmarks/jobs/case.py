@@ -5,7 +5,7 @@ from pathlib import Path
 
 VOCAB_SIZE = 32_000
 CALLS = 50_000
-WARM_UP = ["Loads the code, and leaves word caches cold: 加载代码。"] * 2
+WARM_UP = ["Loads the code, and leaves word caches cold:\t加载代码。"] * 2
 
 
 class Case:

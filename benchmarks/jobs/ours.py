@@ -21,7 +21,7 @@ def warm_reader(case):
 
 def cut(case, workers, column=True):
     segmenter, lines = Segmenter("jieba"), pl.Series(case.lines) if column else case.lines
-    segmenter.cut_batch(WARM_UP)
+    segmenter.cut_batch(pl.Series(WARM_UP))
     return lambda: segmenter.cut_batch(lines, workers), total
 
 
@@ -38,7 +38,7 @@ def train(case, **settings):
 
 def loaded(case, **options):
     tokenizer = Tokenizer.load(case.model)
-    tokenizer.decode_batch(tokenizer.encode_batch(WARM_UP, **options))
+    tokenizer.decode_batch(tokenizer.encode_batch(pl.Series(WARM_UP), **options))
     tokenizer.decode(tokenizer.encode(WARM_UP[0]))
     return tokenizer
 
