@@ -23,17 +23,19 @@ class Unigram(NamedTuple):
 
     trie: Trie  # Of the pieces spelt backwards, so that a walk finds those that end at a place.
     scores: Floats
-    lengths: Ints  # In characters.
+    lengths: Ints  # In characters,
+    sizes: Ints  # and in bytes.
     byte_ids: Ints
     unk_id: int
 
     @staticmethod
     def of(pieces: Sequence[str], scores: Floats, byte_ids: list[int], unk_id: int) -> "Unigram":
         lengths = np.fromiter(map(len, pieces), np.int32, len(pieces))
+        sizes = np.fromiter(map(len, map(str.encode, pieces)), np.int32, len(pieces))
         scores = scores.copy()
         scores[unk_id], lengths[unk_id] = scores.min() - UNKNOWN_PENALTY, 1
         trie = build_trie([piece[::-1] for piece in pieces])
-        return Unigram(trie, scores, lengths, np.array(byte_ids, np.int32), unk_id)
+        return Unigram(trie, scores, lengths, sizes, np.array(byte_ids, np.int32), unk_id)
 
 
 def unigram_tables(spelling: Spelling) -> Unigram:
@@ -86,12 +88,10 @@ def write_backwards(
     model: Unigram, piece: int, data: Bytes, end: int, ids: Ids, n: int
 ) -> tuple[int, int]:
     """Append the piece that ends at data[end], last id first. Returns its start, and the new n."""
-    start = end
-    for _ in range(model.lengths[piece]):
-        start = char_before(data, start)
     if piece != model.unk_id:
         ids[n] = piece
-        return start, n + 1
+        return end - model.sizes[piece], n + 1
+    start = char_before(data, end)
     for at in range(end - 1, start - 1, -1):
         ids[n], n = model.byte_ids[data[at]], n + 1
     return start, n
