@@ -6,14 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokenizer_core.kernels.arrays import Bytes, Floats, Ids, Ints, Longs
-from tokenizer_core.kernels.jit import inline, routine
+from tokenizer_core.kernels.arrays import Bytes, Floats, Ids, Ints
+from tokenizer_core.kernels.jit import inline
 from tokenizer_core.kernels.machine import choose
-from tokenizer_core.kernels.spans import bounds
 from tokenizer_core.kernels.trie import NONE, ROOT, Trie, build_trie, child
 from tokenizer_core.kernels.utf8 import char_before, entry_at
 from tokenizer_core.models.spelling import Spelling
-from tokenizer_core.models.work import Work, draw, encodes_words_for
+from tokenizer_core.models.work import Work, draw, encodes_each_word_for
 
 UNKNOWN_PENALTY = 10.0  # As in SentencePiece: an unknown character scores this far below any piece.
 
@@ -128,6 +127,7 @@ def find_path(model: Unigram, count: int, longest: int, work: Work) -> None:
         best[end], work.links[end] = top, chosen
 
 
+@encodes_each_word_for(Unigram)
 @inline
 def _append(model: Unigram, data: Bytes, start: int, end: int, work: Work, ids: Ids, n: int) -> int:
     count, first = read_letters(model.trie, data, start, end, work.symbols), n
@@ -138,11 +138,3 @@ def _append(model: Unigram, data: Bytes, start: int, end: int, work: Work, ids: 
         count -= model.lengths[piece]
     reverse(ids, first, n)
     return n
-
-
-@encodes_words_for(Unigram)
-@routine
-def _encode(model: Unigram, data: Bytes, spans: Longs, work: Work, ids: Ids, ends: Longs) -> None:
-    for i in range(len(spans)):
-        start, end = bounds(spans[i])
-        ends[i + 1] = _append(model, data, start, end, work, ids, ends[i])

@@ -6,13 +6,12 @@ import numpy as np
 
 from tokenizer_core.kernels.arrays import Bytes, Floats, Ids, Ints, Longs, read_only
 from tokenizer_core.kernels.hashing import uniform
-from tokenizer_core.kernels.jit import kernel, routine
+from tokenizer_core.kernels.jit import inline, kernel
 from tokenizer_core.kernels.lexicon import Lexicon, Table, find_word
-from tokenizer_core.kernels.spans import bounds
 from tokenizer_core.kernels.strings import Strings
 from tokenizer_core.models.encoded import Encoded
 from tokenizer_core.models.model import Model
-from tokenizer_core.models.work import Work, encodes_words_for
+from tokenizer_core.models.work import Work, encodes_each_word_for
 from tokenizer_core.text.segmented import Segmented
 
 DELETED = -1
@@ -62,15 +61,13 @@ def keep_chances(counts: Longs | list[int], total: int, threshold: float | None)
     return np.minimum(np.sqrt(threshold * total / np.maximum(np.array(counts, float), 1e-9)), 1)
 
 
-@encodes_words_for(WholeWords)
-@routine
-def _encode(
-    model: WholeWords, data: Bytes, spans: Longs, _work: Work, ids: Ids, ends: Longs
-) -> None:
-    for i in range(len(spans)):
-        start, end = bounds(spans[i])
-        found = ids[ends[i]] = model.ids[find_word(model.table, data, start, end) + 1]
-        ends[i + 1] = ends[i] + (found != DELETED)
+@encodes_each_word_for(WholeWords)
+@inline
+def _append(
+    model: WholeWords, data: Bytes, start: int, end: int, _work: Work, ids: Ids, n: int
+) -> int:
+    found = ids[n] = model.ids[find_word(model.table, data, start, end) + 1]
+    return n + (found != DELETED)
 
 
 @kernel

@@ -5,12 +5,11 @@ Words are at most `max_word_length` characters long, so the time is linear in th
 
 from typing import NamedTuple
 
-from tokenizer_core.kernels.arrays import Bytes, Ids, Longs
-from tokenizer_core.kernels.jit import inline, routine
-from tokenizer_core.kernels.spans import bounds
+from tokenizer_core.kernels.arrays import Bytes, Ids
+from tokenizer_core.kernels.jit import inline
 from tokenizer_core.kernels.trie import NONE, ROOT, Trie, build_trie, child, longest_key
 from tokenizer_core.models.spelling import Spelling
-from tokenizer_core.models.work import Work, encodes_words_for
+from tokenizer_core.models.work import Work, encodes_each_word_for
 
 _HASH = ord("#")
 
@@ -35,8 +34,11 @@ def _too_long(data: Bytes, start: int, end: int, limit: int) -> bool:
     return characters > limit
 
 
+@encodes_each_word_for(WordPiece)
 @inline
-def _append(model: WordPiece, data: Bytes, at: int, end: int, ids: Ids, first: int) -> int:
+def _append(
+    model: WordPiece, data: Bytes, at: int, end: int, _work: Work, ids: Ids, first: int
+) -> int:
     nodes, mark = model.trie.nodes, model.trie.letters[_HASH]
     continuing = child(nodes, ROOT, mark)
     continuing = child(nodes, continuing, mark) if continuing != NONE else NONE
@@ -51,13 +53,3 @@ def _append(model: WordPiece, data: Bytes, at: int, end: int, ids: Ids, first: i
             return n
     ids[first] = model.unk_id
     return first + 1
-
-
-@encodes_words_for(WordPiece)
-@routine
-def _encode(
-    model: WordPiece, data: Bytes, spans: Longs, _work: Work, ids: Ids, ends: Longs
-) -> None:
-    for i in range(len(spans)):
-        start, end = bounds(spans[i])
-        ends[i + 1] = _append(model, data, start, end, ids, ends[i])

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numba.extending import overload
 
-from tokenizer_core.kernels.arrays import Array, Floats, Ints, Longs, scratch
+from tokenizer_core.kernels.arrays import Array, Bytes, Floats, Ids, Ints, Longs, scratch
 from tokenizer_core.kernels.hashing import uniform
-from tokenizer_core.kernels.jit import OPTIONS, inline
+from tokenizer_core.kernels.jit import OPTIONS, inline, routine
+from tokenizer_core.kernels.spans import bounds
 
 F = TypeVar("F")
 
@@ -63,6 +64,24 @@ def encodes_words_for(tables: type) -> Callable[[F], F]:
     def register(function: F) -> F:
         _ENCODERS[tables] = function
         return function
+
+    return register
+
+
+def encodes_each_word_for(tables: type) -> Callable[[Callable[..., int]], Callable[..., int]]:
+    """Register f(tables, data, start, end, work, ids, n), which appends at n and returns n."""
+
+    def register(append: Callable[..., int]) -> Callable[..., int]:
+        @encodes_words_for(tables)
+        @routine
+        def encode(
+            model: Any, data: Bytes, spans: Longs, work: Work, ids: Ids, ends: Longs
+        ) -> None:
+            for i in range(len(spans)):
+                start, end = bounds(spans[i])
+                ends[i + 1] = append(model, data, start, end, work, ids, ends[i])
+
+        return append
 
     return register
 
