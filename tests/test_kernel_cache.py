@@ -26,3 +26,21 @@ def test_kernels_are_kept_and_a_truncated_one_is_compiled_again(tmp_path):
     for file in tmp_path.glob("*/kernel-*"):
         file.write_bytes(file.read_bytes()[:100])
     assert run() == (hashes, 0)
+
+
+ELSEWHERE = {
+    "__init__.py": "",
+    "step.py": "from tokenizer_core.kernels.jit import inline\n@inline\ndef step(): return 1",
+    "outer.py": "from tokenizer_core.kernels.jit import kernel\nfrom mine.step import step\n"
+    "@kernel\ndef outer(): return step() + 10",
+}
+
+
+def test_an_edit_to_a_kernel_or_its_callee_takes_effect_in_any_folder(tmp_path):
+    (tmp_path / "mine").mkdir()
+    env = os.environ | {"TOKMILL_CACHE": str(tmp_path), "PYTHONPATH": str(ROOT)}
+    command = [sys.executable, "-B", "-c", "from mine.outer import outer; print(outer())"]
+    for old, new, expected in ("", "", 11), ("return 1", "return 2", 12), ("10", "20", 21):
+        for name, source in ELSEWHERE.items():
+            (tmp_path / "mine" / name).write_text(source.replace(old, new))
+        assert int(subprocess.check_output(command, cwd=tmp_path, env=env)) == expected

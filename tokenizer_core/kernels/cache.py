@@ -13,21 +13,18 @@ from typing import Any, TypeVar
 import platformdirs
 import xxhash
 
+from tokenizer_core.files.code import code_hash
+
 T = TypeVar("T")
-_KERNEL_PACKAGES = ("kernels", "text", "training", "models")
 _CHECKSUM_BYTES = 8
 
 
 @cache
 def cache_folder() -> Path:
-    """A kernel holds its callees' code, so a change to any source starts a new folder."""
-    core = Path(__file__).parent.parent
-    digest = xxhash.xxh3_64(sys.version.encode())
-    for package in _KERNEL_PACKAGES:
-        for source in sorted((core / package).glob("*.*")):
-            digest.update(source.read_bytes())
+    """A new Python, or a new way of compiling, starts a new folder."""
     root = os.environ.get("TOKMILL_CACHE") or platformdirs.user_cache_dir("tokmill")
-    return Path(root) / digest.hexdigest()
+    key = sys.version + code_hash("tokenizer_core.kernels.jit")
+    return Path(root) / xxhash.xxh3_64_hexdigest(key.encode())
 
 
 def compiled_before() -> bool:
@@ -55,6 +52,8 @@ def store(name: str, pickled: bytes) -> None:
 
 
 def remembered(name: str, build: Callable[[], T]) -> T:
+    """What `build` gave when it last ran with this code."""
+    name = f"{name}-{code_hash(build.__module__)}"
     value = load(name)
     if value is None:
         value = build()

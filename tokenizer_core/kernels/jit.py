@@ -21,6 +21,7 @@ from numba.core import (
     types,
 )
 
+from tokenizer_core.files.code import code_hash
 from tokenizer_core.kernels import cache
 
 _BOUNDS_CHECKED = bool(getattr(numba.config, "BOUNDSCHECK", False))
@@ -87,10 +88,13 @@ class _KernelCache(caching.NullCache):
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._name = f"{function.__module__}.{function.__name__}"
+        self._module, self._name = function.__module__, function.__name__
 
     def _file(self, signature: Any, codegen: Any) -> str:
-        key = [tuple(signature), codegen.magic_tuple(), numba.__version__, _BOUNDS_CHECKED]
+        # A kernel holds its callees' code. The driver finds one by the class of its tables.
+        tables = (kind.instance_class for kind in signature if hasattr(kind, "instance_class"))
+        code = code_hash(self._module, *(kind.__module__ for kind in tables))
+        key = [code, tuple(signature), codegen.magic_tuple(), numba.__version__, _BOUNDS_CHECKED]
         return f"kernel-{self._name}-{xxhash.xxh3_64_hexdigest(str(key).encode())}"
 
     def load_overload(self, signature: Any, context: Any) -> Any:

@@ -22,7 +22,7 @@ JIEBA_HAN_FIRST, JIEBA_HAN_LAST = 0x4E00, 0x9FD5
 
 @cache
 def published() -> dict[str, Any]:
-    return json.loads(Path(__file__).with_suffix(".json").read_bytes())
+    return json.loads(Path(__file__).with_name("characters.json").read_bytes())
 
 
 def ranges(spelt: str) -> list[range]:
