@@ -16,8 +16,8 @@ import pyarrow as pa
 from benchmarks.harness import HERE, WORK
 from benchmarks.jobs.case import VOCAB_SIZE
 from tokenizer_core import Tokenizer
+from tokenizer_core.files.atomic import atomic_path
 from tokenizer_core.formats.loading import open_tokenizer
-from tokenizer_core.storage.atomic import atomic_path
 
 CORPORA = Path(os.environ.get("TOKMILL_CORPORA", HERE.parent.parent / "shared" / "corpora"))
 MANUAL = "linux-doc-6.1"  # A Debian 12 package.

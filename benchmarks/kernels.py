@@ -7,12 +7,12 @@ from functools import cache, partial
 from benchmarks import inputs
 from benchmarks.harness import best_of, print_row
 from tokenizer_core import Segmenter, Tokenizer, count_words
+from tokenizer_core.algorithms.encoding.encoder import Request
 from tokenizer_core.kernels.hashing import hash_texts
 from tokenizer_core.kernels.jit import kernel
 from tokenizer_core.kernels.lexicon import Lexicon
 from tokenizer_core.kernels.strings import Strings, batches
 from tokenizer_core.kernels.utf8 import entry_at
-from tokenizer_core.models.encoder import Encoder, Request
 from tokenizer_core.text.characters import classes
 
 
@@ -56,8 +56,8 @@ def steps(text):
         model = Tokenizer.load(inputs.model(kind, text)).model
         yield (
             f"encode split words: {kind}",
-            partial(kept, Encoder(model).split),
-            lambda model=model: partial(Encoder(model).encode_words, request=Request()),
+            partial(kept, Tokenizer(model).encoder.split),
+            lambda model=model: partial(Tokenizer(model).encoder.encode_words, request=Request()),
         )
     bpe = Tokenizer.load(inputs.model("bpe", text))
     yield (

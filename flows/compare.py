@@ -5,29 +5,34 @@ from contextlib import closing
 from pathlib import Path
 
 from prefect import flow
-from prefect.utilities.annotations import quote
 
-from flows import steps
-from tasks.compare import show_comparison, starting_folder, with_absolute_paths
-from tasks.dashboard import Dashboard
-from tasks.running import Runner, running
-from tasks.served import OUTCOME_HOOKS
-from tasks.watching import CALLER, Caller, Watcher
-from tokenizer_core.corpus.chunks import Chunk, plan_chunks
-from tokenizer_core.corpus.sources import Sources
-from tokenizer_core.errors import TokmillError
-from tokenizer_core.evaluation.jobs import Exam, sample_job, score_job
-from tokenizer_core.evaluation.planning import FOUND, Files, find_files
+from tokenizer_core.algorithms.recipe import Recipe
+from tokenizer_core.errors import TokmillError, plural
+from tokenizer_core.evaluation.inputs import FOUND, Files, find_files
+from tokenizer_core.reading.chunks import Chunk, plan_chunks
+from tokenizer_core.reading.sources import Sources
 from tokenizer_core.reporting.compare_page import Comparison, Row, write_comparison
+from tokenizer_core.runs.inputs import Inputs
+from tokenizer_core.runs.manifest import Input, SegmentedChunk
+from tokenizer_core.runs.preparing import prepare
+from tokenizer_core.runs.stage_files import accounts_of
+from tokenizer_core.runs.store import Stored
 from tokenizer_core.settings.comparing import CompareSettings
 from tokenizer_core.settings.run import Settings
-from tokenizer_core.stages.plan import Plan
-from tokenizer_core.stages.segmenting import accounts_of
-from tokenizer_core.stages.summary import plural
-from tokenizer_core.storage.manifest import Input, SegmentedChunk
-from tokenizer_core.storage.store import Stored
 from tokenizer_core.text.dictionary import rules_of
 from tokenizer_core.text.rules import Rules
+from tokmill.flows.caller import CALLER, Caller
+from tokmill.flows.served import OUTCOME_HOOKS, as_served, starting_folder
+from tokmill.tasks.cached import Result
+from tokmill.tasks.count import count
+from tokmill.tasks.dashboard import Dashboard
+from tokmill.tasks.publish import notices_in
+from tokmill.tasks.runner import Runner, running
+from tokmill.tasks.score import SCORE, SampleFound, ScoresFound, TestTexts, sample_texts, score_job
+from tokmill.tasks.segment import segment
+from tokmill.tasks.train import train
+from tokmill.tasks.vocab import vocab
+from tokmill.tasks.watching import Watcher
 
 
 @flow(
@@ -36,73 +41,74 @@ from tokenizer_core.text.rules import Rules
     persist_result=False,
     **OUTCOME_HOOKS,
 )
-def compare(settings: CompareSettings) -> quote:
+def compare(settings: CompareSettings) -> Comparison:
     """Train each algorithm at each size, and score those and existing tokenizers on unseen text."""
     # Dask is sent this function with the globals that it names, and no ContextVar can be sent.
-    return quote(_compare(settings))
+    return _compare(settings)
 
 
 def _compare(settings: CompareSettings) -> Comparison:
-    settings = settings if FOUND.get() else with_absolute_paths(settings)
+    settings = settings if FOUND.get() else as_served(settings)
     files = FOUND.get() or find_files(settings)
-    plan, watcher = CALLER.get() or Caller(Plan(settings.reading_run, wait=True), Watcher())
-    with closing(plan), Dashboard(plan.store) as dashboard:
+    prepared, watcher = CALLER.get() or Caller(prepare(settings.reading_run, wait=True), Watcher())
+    store, inputs = prepared.store, prepared.inputs
+    with closing(prepared), Dashboard(store) as dashboard:
         watcher.linked(dashboard.url)
-        with running(plan, watcher, dashboard) as runner:
-            exam = _sample(runner, settings, files)
+        with running(store, prepared.settings, None, watcher, dashboard) as runner:
+            texts = _sample(runner, inputs, settings, files)
             # These first, so that a damaged one is found before any training.
-            existing = _score_existing(runner, files, exam)
-            trained, inputs = _score_trained(runner, settings.candidates, exam)
+            existing = _score_existing(runner, files, texts)
+            trained, accounts = _score_trained(runner, inputs, settings.candidates, texts)
+        bad_records = _bad_records(settings, accounts, texts)
         comparison = Comparison(
-            plan.store.out / "runs" / "compare",  # Under runs, it is never taken for input.
+            store.out / "runs" / "compare",  # Under runs, it is never taken for input.
             trained + existing,
-            _scored_on(settings, exam),
-            _notices(runner, settings, files, _bad_records(settings, inputs, exam)),
+            _scored_on(settings, texts),
+            notices_in(runner.used) + _notices(settings, inputs, files, bad_records),
         )
         write_comparison(comparison)
-        show_comparison(dashboard, comparison)
+        dashboard.show_comparison(comparison)
     return comparison
 
 
-def _sample(runner: Runner, settings: CompareSettings, files: Files) -> Exam:
-    plan, reading = runner.plan, runner.plan.settings.reading
-
-    def sampled(label: str, chunks: list[Chunk], fraction: float, fault: str) -> Stored:
-        (texts,) = runner.run("encode", [sample_job(plan.store, label, chunks, fraction, settings)])
-        if not texts.facts["has_words"]:
+def _sample(runner: Runner, inputs: Inputs, settings: CompareSettings, files: Files) -> TestTexts:
+    def sampled(label: str, chunks: list[Chunk], share: float, fault: str) -> Result[SampleFound]:
+        texts = sample_texts(runner, label, chunks, share, settings)
+        if not texts.found.has_words:
             raise TokmillError(fault)
         return texts
 
-    def named(label: str, sources: Sources, pieces: Path, **changes: str) -> Stored | None:
-        if not sources.files:
+    def named(
+        label: str, found: Sources, parts: Path, **changes: str
+    ) -> Result[SampleFound] | None:
+        if not found.files:
             return None
-        chunks = plan_chunks(
-            sources.files, reading.model_copy(update=changes), pieces, plan.workers
-        )
-        return sampled(label, chunks, 0, f"--{label} {sources.files[0].path}: holds no words.")
+        reading = inputs.settings.reading.model_copy(update=changes)
+        chunks = plan_chunks(found.files, reading, parts, runner.workers)
+        return sampled(label, chunks, 0, f"--{label} {found.files[0].path}: holds no words.")
 
-    held_out = named("held-out", files.held_out, plan.store.held_out_pieces)
+    held_out = named("held-out", files.held_out, runner.store.held_out_parts)
     if settings.inputs and not held_out:
         fault = (
             f"--valid-fraction {settings.chosen_fraction} holds out no words of this input. "
             "Raise it, or name text to score on with --held-out."
         )
-        chunks = plan.start_reading().result()
+        chunks = inputs.start_reading().result()
         held_out = sampled("validation split", chunks, settings.chosen_fraction, fault)
-    gold = named("gold", files.gold, plan.store.gold_pieces, document="line")
-    return Exam(held_out, gold, rules_of(settings.word_cutting))
+    gold = named("gold", files.gold, runner.store.gold_parts, document="line")
+    return TestTexts(held_out, gold, rules_of(settings.word_cutting))
 
 
-def _score_existing(runner: Runner, files: Files, exam: Exam) -> list[Row]:
-    store, here = runner.plan.store, f"{starting_folder()}/"
+def _score_existing(runner: Runner, files: Files, texts: TestTexts) -> list[Row]:
+    store, here = runner.store, f"{starting_folder()}/"
     named = files.tokenizers.items()
-    jobs = [score_job(store, name.removeprefix(here), path, None, exam) for name, path in named]
-    scored = zip(jobs, runner.run("encode", jobs), strict=True)
-    return [_row(job.label, False, scores) for job, scores in scored]
+    jobs = [score_job(store, name.removeprefix(here), path, None, texts) for name, path in named]
+    scored = zip(jobs, runner.run(SCORE, jobs), strict=True)
+    return [_row(job.label, False, result.found) for job, result in scored]
 
 
 def _score_trained(
-    runner: Runner, candidates: list[Settings], exam: Exam
+    runner: Runner, inputs: Inputs, candidates: list[Settings], texts: TestTexts
 ) -> tuple[list[Row], list[Input]]:
     """The scores, and what became of the input, which every segmenter reads alike."""
     counted: dict[Rules, tuple[list[SegmentedChunk], Stored]] = {}
@@ -113,53 +119,53 @@ def _score_trained(
         is_prefix = settings.byte_level and not settings.chosen_phrase_share
         label = f"{settings.algorithm} {settings.vocab_size or ''}".strip()
         if is_prefix and largest:
-            jobs.append(score_job(runner.plan.store, label, largest, settings.chosen_size, exam))
+            jobs.append(score_job(runner.store, label, largest, settings.chosen_size, texts))
             continue
-        if (rules := rules_of(settings)) not in counted:
-            chunks = steps.segment(runner, rules)
-            counted[rules] = chunks, steps.count(runner, chunks)
-        chunks, frequencies = counted[rules]
-        table = steps.vocab(runner, frequencies, settings)
+        recipe = Recipe(settings)
+        if recipe.rules not in counted:
+            chunks = segment(runner, inputs, recipe.rules)
+            counted[recipe.rules] = chunks, count(runner, chunks, settings.valid_fraction).stored
+        chunks, frequencies = counted[recipe.rules]
         try:
-            model = steps.train(runner, table, chunks, settings)
+            model = train(runner, vocab(runner, frequencies, recipe), chunks, recipe).stored
         except TokmillError as error:
             raise TokmillError(f"{settings.algorithm}: {error}") from None
         largest = model if is_prefix else largest
-        jobs.append(score_job(runner.plan.store, label, model, None, exam))
-    scored = zip(candidates, runner.run("encode", jobs[::-1]), strict=True)
-    rows = [_row(settings.algorithm, True, scores) for settings, scores in scored]
-    return rows, accounts_of(runner.plan.store, chunks)
+        jobs.append(score_job(runner.store, label, model, None, texts))
+    scored = zip(candidates, runner.run(SCORE, jobs[::-1]), strict=True)
+    rows = [_row(settings.algorithm, True, result.found) for settings, result in scored]
+    return rows, accounts_of(runner.store, chunks)
 
 
-def _row(name: str, trained: bool, scores: Stored) -> Row:
-    passage = json.loads(scores.facts["passage"])
-    return {"tokenizer": name, "trained": trained, **scores.facts, "passage": passage}
+def _row(name: str, trained: bool, found: ScoresFound) -> Row:
+    about = {"tokenizer": name, "trained": trained, "algorithm": found.algorithm}
+    return about | found.scores | {"passage": json.loads(found.passage)}
 
 
-def _scored_on(settings: CompareSettings, exam: Exam) -> str:
-    def described(texts: Stored) -> str:
-        return f"{plural(texts.facts['documents'], 'document')} ({texts.facts['bytes']:,} bytes)"
+def _scored_on(settings: CompareSettings, texts: TestTexts) -> str:
+    def described(found: SampleFound) -> str:
+        return f"{plural(found.documents, 'document')} ({found.bytes:,} bytes)"
 
-    gold = exam.gold and f"{described(exam.gold)} of gold words"
-    if not exam.held_out:
+    gold = texts.gold and f"{described(texts.gold.found)} of gold words"
+    if not texts.held_out:
         return f"Scored on {gold}."
     source = "held-out text" if settings.held_out else "the validation split"
     judge = gold or "the words segmenter"
-    return f"Scored on {described(exam.held_out)} of {source}; boundaries by {judge}."
+    return f"Scored on {described(texts.held_out.found)} of {source}; boundaries by {judge}."
 
 
-def _bad_records(settings: CompareSettings, inputs: list[Input], exam: Exam) -> int:
+def _bad_records(settings: CompareSettings, accounts: list[Input], texts: TestTexts) -> int:
     # A validation split is of the input, whose records must not be counted twice.
-    others = [exam.gold, exam.held_out if settings.held_out else None]
-    in_others = sum(texts.facts["skipped"] for texts in others if texts)
-    return sum(account.skipped for account in inputs) + in_others
+    others = [texts.gold, texts.held_out if settings.held_out else None]
+    in_others = sum(result.found.skipped for result in others if result)
+    return sum(account.skipped for account in accounts) + in_others
 
 
 def _notices(
-    runner: Runner, settings: CompareSettings, files: Files, bad_records: int
+    settings: CompareSettings, inputs: Inputs, files: Files, bad_records: int
 ) -> list[str]:
-    notices = [notice for stored in runner.used for notice in stored.facts.get("notices", ())]
-    skipped = runner.plan.skipped_files | dict(files.held_out.skipped) | dict(files.gold.skipped)
+    notices = []
+    skipped = inputs.skipped_files | dict(files.held_out.skipped) | dict(files.gold.skipped)
     if skipped:
         path, reason = next(iter(skipped.items()))
         notices.append(f"{plural(len(skipped), 'file')} skipped, as {path}: {reason}.")
@@ -170,4 +176,4 @@ def _notices(
             "An existing tokenizer that was trained on all of this input has seen the text that "
             "it is scored on. --held-out names other text."
         )
-    return list(dict.fromkeys(notices))
+    return notices

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from typing import Any
 from uuid import UUID
 
@@ -18,15 +19,13 @@ from prefect.states import Crashed
 from prefect.types.entrypoint import EntrypointType
 from tzlocal import get_localzone, get_localzone_name
 
-from flows.compare import compare
-from flows.pipeline import pipeline, redo_stage
-from tasks.served import leave_working_folder
-from tasks.server import state_folder
 from tokenizer_core.errors import TokmillError
+from tokenizer_core.files.digests import hash_json
+from tokenizer_core.files.locks import try_lock
 from tokenizer_core.settings.comparing import for_comparing
 from tokenizer_core.settings.run import Settings
-from tokenizer_core.storage.keys import hash_json
-from tokenizer_core.storage.locks import try_lock
+from tokmill.flows.compare import compare
+from tokmill.flows.pipeline import pipeline, redo_stage
 
 _POLL_SECONDS = 2
 # Periods count from a fixed moment, or each restart would put off the next run.
@@ -57,16 +56,19 @@ def deployments_of(settings: Settings, schedule: Schedule | None) -> list[Runner
 
 
 def serve_deployments(
-    settings: Settings, cron: str | None, interval: timedelta | None, tell: Callable[[str], None]
+    settings: Settings,
+    cron: str | None,
+    interval: timedelta | None,
+    state_folder: Path,
+    tell: Callable[[str], None],
 ) -> None:
     """Serve until interrupted, one run at a time. --retrain starts one run now, and no other."""
     schedule, plan = _schedule(cron, interval)
     deployments = deployments_of(settings, schedule)
     # A second `serve` would replace the first one's settings, and pause its schedule on leaving.
-    alone = try_lock(state_folder() / f"serving-{deployments[0].name}.lock")
+    alone = try_lock(state_folder / f"serving-{deployments[0].name}.lock")
     if alone is None:
         raise TokmillError(f"{settings.out}: another `tokmill serve` has it. Stop that first.")
-    leave_working_folder()
     ids: list[Any] = [deployment.apply() for deployment in deployments]
     with get_client(sync_client=True) as client:
         _clear_leftovers(client, ids)

@@ -1,19 +1,19 @@
 """The pipeline: raw text through five stages to shards."""
 
+import os
 from contextlib import closing
 
 from prefect import flow
 from prefect.runtime import flow_run
-from prefect.utilities.annotations import quote
 
-from flows import steps
-from tasks.dashboard import Dashboard
-from tasks.running import Runner, running
-from tasks.served import OUTCOME_HOOKS, as_served
-from tasks.watching import CALLER, Caller, Watcher
+from tokenizer_core.api.run import Run
+from tokenizer_core.runs.preparing import prepare
 from tokenizer_core.settings.run import Settings, Stage
-from tokenizer_core.stages.plan import Plan
-from tokenizer_core.stages.results import Results
+from tokmill.flows.caller import CALLER, Caller
+from tokmill.flows.served import OUTCOME_HOOKS, SERVED_FROM, as_served
+from tokmill.flows.stages import run_stages
+from tokmill.tasks.dashboard import Dashboard
+from tokmill.tasks.watching import Watcher
 
 
 def run_name() -> str:
@@ -25,45 +25,29 @@ def run_name() -> str:
 
 
 @flow(name="tokmill", flow_run_name=run_name, persist_result=False, **OUTCOME_HOOKS)
-def pipeline(settings: Settings) -> quote:
+def pipeline(settings: Settings) -> Run:
     """Segment, count, build the vocabulary, train and encode, reusing all that is cached."""
     return _run(settings, None)
 
 
 @flow(name="tokmill-stage", flow_run_name=run_name, persist_result=False, **OUTCOME_HOOKS)
-def redo_stage(stage: Stage, settings: Settings) -> quote:
+def redo_stage(stage: Stage, settings: Settings) -> Run:
     """Compute one stage again, then whatever its new output changes."""
     return _run(settings, stage)
 
 
-def _run(settings: Settings, redo: Stage | None) -> quote:
-    plan, watcher = CALLER.get() or Caller(Plan(as_served(settings), redo, wait=True), Watcher())
-    with closing(plan), Dashboard(plan.store) as dashboard:
+def _run(settings: Settings, redo: Stage | None) -> Run:
+    prepared, watcher = CALLER.get() or Caller(
+        prepare(
+            as_served(settings, keep_model=True),
+            redo,
+            wait=True,
+            standing=SERVED_FROM in os.environ,
+        ),
+        Watcher(),
+    )
+    with closing(prepared), Dashboard(prepared.store) as dashboard:
         watcher.linked(dashboard.url)
-        results = Results(plan)
-        with running(plan, watcher, dashboard) as runner:
-            _run_stages(runner, results, dashboard)
-        run = results.publish(runner.tallies, runner.used)
+        run = run_stages(prepared, watcher, dashboard)
         dashboard.show_run(run)
-    return quote(run)  # Or Prefect would search the whole manifest for futures.
-
-
-def _run_stages(runner: Runner, results: Results, dashboard: Dashboard) -> None:
-    settings = runner.plan.settings
-    chunks = steps.segment(runner, runner.plan.rules)
-    results.add_segmented(chunks)
-    if not settings.reaches("count"):
-        return
-    frequencies = steps.count(runner, chunks)
-    results.add_frequencies(frequencies)
-    dashboard.show_words(frequencies)
-    if not settings.reaches("vocab"):
-        return
-    table = steps.vocab(runner, frequencies, settings)
-    results.add_vocab(table)
-    if not settings.reaches("train"):
-        return
-    model = steps.train(runner, table, chunks, settings)
-    results.add_model(model)
-    if settings.reaches("encode"):
-        results.add_shards(*steps.encode(runner, chunks, model))
+    return Run(*run)

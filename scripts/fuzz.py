@@ -27,9 +27,10 @@ import numpy as np
 import pyarrow as pa
 
 from tokenizer_core import Segmenter, Tokenizer, TokmillError, open_shards
-from tokenizer_core.formats.exports import MAIN_FILES
+from tokenizer_core.formats import MAIN_FILES
 from tokenizer_core.formats.library import LibraryTokenizer
-from tokenizer_core.formats.shards import pack_shards, write_ids
+from tokenizer_core.formats.shards.packing import pack_shards
+from tokenizer_core.formats.shards.parquet import write_ids
 from tokenizer_core.settings.sharding import ShardingSettings
 
 HANG_SECONDS = 120

@@ -12,8 +12,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from tokenizer_core.storage.keys import hash_file
-from tokenizer_core.storage.manifest import read_manifest
+from tokenizer_core.files.digests import hash_file
+from tokenizer_core.runs.manifest import read_manifest
 
 
 def start(arguments: list[str], out: Path) -> subprocess.Popen[str]:

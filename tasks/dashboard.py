@@ -1,7 +1,7 @@
 """What a run shows in Prefect's dashboard. Corpus text goes in tables only, never in Markdown."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import copy_context
@@ -16,26 +16,25 @@ from prefect.artifacts import (
     create_table_artifact,
     update_progress_artifact,
 )
-from prefect.context import FlowRunContext
 from prefect.exceptions import ObjectNotFound
+from prefect.runtime import flow_run
 from prefect.settings import get_current_settings
 from prefect.states import Crashed
 
-from tasks.watching import Watcher
+from tokenizer_core.reporting.compare_page import PAGE, Comparison
 from tokenizer_core.reporting.run_page import coverage_url
+from tokenizer_core.reporting.summary import figures, remarks
+from tokenizer_core.runs.history import REPORT, RunOnDisk
+from tokenizer_core.runs.store import Store
 from tokenizer_core.settings.run import STAGES, Stage
-from tokenizer_core.stages.summary import figures, remarks
-from tokenizer_core.storage.history import REPORT, Run
-from tokenizer_core.storage.store import Store, Stored
+from tokmill.tasks.watching import Watcher
 
 
 class Dashboard(Watcher):
     """Talks to the server on a thread of its own, so that no stage waits for it."""
 
     def __init__(self, store: Store) -> None:
-        context = FlowRunContext.get()
-        assert context and context.flow_run
-        self._run_id = context.flow_run.id
+        self._run_id = flow_run.id
         self.url = f"{get_current_settings().ui_url}/runs/flow-run/{self._run_id}"
         self._store = store
         self._marker = store.root / "running"
@@ -76,12 +75,12 @@ class Dashboard(Watcher):
         else:
             self._progress = create_progress_artifact(percent, "progress")
 
-    def show_words(self, frequencies: Stored) -> None:
-        top = enumerate(frequencies.facts["top_words"], 1)
+    def show_words(self, top_words: Sequence[tuple[str, int]]) -> None:
+        top = enumerate(top_words, 1)
         rows = [{"rank": rank, "word": word, "count": count} for rank, (word, count) in top]
         self.send(create_table_artifact, rows, "top-words", "The most frequent words")
 
-    def show_run(self, run: Run) -> None:
+    def show_run(self, run: RunOnDisk) -> None:
         self.send(self.show_progress, 100)
         found, tallies = figures(run.manifest), run.manifest.stages.items()
         rows = [{"stage": s, "found": found[s], **tally.model_dump()} for s, tally in tallies]
@@ -94,6 +93,11 @@ class Dashboard(Watcher):
             self.send(
                 create_image_artifact, plot, "coverage", "Coverage by the most frequent words"
             )
+
+    def show_comparison(self, comparison: Comparison) -> None:
+        self.send(self.show_progress, 100)
+        self.send(create_table_artifact, comparison.scores, "comparison", "Held-out scores")
+        self.send(create_link_artifact, (comparison.folder / PAGE).as_uri(), key="comparison-page")
 
 
 def _mark_crashed(run_id: UUID) -> None:

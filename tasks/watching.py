@@ -1,10 +1,6 @@
 """How a caller follows a flow that runs in its own process. Nothing here imports Prefect."""
 
-from contextvars import ContextVar
-from typing import NamedTuple
-
 from tokenizer_core.settings.run import Stage
-from tokenizer_core.stages.plan import Plan
 
 
 class Watcher:
@@ -18,13 +14,3 @@ class Watcher:
 
     def advanced(self, stage: Stage, name: str, done: int, jobs: int) -> None:
         """One more job has finished."""
-
-
-class Caller(NamedTuple):
-    """The command line plans while Prefect loads, and neither part fits in a flow's parameters."""
-
-    plan: Plan
-    watcher: Watcher
-
-
-CALLER: ContextVar[Caller | None] = ContextVar("caller", default=None)

@@ -11,7 +11,7 @@ from tests import oracles
 from tests.conftest import sample_lines
 from tests.strategies import word_counts
 from tokenizer_core import Tokenizer, TokmillError, TokmillNotice
-from tokenizer_core.models.model import BYTE_LETTERS, Model
+from tokenizer_core.algorithms.model import BYTE_LETTERS, Model
 from tokenizer_core.text.rules import PATTERNS, Rules
 
 pytestmark = pytest.mark.filterwarnings("ignore::tokenizer_core.errors.TokmillNotice")

@@ -5,10 +5,10 @@ import pickle
 import pytest
 
 from tests.reading.helpers import as_jsonl, as_parquet, as_table, saved, summary
-from tokenizer_core.corpus import pieces
-from tokenizer_core.corpus.chunks import plan_chunks, read_chunk
-from tokenizer_core.corpus.sources import find_sources
 from tokenizer_core.errors import TokmillError
+from tokenizer_core.reading import parts
+from tokenizer_core.reading.chunks import plan_chunks, read_chunk
+from tokenizer_core.reading.sources import find_sources
 from tokenizer_core.settings.reading import ReadingSettings
 
 SAVERS = {
@@ -101,7 +101,7 @@ def test_small_files_of_every_kind_share_a_chunk(tmp_path):
 def test_an_unchanged_archive_is_not_unpacked_again(tmp_path, monkeypatch):
     saved(tmp_path / "in", "a.txt.gz", SAVERS["a.txt.gz"](numbered(1000)))
     first = keys(tmp_path)
-    monkeypatch.delattr(pieces, "stretches")
+    monkeypatch.delattr(parts, "parsed_blocks")
     assert keys(tmp_path) == first
 
 

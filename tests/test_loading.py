@@ -251,7 +251,11 @@ def test_without_the_extra_the_error_names_it(originals, monkeypatch):
         ("tokmill.json", {"added_ids": [0]}, "listed twice"),
         ("tokmill.json", {"total_count": 10**400}, "total_count"),
         ("tokmill.json", {"rules.steps": ["lower"] * 9}, "normalising steps"),
-        ("tokmill.json", {"rules.name": "raw", "word_end_id": 5}, "end-of-word"),
+        (
+            "tokmill.json",
+            {"rules.name": "raw", "word_end_id": 5, "byte_level": False, "unk_id": 0},
+            "end-of-word",
+        ),
         ("tokenizer.json", {"version": "9.0"}, "damaged, or unknown"),
         ("tokenizer.json", {"model.type": "Magic"}, "damaged, or unknown"),
         ("tokenizer.json", {"model.merges.0": ["no", "such"]}, "damaged, or unknown"),

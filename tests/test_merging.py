@@ -4,7 +4,7 @@ from collections import Counter
 import polars as pl
 import pytest
 
-from tokenizer_core.corpus.merging import merge_count_files, rank_count_files, write_counts
+from tokenizer_core.counting.merging import merge_count_files, rank_count_files, write_counts
 
 
 def count_files(folder, counters):

@@ -11,13 +11,13 @@ import pytest
 
 from tests.conftest import corpus_file
 from tokenizer_core import Segmenter, Tokenizer, TokmillError
+from tokenizer_core.algorithms.model import BYTE_LETTERS, Model
 from tokenizer_core.evaluation.reachability import unreachable_ids
 from tokenizer_core.evaluation.reference import Reference
 from tokenizer_core.evaluation.sampling import cut_to, sample, with_draws
 from tokenizer_core.evaluation.scores import score
 from tokenizer_core.formats.library import LibraryTokenizer
 from tokenizer_core.kernels.hashing import hash_texts
-from tokenizer_core.models.model import BYTE_LETTERS, Model
 from tokenizer_core.text.rules import Rules
 
 WORDS = [

@@ -6,7 +6,7 @@ import pytest
 
 from tests.conftest import ROOT
 from tests.test_shards import as_lists, flat, packed, random_documents, write_chunks
-from tokenizer_core.formats.shards import open_shards
+from tokenizer_core.runs.shards import open_shards
 
 both_widths = pytest.mark.parametrize("vocab_size", [65536, 70000])
 

@@ -11,16 +11,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from tokenizer_core.counting.selection import is_validation
 from tokenizer_core.errors import TokmillError
-from tokenizer_core.formats.shards import (
-    end_token_id,
-    is_validation,
-    open_shards,
-    pack_shards,
-    write_ids,
-)
+from tokenizer_core.files.locks import Lock
+from tokenizer_core.formats.shards.layout import end_token_id
+from tokenizer_core.formats.shards.packing import pack_shards
+from tokenizer_core.formats.shards.parquet import write_ids
+from tokenizer_core.runs.shards import open_shards
 from tokenizer_core.settings.sharding import ShardingSettings
-from tokenizer_core.storage.locks import Lock
 
 FORMATS = ["parquet", "megatron", "nanogpt", "datatrove"]
 

@@ -5,9 +5,9 @@ import pytest
 
 from tests.conftest import ROOT
 from tokenizer_core import Tokenizer, TokmillError, Vocab, open_shards
-from tokenizer_core.formats.shards.choices import shuffle_keys
+from tokenizer_core.counting.selection import shuffle_keys
 from tokenizer_core.kernels.hashing import document_seeds, hash_texts
-from tokenizer_core.storage.manifest import read_manifest
+from tokenizer_core.runs.manifest import read_manifest
 
 STORED = ROOT / "tests" / "stored" / "1"
 

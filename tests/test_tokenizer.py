@@ -209,7 +209,11 @@ def test_an_id_out_of_range_is_named(bad):
         ({"subsample": 1e-4}, "--subsample does not go with --algorithm bpe"),
         ({"stop_words": "stop.txt", "algorithm": "unigram"}, "--stop-words does not go"),
         ({"word_end": "</w>"}, "need --alphabet chars"),
-        ({"algorithm": "wordpiece", "segmenter": "raw"}, "raw is for unigram"),
+        (
+            {"algorithm": "wordpiece", "segmenter": "raw"},
+            "raw does not go with --algorithm wordpiece",
+        ),
+        ({"alphabet": "bytes", "segmenter": "raw"}, "raw is for unigram"),
         ({"segmenter": "pattern", "hmm": False}, "does not use jieba"),
         ({"segmenter": "pattern", "phrase_share": 0.1}, "needs --segmenter mixed"),
         ({"vocab_sise": 9}, "Did you mean 'vocab_size'"),

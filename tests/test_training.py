@@ -6,10 +6,9 @@ import pytest
 
 from tests.conftest import sample_lines
 from tokenizer_core import Segmenter, Tokenizer, TokmillError, TokmillNotice, count_words
-from tokenizer_core.corpus.vocab import vocab_table
+from tokenizer_core.algorithms.recipe import Recipe
+from tokenizer_core.runs.stored_model import origins_of
 from tokenizer_core.settings.tokenizing import TokenizingSettings
-from tokenizer_core.training.extending import origins_of
-from tokenizer_core.training.train import train_model
 
 pytestmark = pytest.mark.filterwarnings("ignore:The corpus is too small")
 
@@ -37,11 +36,11 @@ def test_phrases_save_tokens_on_real_text():
 @pytest.mark.parametrize("algorithm", ["bpe", "unigram"])
 def test_a_sampled_corpus_gives_one_model_whatever_the_chunks_and_workers(algorithm):
     lines = sample_lines("zh", 8000)
-    settings = TokenizingSettings(algorithm=algorithm, vocab_size=6000, memory=16)
-    vocab, models = vocab_table(count_words(lines), settings), []
+    recipe = Recipe(TokenizingSettings(algorithm=algorithm, vocab_size=6000, memory=16))
+    vocab, models = recipe.vocab(count_words(lines)).lazy(), []
     for size, workers in (8000, 1), (700, 3):
         corpus = (Segmenter().segment(lines[at : at + size]) for at in range(0, len(lines), size))
-        models.append(train_model(vocab, settings, corpus=corpus, workers=workers).model)
+        models.append(recipe.train(vocab, 0, corpus, workers).model)
     assert models[0] == models[1]
 
 

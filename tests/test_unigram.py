@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from tests import oracles
 from tests.strategies import word_counts
 from tokenizer_core import Tokenizer, TokmillError
+from tokenizer_core.algorithms.merging.weighted_words import WeightedWords
+from tokenizer_core.algorithms.model import BYTE_TOKENS, Model
+from tokenizer_core.algorithms.unigram.trainer import Pieces, em_step, losses
 from tokenizer_core.kernels.strings import Strings
-from tokenizer_core.models.model import BYTE_TOKENS, Model
 from tokenizer_core.text.rules import Rules
-from tokenizer_core.training.unigram import Pieces, em_step, losses
-from tokenizer_core.training.words import WeightedWords
 
 pytestmark = pytest.mark.filterwarnings("ignore::tokenizer_core.errors.TokmillNotice")
 LATTICE = {"a": -1.5, "b": -2.0, " ": -1.0, "ab": -2.5, "ba": -3.125, "aba": -4.25, " a": -2.0}

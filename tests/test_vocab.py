@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from tests.conftest import corpus_file, corpus_text
 from tokenizer_core import Tokenizer, TokmillError, Vocab, count_words, id_corpus
-from tokenizer_core.corpus.count_tables import read_counts
+from tokenizer_core.counting.count_tables import read_counts
 
 WORDS = st.sampled_from([*"abcdef", "<unk>", "<pad>", "a word of over eleven bytes", "山"])
 LINES = st.lists(st.lists(WORDS, max_size=6), max_size=8)

@@ -15,3 +15,11 @@ class UnknownIdError(TokmillError, IndexError):
 
 class TokmillNotice(UserWarning):
     """The work succeeded, but not quite as asked."""
+
+
+class InexpressibleError(TokmillError):
+    """Another tool's format, or our kernels, would give other ids than this tokenizer does."""
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

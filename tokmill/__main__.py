@@ -1,96 +1,12 @@
-"""The `tokmill` command. Each subcommand is imported only when it is asked for."""
+"""The `tokmill` command, and `python -m tokmill`."""
 
-import atexit
-import os
-import signal
 import sys
-from contextlib import suppress
-from importlib import import_module
 
-import click
-
-from tokenizer_core.errors import TokmillError
-from tokenizer_core.memory import share_freed_memory
-from tokmill.terminal import tell
-
-# Name: its module, and its line in --help.
-COMMANDS = {
-    "run": ("pipeline", "Take text through all five stages, to a model and shards."),
-    "stage": ("pipeline", "Compute one stage again, then whatever that changes."),
-    "segment": ("filters", "Cut lines into words."),
-    "encode": ("filters", "Turn lines into ids."),
-    "decode": ("filters", "Turn lines of ids into text."),
-    "export": ("exporting", "Write a model for transformers, tiktoken, SentencePiece or BERT."),
-    "compare": ("comparing", "Score algorithms, sizes and existing tokenizers on unseen text."),
-    "verify": ("upkeep", "Check a run's outputs, and name what is damaged."),
-    "clean": ("upkeep", "Free the disk space of old runs."),
-    "serve": ("serving", "Run on a schedule, and on request from the dashboard."),
-    "dashboard": ("serving", "Start or stop the dashboard, and show how to log in."),
-}
-
-
-class Commands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
-            return None
-        return getattr(import_module(f"tokmill.{COMMANDS[cmd_name][0]}"), cmd_name)
-
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl([(name, line) for name, (_, line) in COMMANDS.items()])
-
-
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="tokmill")
-def cli() -> None:
-    """Raw Chinese and English text to tokenizers and training shards."""
-
-
-def invoke(arguments: list[str]) -> int:
-    """Run a command and give its exit code. A failure is one message."""
-    try:
-        with cli.make_context("tokmill", arguments) as context:
-            cli.invoke(context)
-        sys.stdout.flush()
-    except click.exceptions.Exit as exit_:
-        return exit_.exit_code
-    except click.ClickException as error:
-        error.show()
-        return error.exit_code
-    except BrokenPipeError:
-        return 128 + signal.SIGPIPE
-    except KeyboardInterrupt:
-        tell("Interrupted.")
-        return 128 + signal.SIGINT
-    except Exception as error:
-        if os.environ.get("TOKMILL_DEBUG"):
-            raise
-        tell(f"Error: {_explained(error)}")
-        return 1
-    return 0
-
-
-def _explained(error: Exception) -> str:
-    if isinstance(error, TokmillError):
-        return str(error)
-    if isinstance(error, OSError):
-        return f"{error.filename}: {error.strerror}." if error.filename else str(error)
-    return f"{type(error).__name__}: {error} (TOKMILL_DEBUG=1 shows where)"
+from tokmill.cli.commands import invoke, own_process
 
 
 def main() -> None:
-    share_freed_memory()
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Unused here, and they spin as they start.
-    code = invoke(sys.argv[1:])
-    for stream in sys.stdout, sys.stderr:
-        with suppress(OSError):
-            stream.flush()
-    # An ordinary exit would also wait for kernels still at work, and unload every module.
-    atexit._run_exitfuncs()
-    os._exit(code)
+    own_process(lambda: invoke(sys.argv[1:]))
 
 
 if __name__ == "__main__":

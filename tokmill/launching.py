@@ -1,72 +1,23 @@
-"""Starting a flow from the command line with the least delay, and showing its progress."""
-
-from __future__ import annotations
+"""Starting a flow with the least delay: the input is read while Prefect loads."""
 
 import gc
-import sys
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
 
-from tasks.server import connect
-from tasks.watching import CALLER, Caller, Watcher
+from tokenizer_core.api.run import Run
 from tokenizer_core.errors import TokmillError
+from tokenizer_core.runs.preparing import prepare
 from tokenizer_core.settings.run import Settings, Stage
-from tokenizer_core.stages.plan import Plan
-from tokmill.terminal import announce_compiling, tell
+from tokmill.flows.caller import CALLER, Caller
+from tokmill.server.local import connect
+from tokmill.tasks.watching import Watcher
 
-if TYPE_CHECKING:
-    from rich.progress import Progress, TaskID
-
-
-class Terminal(Watcher):
-    """Draws bars on a terminal only."""
-
-    def __init__(self) -> None:
-        self._bars: Progress | None = None
-        self._rows: dict[str, TaskID] = {}
-        self._announced = False
-
-    def linked(self, url: str) -> None:
-        tell(f"Dashboard: {url} (`tokmill dashboard` shows how to log in)")
-
-    def starting(self, name: str, jobs: int, computes: bool) -> None:
-        if computes and not self._announced:
-            self._announced = True
-            announce_compiling()
-        if self._announced and sys.stderr.isatty():
-            self._bars = self._bars or _start_bars()
-            self._rows[name] = self._bars.add_task(name, total=jobs)
-
-    def advanced(self, stage: Stage, name: str, done: int, jobs: int) -> None:
-        if self._bars and name in self._rows:
-            self._bars.update(self._rows[name], completed=done)
-
-    def close(self) -> None:
-        if self._bars:
-            self._bars.stop()
-
-
-def _start_bars() -> Progress:
-    from rich import progress
-    from rich.console import Console
-
-    bars = progress.Progress(
-        "{task.description}",
-        progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-        progress.TimeElapsedColumn(),
-        console=Console(stderr=True),
-        transient=True,
-        redirect_stdout=False,
-    )
-    bars.start()
-    return bars
+_MOST_SHOWN = 200  # A server refuses parameters of many paths, and the flow does not need them.
 
 
 @contextmanager
 def prefect_server() -> Iterator[None]:
-    """Import flows only inside this block. Prefect loads while the server starts."""
+    """For a process of tokmill's own. Import flows only inside this block."""
     server = connect()
     from prefect import get_client
 
@@ -90,14 +41,25 @@ def prefect_server() -> Iterator[None]:
 
 
 @contextmanager
-def launched(settings: Settings, redo: Stage | None = None) -> Iterator[Settings]:
-    """Plan the run, then start the server. Yields the settings to call the flow with."""
-    with closing(Plan(settings, redo)) as plan, closing(Terminal()) as terminal:
-        plan.start_reading()
-        token = CALLER.set(Caller(plan, terminal))
+def handed_over(settings: Settings, redo: Stage | None, watcher: Watcher) -> Iterator[None]:
+    """Prepare the run, or refuse it, for the flow that is called in this block."""
+    with closing(prepare(settings, redo)) as prepared:
+        prepared.inputs.start_reading()
+        token = CALLER.set(Caller(prepared, watcher))
         try:
-            with prefect_server():
-                # The flow works from the plan, and a server refuses parameters of many paths.
-                yield settings.model_copy(update={"inputs": settings.inputs[:200]})
+            yield
         finally:
             CALLER.reset(token)
+
+
+def launch(
+    settings: Settings,
+    redo: Stage | None,
+    watcher: Watcher,
+    server: Callable[[], AbstractContextManager[None]] = prefect_server,
+) -> Run:
+    with handed_over(settings, redo, watcher), server():
+        from tokmill.flows.pipeline import pipeline, redo_stage
+
+        shown = settings.model_copy(update={"inputs": settings.inputs[:_MOST_SHOWN]})
+        return redo_stage(redo, shown) if redo else pipeline(shown)

@@ -14,7 +14,7 @@ from tests.format_helpers import (
     train,
 )
 from tokenizer_core import Tokenizer, TokmillError
-from tokmill.__main__ import invoke
+from tokmill.cli.commands import invoke
 
 
 def test_a_path_with_the_format_s_ending_is_the_file(exported, tmp_path):

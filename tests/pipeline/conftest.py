@@ -13,9 +13,9 @@ from unittest.mock import patch
 import polars as pl
 import pytest
 
-from tasks.server import NO_TRACKING, LocalServer, connect, stop_server
 from tests.conftest import ROOT
-from tokmill.__main__ import invoke
+from tokmill.cli.commands import invoke
+from tokmill.server.local import NO_TRACKING, LocalServer, connect, stop_server
 
 COMMAND = [sys.executable, "-P", "-m", "tokmill"]
 

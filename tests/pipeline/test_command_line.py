@@ -10,7 +10,7 @@ import pytest
 
 from tests.pipeline.conftest import plain_environment, start
 from tokenizer_core import Tokenizer
-from tokmill.__main__ import COMMANDS, cli
+from tokmill.cli.commands import COMMANDS, cli
 
 HEAVY = {"numba", "numpy", "polars", "prefect", "pyarrow", "rich"}
 TEXT = "在纽约生活\n\n  two  spaces\tand a tab \n<|endoftext|> 🥟\x0c\u2028 \x1b[31m\n"

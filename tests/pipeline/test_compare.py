@@ -12,8 +12,8 @@ import pytest
 from tests.pipeline.browsing import opened, table_of
 from tests.pipeline.conftest import eventually, lines_of, plain_environment, start
 from tokenizer_core import Tokenizer
+from tokenizer_core.algorithms.bpe import first_tokens
 from tokenizer_core.evaluation import Reference, Scores, score
-from tokenizer_core.evaluation.prefixes import first_tokens
 
 RESULTS = Path("out/runs/compare")
 

@@ -8,8 +8,8 @@ import pytest
 
 from tests.conftest import ROOT
 from tests.pipeline.conftest import eventually, outputs, plain_environment, run_id, start
-from tokenizer_core.stages import segmenting
-from tokenizer_core.storage.store import Store
+from tokenizer_core.counting.merging import Totals
+from tokenizer_core.runs.store import Store
 
 CORPUS, OUT, LATEST = Path("corpus"), Path("out"), Path("out/latest")
 RUN = ("run", CORPUS, "--out", OUT)
@@ -54,7 +54,9 @@ def test_a_write_that_the_disk_refuses_is_one_message(tokmill):
 
 
 def test_a_passing_fault_is_retried_and_bad_input_is_not(tokmill, monkeypatch):
-    reads, read_chunk = [], segmenting.read_chunk
+    from tokmill.tasks import segment
+
+    reads, read_chunk = [], segment.read_chunk
 
     def flaky(chunk):
         reads.append(chunk.label)
@@ -62,7 +64,7 @@ def test_a_passing_fault_is_retried_and_bad_input_is_not(tokmill, monkeypatch):
             raise OSError(errno.ESTALE, "Stale file handle")
         return read_chunk(chunk)
 
-    monkeypatch.setattr(segmenting, "read_chunk", flaky)
+    monkeypatch.setattr(segment, "read_chunk", flaky)
     tokmill.json("run", CORPUS / "en.txt", "--out", OUT)
     Path("bad.txt").write_bytes(b"\xff")
     told = tokmill("run", "bad.txt", "--out", OUT).err
@@ -79,7 +81,7 @@ def test_work_that_outlives_its_run_is_never_stored_in_part(tmp_path):
         store.lock().close()  # The next run starts.
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "second").write_text("2")
-        return {}
+        return Totals(0, 0)
 
     with pytest.raises(FileNotFoundError):
         store.make("key", work)

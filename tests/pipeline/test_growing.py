@@ -45,7 +45,7 @@ def test_a_kept_word_model_keeps_its_vocab_and_draws_through_an_upgrade(tokmill,
     tokmill.json(*RUN, "--algorithm", "word", "--lowercase", "--subsample", 0.005)
     before = outputs(OUT)
     add_text("zz.txt", "the " * 500 + "zebra")
-    monkeypatch.setattr("tokenizer_core.stages.job.code_hash", lambda: "another version")
+    monkeypatch.setattr("tokmill.tasks.cached.code_hash", lambda _: "another version")
     result = tokmill.json(*KEEP)
     assert [stage["computed"] for stage in result["stages"].values()] == [3, 3, 0, 0, 3]
     assert result["drift"]["new"]["unknown"] == 1

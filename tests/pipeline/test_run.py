@@ -10,7 +10,7 @@ import tokenizers
 from tests.conftest import ROOT
 from tests.pipeline.conftest import lines_of, outputs
 from tokenizer_core import Tokenizer, open_shards
-from tokenizer_core.storage.store import Store
+from tokenizer_core.runs.store import Store
 
 CORPUS, OUT, LATEST = Path("corpus"), Path("out"), Path("out/latest")
 RUN = ("run", CORPUS, "--out", OUT)

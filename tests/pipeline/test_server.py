@@ -19,10 +19,10 @@ from playwright.sync_api import expect, sync_playwright
 from websockets.exceptions import WebSocketException
 from websockets.sync.client import connect
 
-from tasks.server import HOST, LocalServer, stop_server
 from tests.pipeline.conftest import eventually, plain_environment, run_id, start
 from tokenizer_core import open_shards
-from tokenizer_core.storage.locks import Lock, try_lock
+from tokenizer_core.files.locks import Lock, try_lock
+from tokmill.server.local import HOST, LocalServer, stop_server
 
 
 @pytest.fixture

@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from hypothesis import HealthCheck, settings
 
-from tokenizer_core.corpus.chunks import plan_chunks, read_chunk
 from tokenizer_core.corpus.reading import read_documents
-from tokenizer_core.corpus.sources import find_sources
+from tokenizer_core.reading.chunks import plan_chunks, read_chunk
+from tokenizer_core.reading.sources import find_sources
 from tokenizer_core.settings.reading import ReadingSettings
 
 TEXTS = [

@@ -23,10 +23,10 @@ from tests.reading.helpers import (
     texts_of,
     zstd,
 )
-from tokenizer_core.corpus.chunks import plan_chunks, read_chunk
 from tokenizer_core.corpus.reading import read_documents
-from tokenizer_core.corpus.sources import find_sources
 from tokenizer_core.errors import TokmillError, TokmillNotice
+from tokenizer_core.reading.chunks import plan_chunks, read_chunk
+from tokenizer_core.reading.sources import find_sources
 from tokenizer_core.settings.reading import ReadingSettings
 
 pytestmark = pytest.mark.filterwarnings("ignore::tokenizer_core.errors.TokmillNotice")

@@ -14,7 +14,7 @@ from tests.reading.helpers import (
     texts_of,
 )
 from tokenizer_core.corpus.reading import read_documents
-from tokenizer_core.corpus.records import tables
+from tokenizer_core.reading.records import tables
 
 pytestmark = pytest.mark.filterwarnings("ignore::tokenizer_core.errors.TokmillNotice")
 

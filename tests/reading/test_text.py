@@ -18,9 +18,9 @@ from tests.reading.helpers import (
     saved,
     texts_of,
 )
-from tokenizer_core.corpus.decoding import read_text
-from tokenizer_core.corpus.reading import read_stream
 from tokenizer_core.errors import TokmillError
+from tokenizer_core.files.decoding import read_text
+from tokenizer_core.reading.files import read_stream
 from tokenizer_core.settings.reading import ReadingSettings
 
 pytestmark = pytest.mark.filterwarnings("ignore::tokenizer_core.errors.TokmillNotice")
@@ -114,7 +114,7 @@ def test_a_stream_lines_up_with_its_input(tmp_path):
 def test_standard_input_is_answered_before_it_ends():
     script = (
         "import sys\n"
-        "from tokenizer_core.corpus.reading import read_stream\n"
+        "from tokenizer_core.reading.files import read_stream\n"
         "for batch in read_stream(None):\n"
         "    print(batch.texts.to_pylist(), 'polars' in sys.modules, flush=True)"
     )

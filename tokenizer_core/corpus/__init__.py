@@ -1,1 +1,1 @@
-"""Reading documents, counting words and word vocabularies."""
+"""What the Python calls take as a corpus."""

@@ -2,17 +2,17 @@
 
 import json
 
+from tokenizer_core.algorithms.codec import Codec
+from tokenizer_core.algorithms.model import BYTE_LETTERS, BYTE_TOKENS, Model
+from tokenizer_core.algorithms.spelling import Spelling
 from tokenizer_core.formats.loading import AnyTokenizer
-from tokenizer_core.models.model import BYTE_LETTERS, BYTE_TOKENS, Model
-from tokenizer_core.models.spelling import Spelling
 from tokenizer_core.text.rules import Rules
-from tokenizer_core.tokenizer import Tokenizer
 
 
 def spelling_of(tokenizer: AnyTokenizer) -> Spelling:
     """For one that the library runs, the model is an outline: fit to read, and not to encode."""
-    if isinstance(tokenizer, Tokenizer):
-        return tokenizer.encoder.spelling
+    if isinstance(tokenizer, Codec):
+        return tokenizer.spelling
     content = tokenizer.content
     named, ids = tokenizer.tokens, tokenizer.ids
     added = [token for token in content.get("added_tokens", []) if token["content"] in ids]

@@ -2,13 +2,15 @@
 
 import numpy as np
 
+from tokenizer_core.algorithms.codec import Codec
+from tokenizer_core.algorithms.encoding.encoder import Encoder, Request
+from tokenizer_core.algorithms.registry import ALGORITHMS
+from tokenizer_core.algorithms.spelling import Spelling
 from tokenizer_core.kernels.strings import Strings
-from tokenizer_core.models.encoder import Encoder, Request
 from tokenizer_core.text.rules import Rules
-from tokenizer_core.tokenizer import Tokenizer
 
 
-def unreachable_ids(tokenizer: Tokenizer) -> list[int]:
+def unreachable_ids(tokenizer: Codec) -> list[int]:
     """Tokens whose own text, as one word, encodes to something else.
 
     BPE and Unigram then give them inside no longer word either. The other algorithms take the
@@ -16,7 +18,8 @@ def unreachable_ids(tokenizer: Tokenizer) -> list[int]:
     """
     encoder = tokenizer.encoder
     model, spelling = encoder.model, encoder.spelling
-    if model.algorithm not in ("bpe", "unigram"):
+    algorithm = ALGORITHMS[model.algorithm]
+    if algorithm.reaches_every_token:
         return []
     ending = spelling.ending_words
     skipped = {*model.fixed_ids, *spelling.byte_ids, *ending}
@@ -26,10 +29,10 @@ def unreachable_ids(tokenizer: Tokenizer) -> list[int]:
         # Spelt in byte letters, even a token that holds part of a character is valid text.
         letters = {"byte_level": False, "rules": Rules(name="whitespace"), "added_ids": []}
         texts = [token.encode() for token in model.tokens]
-        inner_encoder = Encoder(model.model_copy(update=letters))
+        inner_encoder = algorithm.encoder(Spelling(model.model_copy(update=letters)))
     elif ending:
         unended = {"word_end_id": None, "special_ids": [*model.special_ids, model.word_end_id]}
-        inner_encoder = Encoder(model.model_copy(update=unended))
+        inner_encoder = algorithm.encoder(Spelling(model.model_copy(update=unended)))
     last = [i for i in ending if texts[i]]
     return sorted(_missed(inner_encoder, texts, inner) + _missed(encoder, texts, last))
 

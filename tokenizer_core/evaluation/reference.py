@@ -1,20 +1,28 @@
 """Text to score on, with the places where its words end."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Protocol, Unpack
 
 import numpy as np
 import polars as pl
 
-from tokenizer_core.corpus.texts import TextSource
+from tokenizer_core.corpus.reading import Source, TextSource
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.kernels.arrays import Array, Longs, running_total
 from tokenizer_core.kernels.spans import END, MAX_TEXT_BYTES
 from tokenizer_core.kernels.strings import Strings, to_series
+from tokenizer_core.settings.keywords import ReadingKeywords, shows_keywords
 from tokenizer_core.settings.reading import ReadingSettings
-from tokenizer_core.text.segmenter import Segmenter
+from tokenizer_core.text.rules import Rules
+from tokenizer_core.text.segmented import segment
+from tokenizer_core.text.splitting import Splitter, splitter_for
 
 _ASCII_ALPHANUMERIC = np.array([bytes([byte]).isalnum() for byte in range(256)])
+
+
+class _Segmenter(Protocol):
+    @property
+    def splitter(self) -> Splitter: ...
 
 
 @dataclass(frozen=True)
@@ -30,25 +38,33 @@ class Reference:
     is_word_end: Array  # By boundary.
 
     @staticmethod
-    def from_texts(source: Any, segmenter: Segmenter | None = None, **reading: Any) -> "Reference":
+    @shows_keywords(ReadingKeywords)
+    def from_texts(
+        source: Source, segmenter: _Segmenter | None = None, **reading: Unpack[ReadingKeywords]
+    ) -> "Reference":
         """From Paths, or a column or list of texts. The words are the `words` segmenter's."""
-        texts = _gathered(source, reading)
+        splitter = segmenter.splitter if segmenter else splitter_for(Rules(name="words"))
+        return Reference.split_by(splitter, _gathered(source, reading))
+
+    @staticmethod
+    def split_by(splitter: Splitter, texts: Strings) -> "Reference":
         # Unnormalised, since the words must be found in the text that is encoded.
-        spans = (segmenter or Segmenter("words")).splitter.split(texts, normal=True).spans
+        spans = splitter.split(texts, normal=True).spans
         return _marked(texts, spans >> 32, spans & END)
 
     @staticmethod
-    def from_gold(source: Any, **reading: Any) -> "Reference":
+    @shows_keywords(ReadingKeywords)
+    def from_gold(source: Source, **reading: Unpack[ReadingKeywords]) -> "Reference":
         """From lines of words parted by whitespace: "New York 的" stands for "New York的"."""
-        cut = Segmenter("whitespace").segment(_gathered(source, reading))
+        cut = segment(splitter_for(Rules(name="whitespace")), _gathered(source, reading), None)
         words = cut.lexicon.take(cut.references)
         starts, ends = words.offsets[:-1], words.offsets[1:]
         spaced = _ASCII_ALPHANUMERIC[words.data[starts]]
         spaced &= _ASCII_ALPHANUMERIC[words.data[starts - 1]]
-        spaced[cut.firsts[cut.firsts < words.size]] = False
+        spaced[cut.word_offsets[cut.word_offsets < words.size]] = False
         shifts = running_total(spaced)
         data = np.insert(words.data, starts[spaced], ord(" "))
-        texts = Strings.of(data, (words.offsets + shifts)[cut.firsts])
+        texts = Strings.of(data, (words.offsets + shifts)[cut.word_offsets])
         return _marked(texts, starts + shifts[1:], ends + shifts[1:])
 
     def agreement(self, token_ends: Longs) -> tuple[float, float]:
@@ -60,7 +76,7 @@ class Reference:
         return shared / max(int(np.count_nonzero(is_token_end)), 1), shared / self.words
 
 
-def _gathered(source: Any, reading: dict[str, Any]) -> Strings:
+def _gathered(source: Source, reading: ReadingKeywords) -> Strings:
     parts, size = [pl.Series(dtype=pl.String)], 0
     texts = TextSource(source, ReadingSettings.checked(**reading), None)
     for part in map(Strings.from_texts, texts):

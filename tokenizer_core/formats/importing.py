@@ -8,9 +8,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from tokenizer_core.formats.exports import InexpressibleError, hf
+from tokenizer_core.algorithms.model import Model
+from tokenizer_core.errors import InexpressibleError
+from tokenizer_core.formats.exports import hf
 from tokenizer_core.formats.exports.common import refuse
-from tokenizer_core.models.model import Model
 from tokenizer_core.text.rules import PATTERNS, Dialect, Rules, Step
 
 _DIALECTS = {pattern: dialect for dialect, pattern in PATTERNS.items()}

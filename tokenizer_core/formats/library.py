@@ -13,13 +13,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tokenizer_core.errors import TokmillError, UnknownIdError
-from tokenizer_core.formats.exports import MAIN_FILES, Export, InexpressibleError, hf
+from tokenizer_core.algorithms.encoding.encoded import Encoded
+from tokenizer_core.algorithms.model import Model
+from tokenizer_core.algorithms.model_file import MODEL_FILE
+from tokenizer_core.errors import InexpressibleError, TokmillError, UnknownIdError
+from tokenizer_core.formats import MAIN_FILES
+from tokenizer_core.formats.exports import hf
+from tokenizer_core.formats.exports.common import Export
 from tokenizer_core.kernels.arrays import running_total
 from tokenizer_core.kernels.strings import Strings, Texts, batches
-from tokenizer_core.models.encoded import Encoded
-from tokenizer_core.models.files import MODEL_FILE
-from tokenizer_core.models.model import Model
 
 if TYPE_CHECKING:
     import polars as pl

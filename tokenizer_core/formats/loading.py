@@ -6,26 +6,27 @@ from collections.abc import Callable, Iterator
 from os import PathLike
 from pathlib import Path
 
-from tokenizer_core.errors import TokmillError
-from tokenizer_core.formats.exports import HF_CONFIG, MAIN_FILES, InexpressibleError, hf
+from tokenizer_core.algorithms.codec import Codec
+from tokenizer_core.algorithms.model_file import MODEL_FILE, read_model
+from tokenizer_core.errors import InexpressibleError, TokmillError
+from tokenizer_core.formats import HF_CONFIG, MAIN_FILES
+from tokenizer_core.formats.exports import hf
 from tokenizer_core.formats.importing import import_model
 from tokenizer_core.formats.library import LibraryTokenizer
-from tokenizer_core.models.files import MODEL_FILE, read_model
-from tokenizer_core.tokenizer import Tokenizer
 
 _HF_FILE = MAIN_FILES["hf"]
 _TOKEN_MAP, _MODEL_CONFIG = "special_tokens_map.json", "config.json"
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(?<!\.json)", re.ASCII)
 _OURS = {"format_version", "algorithm", "tokens"}
 
-AnyTokenizer = Tokenizer | LibraryTokenizer
+AnyTokenizer = Codec | LibraryTokenizer
 
 
 def open_tokenizer(source: str | PathLike[str]) -> AnyTokenizer:
     """A file that our kernels express exactly runs on them, and any other through the library."""
     path = find_file(source)
     if path.name == MODEL_FILE or _OURS & (content := _read_json(path)).keys():
-        return Tokenizer(read_model(path))
+        return Codec(read_model(path))
     if not isinstance(content.get("model"), dict):
         raise TokmillError(f"{path}: not a tokenizer. Give a {MODEL_FILE} or a {_HF_FILE}.")
     try:
@@ -36,7 +37,7 @@ def open_tokenizer(source: str | PathLike[str]) -> AnyTokenizer:
         return library
     ids = {token: i for i, token in enumerate(model.tokens)}
     bos_id, eos_id = _frame_ids(path, content, ids.get)
-    return Tokenizer(model.model_copy(update={"bos_id": bos_id, "eos_id": eos_id}))
+    return Codec(model.model_copy(update={"bos_id": bos_id, "eos_id": eos_id}))
 
 
 def find_file(source: str | PathLike[str]) -> Path:

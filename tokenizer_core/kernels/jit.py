@@ -9,13 +9,11 @@ from typing import Any, TypeVar
 
 import numba
 import xxhash
-from llvmlite import ir as llvm
 from numba.core import (
     caching,
     compiler,
     compiler_machinery,
     ir,
-    lowering,
     serialize,
     typed_passes,
     types,
@@ -47,35 +45,10 @@ class _UnsignedIndexes(compiler_machinery.FunctionPass):
         return True
 
 
-class _Lowering(lowering.Lower):
-    """Most loops here run a few times. Unrolled, or inlined into a larger one, they are slower."""
-
-    def post_lower(self) -> None:
-        super().post_lower()
-        if not self.fndesc.inline:
-            self.function.attributes.add("noinline")
-        hint = self.module.add_metadata(["llvm.loop.unroll.runtime.disable"])
-        for block in self.function.blocks:
-            if isinstance(block.terminator, llvm.Branch | llvm.ConditionalBranch):
-                loop = llvm.MDValue(self.module, [], str(len(self.module.metadata)))
-                loop.operands = loop, hint  # LLVM tells loops apart by this reference to itself.
-                block.terminator.set_metadata("llvm.loop", loop)
-
-
-@compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
-class _LoweringPass(typed_passes.NativeLowering):
-    _name = "tokmill_lowering"
-    lowering_class = _Lowering
-
-
 class _Compiler(compiler.CompilerBase):
     def define_pipelines(self) -> list[Any]:
         pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
         pipeline.add_pass_after(_UnsignedIndexes, typed_passes.NoPythonSupportedFeatureValidation)
-        pipeline.passes = [
-            (_LoweringPass if step is typed_passes.NativeLowering else step, description)
-            for step, description in pipeline.passes
-        ]
         pipeline.finalize()
         return [pipeline]
 
@@ -121,7 +94,7 @@ def _widened(kind: Any) -> Any:
 
 
 def routine(function: F, inlined: bool = False) -> F:
-    """Called from kernels only, and kept apart, so that its loops have all the registers."""
+    """Called from kernels only."""
     compiled = _njit(
         function, no_cpython_wrapper=True, forceinline=inlined, pipeline_class=_Compiler, **OPTIONS
     )

@@ -9,7 +9,7 @@ from tokenizer_core.kernels.hashing import hash_bytes, mix
 from tokenizer_core.kernels.jit import inline, kernel, routine
 from tokenizer_core.kernels.machine import prefetch
 from tokenizer_core.kernels.spans import END, bounds, spans_between
-from tokenizer_core.kernels.strings import Strings, batch_bounds
+from tokenizer_core.kernels.strings import Strings, batch_ranges
 from tokenizer_core.kernels.utf8 import bytes_at, copy_bytes, short_text
 
 _INLINE = 11  # A word of up to this many bytes is compared in its slot, with no second cache miss.
@@ -171,14 +171,14 @@ class Lexicon:
         return np.concatenate(
             [
                 self.add_spans(*_spanned(words, first, last), weights[first:last])
-                for first, last in batch_bounds(words.offsets, END // 4)
+                for first, last in batch_ranges(words.offsets, END // 4)
             ]
         )
 
     def find(self, words: Strings) -> Ints:
         """Each word's id, or -1. Safe on several threads at once."""
         ids, keys = np.empty(words.size, np.int32), np.empty(4 * _AHEAD, np.int64)
-        for first, last in batch_bounds(words.offsets, END // 4):
+        for first, last in batch_ranges(words.offsets, END // 4):
             data, spans = _spanned(words, first, last)
             _look_up(self.table, self.size, data, spans, _ONES, False, keys, ids[first:last])
         return ids

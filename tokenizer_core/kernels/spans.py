@@ -33,19 +33,19 @@ def spans_between(offsets: Longs) -> Longs:
 
 
 @kernel
-def _find_firsts(spans: Longs, offsets: Longs, firsts: Longs) -> None:
+def _find_word_offsets(spans: Longs, offsets: Longs, word_offsets: Longs) -> None:
     """Binary searches, all a step at a time, so that none waits for its own reads."""
     candidates = len(spans) + 1
     while candidates > 1:
         half = candidates >> 1
         for document in range(len(offsets)):
-            is_before = spans[firsts[document] + half - 1] < offsets[document] << 32
-            firsts[document] += choose(is_before, half, 0)
+            is_before = spans[word_offsets[document] + half - 1] < offsets[document] << 32
+            word_offsets[document] += choose(is_before, half, 0)
         candidates -= half
 
 
-def first_spans(spans: Longs, offsets: Longs) -> Longs:
+def find_word_offsets(spans: Longs, offsets: Longs) -> Longs:
     """For documents that start at the offsets, the index of each one's first span."""
-    firsts = np.zeros(len(offsets), np.int64)
-    _find_firsts(spans, read_only(offsets), firsts)
-    return firsts
+    word_offsets = np.zeros(len(offsets), np.int64)
+    _find_word_offsets(spans, read_only(offsets), word_offsets)
+    return word_offsets

@@ -120,7 +120,7 @@ def _column(texts: Texts) -> Any:
     return texts
 
 
-def batch_bounds(offsets: Longs, size: int) -> list[tuple[int, int]]:
+def batch_ranges(offsets: Longs, size: int) -> list[tuple[int, int]]:
     """Ranges of rows that hold about `size` items each. There is always at least one."""
     cuts = np.searchsorted(offsets[:-1], np.arange(offsets[0] + size, offsets[-1], size))
     rows = len(offsets) - 1
@@ -145,7 +145,7 @@ def batches(texts: Texts, size: int | None = None) -> list[tuple[int, Texts]]:
     size = size or min(max(even, BATCH_BYTES // _LEAST_BATCHES), BATCH_BYTES)
     return [
         (first, texts.rows(first, last) if isinstance(texts, Strings) else texts[first:last])
-        for first, last in batch_bounds(offsets, size)
+        for first, last in batch_ranges(offsets, size)
     ]
 
 

@@ -4,11 +4,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tokenizer_core.settings.tokenizing import SUBWORD
-from tokenizer_core.storage.atomic import atomic_path
+from tokenizer_core.files.atomic import atomic_path
+from tokenizer_core.settings.algorithms import TRAITS
 
 FORMAT_VERSION = 1
 TABLE, PAGE = "comparison.parquet", "comparison.html"
+_SUBWORD = [name for name, traits in TRAITS.items() if not traits.whole_words]
+
 Row = dict[str, Any]  # `tokenizer`, `algorithm`, `trained`, each of `Scores`, and a `passage`.
 
 
@@ -93,7 +95,7 @@ def write_comparison(comparison: Comparison) -> None:
         table.write_parquet(draft, metadata={"tokmill": about})
 
     grown = table.filter(
-        "trained", pl.col("algorithm").is_in(SUBWORD), pl.col("bytes_per_token").is_not_null()
+        "trained", pl.col("algorithm").is_in(_SUBWORD), pl.col("bytes_per_token").is_not_null()
     )
     grown = grown.filter(pl.col("vocab_size").n_unique().over("algorithm") > 1)
     lines = grown.partition_by("algorithm")

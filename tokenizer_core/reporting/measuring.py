@@ -3,15 +3,15 @@
 from pathlib import Path
 from typing import Any
 
-from tokenizer_core.models.files import MODEL_FILE, read_model
-from tokenizer_core.models.spelling import Spelling
+from tokenizer_core.algorithms.model_file import MODEL_FILE, read_model
+from tokenizer_core.algorithms.spelling import Spelling
 from tokenizer_core.reporting.tokens import token_figures
 from tokenizer_core.reporting.usage import usage_in_counts, usage_in_shards
 from tokenizer_core.reporting.words import word_figures
-from tokenizer_core.stages.counting import FREQUENCIES
-from tokenizer_core.stages.encoding import stored_tokenizer
-from tokenizer_core.storage.manifest import Manifest
-from tokenizer_core.storage.store import Store
+from tokenizer_core.runs.manifest import Manifest
+from tokenizer_core.runs.stage_files import FREQUENCIES
+from tokenizer_core.runs.store import Store
+from tokenizer_core.runs.stored_model import stored_tokenizer
 
 
 def measure(run_folder: Path, manifest: Manifest, store: Store | None) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from tokenizer_core.storage.atomic import write_atomically
+from tokenizer_core.files.atomic import write_atomically
 
 _MARKS = {" ": "␣", "\n": "↵", "\t": "⇥", "\r": "␍"}
 _STRAY_BYTES = range(0xDC80, 0xDD00)  # As the surrogateescape handler gives them.

@@ -6,12 +6,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from tokenizer_core.files.atomic import write_atomically
+from tokenizer_core.files.code import code_hash
 from tokenizer_core.reporting.pages import write_page
-from tokenizer_core.stages.summary import figures, remarks
-from tokenizer_core.storage.atomic import write_atomically
-from tokenizer_core.storage.history import REPORT, Run, figures_path
-from tokenizer_core.storage.manifest import Manifest
-from tokenizer_core.storage.store import Store
+from tokenizer_core.reporting.summary import figures, remarks
+from tokenizer_core.runs.history import REPORT, RunOnDisk, figures_path
+from tokenizer_core.runs.manifest import Manifest
+from tokenizer_core.runs.store import Store
 
 _MOST_LISTED = 20
 _MOST_REMEMBERED = 8
@@ -37,7 +38,7 @@ def write_report(run_folder: Path, manifest: Manifest, store: Store | None = Non
     )
 
 
-def coverage_url(run: Run, store: Store) -> str | None:
+def coverage_url(run: RunOnDisk, store: Store) -> str | None:
     """The coverage plot as a data: URL, if the run counted words."""
     words = _measured(*run, store)["words"]
     return words and "data:image/svg+xml;base64," + b64encode(words["coverage"].encode()).decode()
@@ -48,13 +49,14 @@ def _measured(run_folder: Path, manifest: Manifest, store: Store | None) -> dict
     if store is None:
         return _measure(run_folder, manifest, None)
     path = figures_path(store, manifest)
-    with suppress(OSError, ValueError):
-        return json.loads(path.read_bytes())
+    code = code_hash(__name__)
+    with suppress(OSError, ValueError, KeyError):
+        return json.loads(path.read_bytes())[code]
     found = _measure(run_folder, manifest, store)
     newest_first = sorted(store.figures.glob("*"), key=lambda file: -file.stat().st_mtime)
     for old in newest_first[_MOST_REMEMBERED:]:
         old.unlink()
-    write_atomically(path, json.dumps(found))
+    write_atomically(path, json.dumps({code: found}))
     return found
 
 

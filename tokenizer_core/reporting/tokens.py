@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from tokenizer_core.algorithms.spelling import Spelling
 from tokenizer_core.kernels.arrays import Array
-from tokenizer_core.models.spelling import Spelling
 from tokenizer_core.reporting import plots
-from tokenizer_core.reporting.usage import Usage
-from tokenizer_core.settings.tokenizing import WHOLE_WORD
+from tokenizer_core.reporting.usage import TokenUses
 
 _LISTED = 12
 _LONGEST_PLOTTED = 16
@@ -25,14 +24,14 @@ def shown(spelling: Spelling, token: int) -> str:
 
 
 def _sizes(spelling: Spelling, ids: Array) -> Array:
-    if spelling.model.algorithm not in WHOLE_WORD:
+    if not spelling.model.traits.whole_words:
         return spelling.sizes[ids]
     # A word vocabulary grows with the corpus, so only these of its words are looked at.
     words = map(spelling.model.tokens.__getitem__, ids.tolist())
     return np.fromiter(map(len, map(str.encode, words)), np.int64, len(ids))
 
 
-def token_figures(spelling: Spelling, usage: Usage) -> dict[str, Any]:
+def token_figures(spelling: Spelling, usage: TokenUses) -> dict[str, Any]:
     model, uses = spelling.model, usage.uses
 
     def listed(ids: Array) -> list[tuple[int, str, int]]:

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 
-from tokenizer_core.formats.shards.dataset import Shards, parquet_files
 from tokenizer_core.formats.shards.parquet import parquet_parts
 from tokenizer_core.kernels.arrays import Array
+from tokenizer_core.runs.shards import Shards, parquet_files
 
 if TYPE_CHECKING:
     from tokenizer_core.formats.loading import AnyTokenizer
@@ -23,7 +23,7 @@ _PASSAGES = 5
 _PASSAGE_TOKENS = 70
 
 
-class Usage(NamedTuple):
+class TokenUses(NamedTuple):
     """`words` is how many of the most frequent were encoded, or 0 if ids came from the shards."""
 
     uses: Array
@@ -36,7 +36,7 @@ def _spread(items: Sequence[T], count: int) -> list[T]:
     return [items[(2 * i + 1) * len(items) // (2 * count)] for i in range(count)]
 
 
-def usage_in_shards(folder: Path, vocab_size: int) -> Usage:
+def usage_in_shards(folder: Path, vocab_size: int) -> TokenUses:
     """Opening every shard would take longer as the corpus grows."""
     files = [path for split in parquet_files(folder).values() for path in split]
     found = parquet_parts(_spread(files, _PLACES))[1] if files else Shards(folder, "train").parts
@@ -55,10 +55,10 @@ def usage_in_shards(folder: Path, vocab_size: int) -> Usage:
             passages.append(ids[start : min(ends[document], start + _PASSAGE_TOKENS)].tolist())
     uses = np.bincount(np.concatenate(counted), minlength=vocab_size)
     passages = _spread([passage for passage in passages if passage], _PASSAGES)
-    return Usage(uses, passages, words=0)
+    return TokenUses(uses, passages, words=0)
 
 
-def usage_in_counts(frequencies: Path, tokenizer: AnyTokenizer) -> Usage:
+def usage_in_counts(frequencies: Path, tokenizer: AnyTokenizer) -> TokenUses:
     """For a run that has no shards: its most frequent words, each encoded alone."""
     import polars as pl
 
@@ -68,4 +68,4 @@ def usage_in_counts(frequencies: Path, tokenizer: AnyTokenizer) -> Usage:
     uses = np.bincount(ids, weights, tokenizer.vocab_size)
     shown = _spread(range(len(table)), _PASSAGE_TOKENS // 2)
     passage = [i for word in shown for i in ids[offsets[word] : offsets[word + 1]][:8].tolist()]
-    return Usage(uses, [passage], len(table))
+    return TokenUses(uses, [passage], len(table))

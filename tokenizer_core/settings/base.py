@@ -1,6 +1,7 @@
 """What every group of settings shares."""
 
 from difflib import get_close_matches
+from os import PathLike
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
@@ -33,6 +34,10 @@ class SettingsGroup(BaseModel):
     @classmethod
     def checked(cls, **values: Any) -> Self:
         """Build the settings, or raise one plain message about the first fault."""
+        for name, value in values.items():  # One file or token may stand for a list of one.
+            takes_many = name in cls.model_fields and cls.model_fields[name].default == []
+            if takes_many and isinstance(value, str | PathLike):
+                values[name] = [value]
         try:
             return cls(**values)
         except ValidationError as error:

@@ -5,17 +5,11 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
+from tokenizer_core.settings.algorithms import ONLY_FOR, TRAITS, USES_JIEBA, AlgorithmName
 from tokenizer_core.settings.base import flag
-from tokenizer_core.settings.conflicts import ONLY_FOR
 from tokenizer_core.settings.reading import ReadingSettings
-from tokenizer_core.settings.run import Settings
-from tokenizer_core.settings.source import SourceSettings
-from tokenizer_core.settings.tokenizing import (
-    DEFAULT_SEGMENTERS,
-    MAX_VOCAB_SIZE,
-    USES_JIEBA,
-    Algorithm,
-)
+from tokenizer_core.settings.run import Settings, SourceSettings
+from tokenizer_core.settings.tokenizing import MAX_VOCAB_SIZE
 
 DEFAULT_VALID_FRACTION = 0.05
 NOT_COMPARED = ("extend", "add_tokens", "enable_sampling", "alpha", "nbest_size")
@@ -27,7 +21,7 @@ class CompareSettings(SourceSettings):
 
     inputs: list[Path] = Field([], description="Files, folders and globs to train on.")
     out: Path = Field(description="The output folder. Its cache is shared with `tokmill run`.")
-    algorithms: list[Algorithm] = Field([], description="Algorithms to train. Default: bpe.")
+    algorithms: list[AlgorithmName] = Field([], description="Algorithms to train. Default: bpe.")
     vocab_sizes: list[Annotated[int, Field(ge=1, le=MAX_VOCAB_SIZE)]] = Field(
         [], description="Sizes to train each algorithm at. Default: the algorithm's own."
     )
@@ -76,12 +70,12 @@ class CompareSettings(SourceSettings):
         values = self.model_dump(include={*_DICTIONARIES, "encoding", "out"})
         return Settings.checked(**values, algorithm="word", inputs=self.reading_run.inputs)
 
-    def _run_of(self, algorithm: Algorithm, size: int | None) -> Settings:
+    def _run_of(self, algorithm: AlgorithmName, size: int | None) -> Settings:
         values = self.model_dump(include=set(Settings.model_fields), exclude_defaults=True)
         foreign = [name for name, algorithms in ONLY_FOR.items() if algorithm not in algorithms]
-        if algorithm == "char":
+        if len(TRAITS[algorithm].segmenters) == 1:
             values.pop("segmenter", None)
-        if values.get("segmenter", DEFAULT_SEGMENTERS[algorithm]) not in USES_JIEBA:
+        if values.get("segmenter", TRAITS[algorithm].segmenter) not in USES_JIEBA:
             foreign += _DICTIONARIES
         own = {"algorithm": algorithm, "vocab_size": size, "valid_fraction": self.chosen_fraction}
         shared = {name: value for name, value in values.items() if name not in foreign}

@@ -1,12 +1,13 @@
-"""Settings from a TOML file."""
+"""Settings from a TOML file, and their paths made absolute so that any process finds them."""
 
+import re
 import tomllib
 from pathlib import Path
 from typing import Any
 
-from tokenizer_core.corpus.decoding import read_text
 from tokenizer_core.errors import TokmillError
-from tokenizer_core.settings.paths import anchored
+from tokenizer_core.files.decoding import read_text
+from tokenizer_core.settings.base import flag
 from tokenizer_core.settings.run import Settings
 
 
@@ -24,6 +25,42 @@ def read_config(path: Path) -> dict[str, Any]:
                 Settings.checked(**{name: value})
             except TokmillError as error:
                 raise TokmillError(f"{path}: {error}") from None
-        takes_many = Settings.model_fields[name].default == []
-        values[name] = [value] if takes_many and isinstance(value, str) else value
+        values[name] = value
     return anchored(values, path.absolute().parent)
+
+
+_PATHS = ("inputs", "out", "user_dict", "main_dict", "stop_words", "counts", "held_out", "gold")
+_PATHS_OR_HUB_NAMES = ("tokenizer", "tokenizers", "extend")
+
+
+def anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """The values with each path absolute, a relative one being taken from `folder`."""
+    return {name: _anchor(name, value, folder) for name, value in values.items()}
+
+
+def _anchor(name: str, value: object, folder: Path) -> object:
+    """A value of the wrong type is left for the settings to refuse."""
+    if isinstance(value, list | tuple):
+        return [_anchor(name, item, folder) for item in value]
+    if name not in _PATHS + _PATHS_OR_HUB_NAMES or not isinstance(value, str | Path):
+        return value
+    if value == "":  # As from a shell variable that was not set.
+        raise TokmillError(f"{'an input' if name == 'inputs' else flag(name)} is empty.")
+    path = folder / Path(value).expanduser()
+    if re.search("[\ud800-\udfff]", str(path)):
+        raise TokmillError(
+            f"{path}: this name is not UTF-8, so no run can record it. "
+            "Rename it, or for an input give the folder that holds it."
+        )
+    return str(path) if name in _PATHS or isinstance(value, Path) or path.exists() else value
+
+
+def out_of(values: dict[str, Any]) -> Path:
+    if not isinstance(values.get("out"), str):
+        raise TokmillError("name the output folder with --out DIR.")
+    return Path(values["out"])
+
+
+def settings_of(values: dict[str, Any]) -> Settings:
+    out_of(values)
+    return Settings.checked(**values)

@@ -8,7 +8,6 @@ from pydantic import Field, model_validator
 from tokenizer_core.settings.base import SettingsGroup, flag
 from tokenizer_core.settings.reading import ReadingSettings
 from tokenizer_core.settings.sharding import ShardingSettings
-from tokenizer_core.settings.source import SourceSettings
 from tokenizer_core.settings.tokenizing import TokenizingSettings
 
 Stage = Literal["segment", "count", "vocab", "train", "encode"]
@@ -20,6 +19,10 @@ TRAINING = [
     *(name for name in TokenizingSettings.model_fields if name not in (*DRAWING, "memory")),
     "counts",
 ]
+
+
+class SourceSettings(ReadingSettings, TokenizingSettings):
+    """How to read text and how to tokenize it: all that the Python API and the filters take."""
 
 
 class _RunSettings(SettingsGroup):

@@ -1,39 +1,32 @@
-"""Settings that decide the words, the vocabulary and the model."""
+"""Settings that decide the words, the vocabulary and the model, and which cannot go together."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from tokenizer_core.settings.base import SettingsGroup
-
-Algorithm = Literal["bpe", "wordpiece", "unigram", "word", "char"]
-SegmenterName = Literal[
-    "mixed", "pattern", "jieba", "raw", "words", "punctuation", "whitespace", "bert", "char"
-]
+from tokenizer_core.settings.algorithms import (
+    END_OF_TEXT,
+    LOSSLESS,
+    ONLY_FOR,
+    TRAITS,
+    USES_JIEBA,
+    AlgorithmName,
+    SegmenterName,
+    Traits,
+)
+from tokenizer_core.settings.base import SettingsGroup, flag
 
 MAX_VOCAB_SIZE = 2**24 - 1  # BPE packs a rank and its place into 32 bits.
 DEFAULT_VOCAB_SIZE = 32_000
 DEFAULT_PHRASE_SHARE = 0.21
-END_OF_TEXT = "<|endoftext|>"
-LOSSLESS = ("mixed", "pattern", "jieba", "raw")
-USES_JIEBA = ("mixed", "jieba", "words")
-SUBWORD = ("bpe", "wordpiece", "unigram")
-WHOLE_WORD = ("word", "char")
-
-DEFAULT_SEGMENTERS: dict[str, SegmenterName] = {
-    "bpe": "mixed",
-    "unigram": "mixed",
-    "wordpiece": "bert",
-    "word": "words",
-    "char": "char",
-}
 
 
 class TokenizingSettings(SettingsGroup):
     """None means "the algorithm's own default"; the properties below resolve it."""
 
-    algorithm: Algorithm = Field("bpe", description="The kind of model to train.")
+    algorithm: AlgorithmName = Field("bpe", description="The kind of model to train.")
     segmenter: SegmenterName | None = Field(
         None, description="How text is cut into words. Default: the algorithm's own."
     )
@@ -110,53 +103,57 @@ class TokenizingSettings(SettingsGroup):
     nbest_size: int = Field(-1, description="Unigram samples among this many best; -1 for all.")
 
     @property
+    def traits(self) -> Traits:
+        return TRAITS[self.algorithm]
+
+    @property
     def chosen_segmenter(self) -> SegmenterName:
-        return self.segmenter or DEFAULT_SEGMENTERS[self.algorithm]
+        return self.segmenter or self.traits.segmenter
 
     @property
     def chosen_size(self) -> int:
         return self.vocab_size or (
-            DEFAULT_VOCAB_SIZE if self.algorithm in SUBWORD else MAX_VOCAB_SIZE
+            MAX_VOCAB_SIZE if self.traits.whole_words else DEFAULT_VOCAB_SIZE
         )
 
     @property
     def byte_level(self) -> bool:
         default = "chars" if self.chosen_segmenter == "raw" else "bytes"
-        return self.algorithm == "bpe" and (self.alphabet or default) == "bytes"
+        return "alphabet" in self.traits.own_settings and (self.alphabet or default) == "bytes"
 
     @property
     def falls_back_to_bytes(self) -> bool:
-        if self.algorithm != "bpe" or self.byte_level:
-            return self.algorithm == "unigram"
+        if "byte_fallback" not in self.traits.own_settings or self.byte_level:
+            return self.traits.always_byte_fallback
         if self.byte_fallback is None:
             return self.chosen_segmenter in LOSSLESS
         return self.byte_fallback
 
     @property
     def chosen_phrase_share(self) -> float:
-        if self.algorithm not in ("bpe", "unigram") or self.chosen_segmenter != "mixed":
+        if "phrase_share" not in self.traits.own_settings or self.chosen_segmenter != "mixed":
             return 0.0
         return DEFAULT_PHRASE_SHARE if self.phrase_share is None else self.phrase_share
 
     @property
     def _listed_tokens(self) -> list[str]:
-        if self.algorithm in WHOLE_WORD:
+        if self.traits.whole_words:
             return ["<unk>", *self.special_tokens]
-        if self.algorithm == "wordpiece" and not self.special_tokens:
-            return ["[PAD]", self.unk_token or "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
-        return self.special_tokens
+        renamed = {self.traits.unk_token: self.unk_token}
+        usual = [renamed.get(token) or token for token in self.traits.special_tokens]
+        return self.special_tokens or usual
 
     def _named(self, given: str | None, *usual: str) -> str | None:
         return given or next((token for token in self._listed_tokens if token in usual), None)
 
     @property
     def chosen_unk(self) -> str | None:
-        if self.algorithm in WHOLE_WORD:
+        if self.traits.whole_words:
             return "<unk>"
         named = self._named(self.unk_token, "[UNK]", "<unk>")
         if named or self.byte_level:
             return named
-        return "[UNK]" if self.algorithm == "wordpiece" else "<unk>"
+        return self.traits.unk_token
 
     @property
     def chosen_bos(self) -> str | None:
@@ -165,7 +162,7 @@ class TokenizingSettings(SettingsGroup):
     @property
     def chosen_eos(self) -> str | None:
         named = self._named(self.eos_token, END_OF_TEXT, "</s>", "<eos>", "[SEP]")
-        return named or (END_OF_TEXT if self.algorithm in ("bpe", "unigram") else None)
+        return named or self.traits.eos_token
 
     @property
     def reserved_tokens(self) -> list[str]:
@@ -175,8 +172,89 @@ class TokenizingSettings(SettingsGroup):
 
     @model_validator(mode="after")
     def _refuse_conflicts(self) -> Self:
-        from tokenizer_core.settings.conflicts import conflicts  # It imports this module.
 
-        if conflict := next(conflicts(self), None):
+        if conflict := next(_conflicts(self), None):
             raise ValueError(conflict)
         return self
+
+
+def _conflicts(settings: TokenizingSettings) -> Iterator[str]:
+    """A message for each conflict. A user is shown the first."""
+    for name, algorithms in ONLY_FOR.items():
+        if settings.changed(name) and settings.algorithm not in algorithms:
+            yield (
+                f"{flag(name)} does not go with --algorithm {settings.algorithm}: "
+                f"it is for {' and '.join(algorithms)}."
+            )
+    for check in _of_size, _of_segmenter, _of_training, _of_tokens, _of_extending, _of_sampling:
+        yield from check(settings)
+
+
+def _of_size(settings: TokenizingSettings) -> Iterator[str]:
+    fixed = len(settings.reserved_tokens) + len(set(settings.added_tokens))
+    least, needs = fixed, f"{fixed} special {'token' if fixed == 1 else 'tokens'}"
+    if settings.byte_level or settings.falls_back_to_bytes:
+        least, needs = 256 + fixed, f"256 bytes and {needs}"
+    if settings.chosen_size < least:
+        yield f"--vocab-size {settings.vocab_size} is too small: {needs} need at least {least}."
+
+
+def _of_segmenter(settings: TokenizingSettings) -> Iterator[str]:
+    algorithm, segmenter = settings.algorithm, settings.chosen_segmenter
+    sets_up_jieba = settings.user_dict or settings.main_dict or not settings.hmm
+    if sets_up_jieba and segmenter not in USES_JIEBA:
+        yield (
+            f"--segmenter {segmenter} does not use jieba, so it takes no dictionary or HMM "
+            "setting. Use mixed, jieba or words."
+        )
+    if segmenter not in (allowed := settings.traits.segmenters):
+        yield (
+            f"--segmenter {segmenter} does not go with --algorithm {algorithm}. "
+            f"Use {', '.join(allowed)}, or another algorithm."
+        )
+    if segmenter == "raw" and settings.byte_level:
+        yield "--segmenter raw is for unigram, and for bpe with --alphabet chars."
+
+
+def _of_training(settings: TokenizingSettings) -> Iterator[str]:
+    segmenter = settings.chosen_segmenter
+    needs_chars = (
+        settings.word_end or settings.byte_fallback is not None or settings.character_coverage < 1
+    )
+    if needs_chars and settings.byte_level:
+        yield "--word-end, --byte-fallback and --character-coverage need --alphabet chars."
+    if settings.word_end and segmenter in LOSSLESS:
+        yield (
+            f"--word-end stands for the space after a word, which --segmenter {segmenter} "
+            "keeps. Use whitespace, punctuation, words or bert."
+        )
+    if settings.phrase_share and segmenter != "mixed":
+        yield "--phrase-share needs --segmenter mixed."
+    if settings.min_gain and settings.criterion != "likelihood":
+        yield "--min-gain needs --criterion likelihood."
+
+
+def _of_tokens(settings: TokenizingSettings) -> Iterator[str]:
+    reserved, added = settings.reserved_tokens, settings.added_tokens
+    if settings.unk_token not in (None, "<unk>") and settings.traits.whole_words:
+        yield "--unk-token is always <unk> for word and char."
+    is_shared = set(reserved) & set(added) or settings.word_end in reserved + added
+    if is_shared or "" in settings.special_tokens + added:
+        yield "special tokens, added tokens and --word-end must be distinct and not empty."
+    if any(len(token) == 1 for token in reserved) and not settings.traits.whole_words:
+        yield "a special token needs two characters or more, or text could not spell it."
+
+
+def _of_extending(settings: TokenizingSettings) -> Iterator[str]:
+    if (settings.extend is None) != (settings.add_tokens is None):
+        yield "--extend MODEL and --add-tokens N go together."
+    if settings.extend and settings.vocab_size:
+        yield "--extend takes its size from --add-tokens, not from --vocab-size."
+
+
+def _of_sampling(settings: TokenizingSettings) -> Iterator[str]:
+    is_tuned = settings.changed("alpha") or settings.changed("nbest_size")
+    if is_tuned and not settings.enable_sampling:
+        yield "--alpha and --nbest-size need --enable-sampling."
+    if settings.enable_sampling and settings.alpha > (most := settings.traits.most_alpha):
+        yield f"--alpha is at most {most:,.0f} for {settings.algorithm}."

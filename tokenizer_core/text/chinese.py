@@ -12,7 +12,7 @@ from tokenizer_core.kernels.trie import NONE, ROOT, Trie, child, exact_key
 from tokenizer_core.kernels.utf8 import bytes_at, char_at, char_before, entry_at
 from tokenizer_core.text.characters import HAN, JIEBA
 from tokenizer_core.text.hmm import HAN_BYTES, mark_word_ends
-from tokenizer_core.text.work import RING, Work
+from tokenizer_core.text.passes import RING, PassScratch
 
 ABSENT = -np.inf  # The log-frequency of a deleted word.
 _HIGH = ~0x7F7F_7F7F_7F7F_7F7F
@@ -31,7 +31,7 @@ class Jieba(NamedTuple):
 
 
 @inline
-def _find_route(jieba: Jieba, data: Bytes, start: int, end: int, work: Work) -> None:
+def _find_route(jieba: Jieba, data: Bytes, start: int, end: int, work: PassScratch) -> None:
     """From right to left, choose each character's best first word; of equals, the longest."""
     nodes, ahead = jieba.trie.nodes, work.ahead
     here, after = 0, end
@@ -138,7 +138,9 @@ def _cut_singles(
 
 
 @inline
-def _cut(jieba: Jieba, data: Bytes, at: int, end: int, work: Work, out: Longs, n: int) -> int:
+def _cut(
+    jieba: Jieba, data: Bytes, at: int, end: int, work: PassScratch, out: Longs, n: int
+) -> int:
     _find_route(jieba, data, at, end, work)
     steps = work.steps
     while at < end:
@@ -179,7 +181,7 @@ def _copy_ascii(data: Bytes, spans: Longs, first: int, count: int, out: Longs, n
 
 @kernel
 def split_chinese(
-    jieba: Jieba, data: Bytes, spans: Longs, count: int, out: Longs, work: Work
+    jieba: Jieba, data: Bytes, spans: Longs, count: int, out: Longs, work: PassScratch
 ) -> int:
     n = i = 0
     while i < count:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from tokenizer_core.corpus.decoding import read_text
 from tokenizer_core.errors import TokmillError
+from tokenizer_core.files.decoding import read_text
 from tokenizer_core.settings.tokenizing import TokenizingSettings
 from tokenizer_core.text.rules import MAX_FREQUENCY, MAX_WORD_LENGTH, Rules, Step
 

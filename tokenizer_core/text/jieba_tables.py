@@ -15,8 +15,8 @@ from tokenizer_core.kernels.trie import Trie, build_trie, letter_table
 from tokenizer_core.text.characters import classes
 from tokenizer_core.text.chinese import ABSENT, Jieba, split_chinese
 from tokenizer_core.text.hmm import hmm_table, jieba_file
+from tokenizer_core.text.passes import PassScratch
 from tokenizer_core.text.rules import MAX_WORD_LENGTH
-from tokenizer_core.text.work import Work
 
 Entries = Sequence[tuple[str, int]]
 Edits = Sequence[tuple[str, int | None]]
@@ -85,15 +85,17 @@ class _Cutter:
     def __init__(self, jieba: Jieba) -> None:
         room = 4 * MAX_WORD_LENGTH
         self._spans, self._out = np.zeros(1, np.int64), np.empty(room, np.int64)
-        self._work = Work.of(room)
+        self._scratch = PassScratch.of(room)
         data = np.frombuffer(b"", np.uint8)
-        self._split = entry_point(split_chinese, jieba, data, self._spans, 1, self._out, self._work)
+        self._split = entry_point(
+            split_chinese, jieba, data, self._spans, 1, self._out, self._scratch
+        )
 
     def __call__(self, jieba: Jieba, word: str) -> list[str]:
         text = word.encode()
         self._spans[0] = len(text)
         data = np.frombuffer(text, np.uint8)
-        count = self._split(jieba, data, self._spans, 1, self._out, self._work)
+        count = self._split(jieba, data, self._spans, 1, self._out, self._scratch)
         return [text[span >> 32 : span & END].decode() for span in self._out[:count].tolist()]
 
 

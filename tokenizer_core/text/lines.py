@@ -9,21 +9,22 @@ import pyarrow as pa
 
 from tokenizer_core.kernels.arrays import Array, Bytes, Ids, Longs
 from tokenizer_core.kernels.jit import kernel
-from tokenizer_core.kernels.spans import WHOLE, bounds, first_spans, spans_between
+from tokenizer_core.kernels.spans import WHOLE, bounds, find_word_offsets, spans_between
 from tokenizer_core.kernels.strings import (
     BATCH_BYTES,
     Strings,
     Texts,
     arrow_numbers,
-    batch_bounds,
+    batch_ranges,
     batches,
     lists_of,
 )
 from tokenizer_core.kernels.threads import ordered_map
 from tokenizer_core.kernels.utf8 import copy_bytes, entry_at
 from tokenizer_core.text.characters import SPACE, classes
+from tokenizer_core.text.passes import Pass
 from tokenizer_core.text.runs import Runs, split_runs
-from tokenizer_core.text.splitting import Pass, Splitter
+from tokenizer_core.text.splitting import Splitter
 
 _BLANK, _LF, _ZERO, _COMMA, _OPEN, _CLOSE = b" \n0,[]"
 _ALL_READ = -1
@@ -35,21 +36,21 @@ class NotAnIdError(ValueError):
 
 
 @kernel
-def _write_lines(data: Bytes, spans: Longs, firsts: Longs, out: Bytes) -> int:
+def _write_lines(data: Bytes, spans: Longs, word_offsets: Longs, out: Bytes) -> int:
     at = 0
-    for line in range(len(firsts) - 1):
-        for packed in spans[firsts[line] : firsts[line + 1]]:
+    for line in range(len(word_offsets) - 1):
+        for packed in spans[word_offsets[line] : word_offsets[line + 1]]:
             start, end = bounds(packed)
             at = copy_bytes(data, start, end, out, at)
             out[at], at = _BLANK, at + 1
-        at += firsts[line] == firsts[line + 1]
+        at += word_offsets[line] == word_offsets[line + 1]
         out[at - 1] = _LF
     return at
 
 
-def _lines(data: Bytes, spans: Longs, firsts: Longs, most_bytes: int) -> Bytes:
-    out = np.empty(most_bytes + len(spans) + len(firsts), np.uint8)
-    return out[: _write_lines(data, spans, firsts, out)]
+def _lines(data: Bytes, spans: Longs, word_offsets: Longs, most_bytes: int) -> Bytes:
+    out = np.empty(most_bytes + len(spans) + len(word_offsets), np.uint8)
+    return out[: _write_lines(data, spans, word_offsets, out)]
 
 
 def word_lines(splitter: Splitter, texts: Texts) -> Iterator[Bytes]:
@@ -57,10 +58,10 @@ def word_lines(splitter: Splitter, texts: Texts) -> Iterator[Bytes]:
     without_spaces = Pass(split_runs, Runs(classes(), dropped=SPACE))
 
     def write(batch: tuple[int, Texts]) -> Bytes:
-        data, spans, firsts, _ = splitter.split(Strings.from_texts(batch[1]))
-        starts = np.append(spans >> 32, len(data))[firsts]
+        data, spans, word_offsets, _ = splitter.split(Strings.from_texts(batch[1]))
+        starts = np.append(spans >> 32, len(data))[word_offsets]
         spans = without_spaces(data, spans & ~WHOLE)
-        return _lines(data, spans, first_spans(spans, starts), len(data))
+        return _lines(data, spans, find_word_offsets(spans, starts), len(data))
 
     return ordered_map(write, batches(texts), None)
 
@@ -75,11 +76,11 @@ def id_lines(ids: Ids, offsets: Longs, vocab_size: int) -> Iterator[Bytes]:
     data, spans = _numerals(vocab_size)
 
     def write(rows: tuple[int, int]) -> Bytes:
-        firsts = offsets[rows[0] : rows[1] + 1]
-        some = spans.take(ids[firsts[0] : firsts[-1]])
-        return _lines(data, some, firsts - firsts[0], len(some) * len(str(vocab_size)))
+        word_offsets = offsets[rows[0] : rows[1] + 1]
+        some = spans.take(ids[word_offsets[0] : word_offsets[-1]])
+        return _lines(data, some, word_offsets - word_offsets[0], len(some) * len(str(vocab_size)))
 
-    return ordered_map(write, batch_bounds(offsets, BATCH_BYTES // 4), None)
+    return ordered_map(write, batch_ranges(offsets, BATCH_BYTES // 4), None)
 
 
 @kernel

@@ -33,7 +33,7 @@ def _inside_word(matcher: Matcher, data: Bytes, start: int, at: int, end: int) -
 
 @kernel
 def split_at_matches(
-    matcher: Matcher, data: Bytes, spans: Longs, count: int, out: Longs, _work: Array
+    matcher: Matcher, data: Bytes, spans: Longs, count: int, out: Longs, _scratch: Array
 ) -> int:
     n = 0
     for i in range(count):

@@ -13,6 +13,7 @@ from tokenizer_core.kernels.machine import highest_bit, shift_right, trailing_ze
 from tokenizer_core.kernels.spans import END, WHOLE, span
 from tokenizer_core.kernels.utf8 import bytes_at, char_at, char_before, entry_at
 from tokenizer_core.text.characters import LETTER, NUMBER, SPACE, classes
+from tokenizer_core.text.passes import PassScratch
 from tokenizer_core.text.rules import Dialect
 from tokenizer_core.text.windows import (
     below,
@@ -23,7 +24,6 @@ from tokenizer_core.text.windows import (
     list_bits,
     without_lowest_bit,
 )
-from tokenizer_core.text.work import Work
 
 _BLANK, _QUOTE, _CR, _LF = b" '\r\n"
 _S, _T, _M, _D = b"stmd"
@@ -78,7 +78,7 @@ def _starts(
 
     `fresh` is 1 if a piece starts at the window's first character, and else 0.
     """
-    size, firsts, letters, numbers, spaces = classify(
+    size, lead_bytes, letters, numbers, spaces = classify(
         pattern.classes, data, base, end, LETTER, NUMBER, SPACE
     )
     cuts = cuts_from(all_cuts, base)
@@ -93,16 +93,16 @@ def _starts(
     else:
         # The sum carries each bit over its character's other bytes, to the next character.
         led, new_numbers = (
-            (spaces & ~newlines) << 1 | wrapping_sum(new_symbols << 1, ~firsts),
+            (spaces & ~newlines) << 1 | wrapping_sum(new_symbols << 1, ~lead_bytes),
             numbers,
         )
         odd_spaces |= newlines
         looks = newlines & symbols << 1 | (numbers & numbers << 1 if pattern.threes else 0)
     new_letters = letters & ~(letters << 1 | led)
     starts = (new_letters | new_numbers | new_symbols | spaces & ~(spaces << 1)) & -2
-    last_spaces = spaces & ~odd_spaces & shift_right(firsts & ~spaces & ~cuts, 1)
-    starts = (starts | last_spaces | cuts) & firsts | fresh
-    looks = (looks | odd_spaces & spaces << 1 | spaces & odd_spaces << 1) & firsts & ~cuts
+    last_spaces = spaces & ~odd_spaces & shift_right(lead_bytes & ~spaces & ~cuts, 1)
+    starts = (starts | last_spaces | cuts) & lead_bytes | fresh
+    looks = (looks | odd_spaces & spaces << 1 | spaces & odd_spaces << 1) & lead_bytes & ~cuts
 
     quotes = between(data, base, _QUOTE, _QUOTE) & new_symbols
     while quotes:
@@ -111,7 +111,7 @@ def _starts(
         limit = min(at + trailing_zeros(cuts_from(all_cuts, at)), end)
         looks |= (_contraction_end(data, at, limit, not pattern.gpt2) != 0) << bit
         quotes = without_lowest_bit(quotes)
-    return starts, looks, size if base + size == end else highest_bit(firsts)
+    return starts, looks, size if base + size == end else highest_bit(lead_bytes)
 
 
 @inline
@@ -135,7 +135,7 @@ def _closer_look(pattern: Pattern, data: Bytes, at: int, end: int) -> int:
 
 @kernel
 def split_by_pattern(
-    pattern: Pattern, data: Bytes, spans: Longs, count: int, out: Longs, work: Work
+    pattern: Pattern, data: Bytes, spans: Longs, count: int, out: Longs, work: PassScratch
 ) -> int:
     n = i = 0
     while i < count:

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from tokenizer_core.settings.tokenizing import SegmenterName
+from tokenizer_core.settings.algorithms import SegmenterName
 
 # Applied in the order given. "hf_nfc" and "strip_accents" know only the characters that Hugging
 # Face's tokenizers knows (Unicode 9), so that a file behaves here exactly as it does there.

@@ -15,8 +15,8 @@ from tokenizer_core.text.characters import (
     WORD,
     classes,
 )
+from tokenizer_core.text.passes import PassScratch
 from tokenizer_core.text.windows import below, classify, cuts_from, join_spans, list_bits
-from tokenizer_core.text.work import Work
 
 
 class Runs(NamedTuple):
@@ -40,7 +40,9 @@ class Runs(NamedTuple):
 
 
 @kernel
-def split_runs(runs: Runs, data: Bytes, spans: Longs, count: int, out: Longs, work: Work) -> int:
+def split_runs(
+    runs: Runs, data: Bytes, spans: Longs, count: int, out: Longs, work: PassScratch
+) -> int:
     n = i = 0
     while i < count:
         if spans[i] & WHOLE:
@@ -51,15 +53,15 @@ def split_runs(runs: Runs, data: Bytes, spans: Longs, count: int, out: Longs, wo
         end = spans[i - 1] & END
         # Each window after the first starts with the last character of the one before.
         while base < end:
-            size, firsts, dropped, leading, apart = classify(
+            size, lead_bytes, dropped, leading, apart = classify(
                 runs.classes, data, base, end, runs.dropped, runs.leading, runs.apart
             )
             kept = below(size) & ~dropped
             cuts = leading | (leading << 1 if runs.alone else 0) | apart ^ apart << 1
-            edges = (cuts | cuts_from(work.cuts, base) | kept ^ kept << 1) & firsts & unseen
+            edges = (cuts | cuts_from(work.cuts, base) | kept ^ kept << 1) & lead_bytes & unseen
             n = list_bits(edges & kept, base, out, n)
             closed = list_bits(edges & kept << 1, base, work.ends, closed)
-            base, unseen = end if base + size == end else base + highest_bit(firsts), -2
+            base, unseen = end if base + size == end else base + highest_bit(lead_bytes), -2
         work.ends[closed] = end
         for word in range(first, n):
             out[word] = span(out[word], work.ends[word - first])

@@ -1,51 +1,37 @@
 """Turns `Rules` into a series of kernel passes, and runs them on a batch or on one short text."""
 
 import re
-from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from tokenizer_core.kernels.arrays import Bytes, Longs, read_only, scratch
+from tokenizer_core.kernels.arrays import Bytes, Longs, read_only
 from tokenizer_core.kernels.pinning import pinned
-from tokenizer_core.kernels.spans import END, WHOLE, first_spans, spans_between
+from tokenizer_core.kernels.spans import END, WHOLE, find_word_offsets, spans_between
 from tokenizer_core.kernels.strings import Strings
-from tokenizer_core.settings.tokenizing import USES_JIEBA
+from tokenizer_core.settings.algorithms import USES_JIEBA
 from tokenizer_core.text.chinese import split_chinese
 from tokenizer_core.text.jieba_tables import jieba_tables
 from tokenizer_core.text.matching import Matcher, split_at_matches
 from tokenizer_core.text.normalising import Edits, Normaliser
+from tokenizer_core.text.passes import Pass, PassScratch
 from tokenizer_core.text.pattern import Pattern, split_by_pattern
 from tokenizer_core.text.rules import Rules
 from tokenizer_core.text.runs import Runs, split_runs
-from tokenizer_core.text.windows import WINDOW, padded
-from tokenizer_core.text.work import Work
+from tokenizer_core.text.windows import WINDOW
 
 SHORT_TEXT = 4096  # Up to this many characters, a text is split in buffers that are kept.
 _ALL_HAN = re.compile("[\u4e00-\u9fd5]+")
 _ALL_JIEBA = re.compile("[\u4e00-\u9fd5a-zA-Z0-9+#&._%-]+")
 
 
-class Pass(NamedTuple):
-    kernel: Callable[..., int]
-    tables: Any
-
-    def __call__(self, data: Bytes, spans: Longs) -> Longs:
-        """The finer spans, in this thread's scratch: use them before it splits again."""
-        data = padded(data)
-        out = scratch("spans", len(data) + WINDOW, np.int64)
-        if np.may_share_memory(out, spans):
-            out = scratch("finer spans", len(out), np.int64)
-        return out[: self.kernel(self.tables, data, spans, len(spans), out, Work.of(len(data)))]
-
-
 class Words(NamedTuple):
-    """Document d's words are spans[firsts[d]:firsts[d + 1]], in its normalised text."""
+    """Document d's words are spans[word_offsets[d]:word_offsets[d + 1]], in its normalised text."""
 
     data: Bytes
     spans: Longs
-    firsts: Longs
+    word_offsets: Longs
     edits: Edits | None = None
 
 
@@ -63,7 +49,7 @@ class Splitter:
         matchable = _ALL_JIEBA if name == "jieba" else _ALL_HAN
         latest = dict(edits)
         outside = [w for w, count in latest.items() if count != 0 and not matchable.fullmatch(w)]
-        self.unmatchable = [] if name == "words" else outside
+        self.notices = [_unmatchable(outside, name)] if outside and name != "words" else []
 
         self.whole_passes = matching_pass([normal(string) for string in rules.whole])
         self.passes = list(self.whole_passes)
@@ -92,13 +78,21 @@ class Splitter:
             spans = edits.forward(spans >> 32) << 32 | edits.forward(spans & END) | spans & WHOLE
         for split in self.passes:
             spans = split(data, spans)
-        return Words(data, spans, first_spans(spans, offsets), edits)
+        return Words(data, spans, find_word_offsets(spans, offsets), edits)
 
     def normalised(self, texts: Strings) -> Strings:
         if not self.normaliser.steps:
             return texts
         data, edits = self.normaliser.column(texts.data, spans_between(texts.offsets))
         return Strings.of(data, edits.forward(texts.offsets))
+
+
+def _unmatchable(words: list[str], segmenter: str) -> str:
+    shown = ", ".join(map(repr, words[:10])) + (", ..." if len(words) > 10 else "")
+    return (
+        f"{len(words)} user words can never match under the {segmenter} segmenter, "
+        f"which cuts inside them: {shown}. The words segmenter matches them."
+    )
 
 
 @lru_cache(maxsize=8)
@@ -113,7 +107,7 @@ class ShortSplitter:
         self.room = 4 * SHORT_TEXT + WINDOW
         self._text = memoryview(bytearray(self.room))
         self.data = read_only(np.frombuffer(self._text, np.uint8))
-        work = Work.of(self.room)
+        work = PassScratch.of(self.room)
         spans = np.zeros(1, np.int64)
         self._first_span = spans.data
         self._calls = []

@@ -1,8 +1,9 @@
 """BERT's vocab.txt, with the config that tells transformers about case and accents."""
 
-from tokenizer_core.formats.exports import HF_CONFIG, Export, hf
-from tokenizer_core.formats.exports.common import refuse
-from tokenizer_core.models.model import Model
+from tokenizer_core.algorithms.model import Model
+from tokenizer_core.formats import HF_CONFIG
+from tokenizer_core.formats.exports import hf
+from tokenizer_core.formats.exports.common import Export, refuse
 
 _MAX_WORD_LENGTH = 100
 _BERT_STEPS = ("bert_clean", "strip_accents", "lower")

@@ -2,18 +2,38 @@
 
 import json
 from collections.abc import Iterable
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tokenizer_core.formats.exports import InexpressibleError
+from tokenizer_core.errors import InexpressibleError, TokmillError
+from tokenizer_core.files.atomic import write_atomically
 from tokenizer_core.kernels.strings import Strings
-from tokenizer_core.models.model import Model
-from tokenizer_core.models.spelling import Spelling
 from tokenizer_core.text.rules import Rules
 from tokenizer_core.text.splitting import splitter_for
 
 LITERAL_MARK = "text that holds ▁ (U+2581), which it reads as a space"
+
+
+class Export(NamedTuple):
+    """`beside` holds further files, by names in which {stem} and {name} are the main file's."""
+
+    main: bytes | str
+    beside: dict[str, str]
+    limits: list[str]  # The inputs on which the other tool cannot give our ids.
+
+    def write(self, target: Path) -> list[Path]:
+        files = {
+            target.with_name(name.format(stem=target.stem, name=target.name)): content
+            for name, content in self.beside.items()
+        }
+        try:
+            for path, content in [*files.items(), (target, self.main)]:
+                write_atomically(path, content)
+        except OSError as error:
+            raise TokmillError(f"{target}: cannot be written: {error.strerror}.") from None
+        return [target, *files]
 
 
 def refuse(conflicts: Iterable[tuple[object, str]]) -> None:
@@ -31,20 +51,6 @@ def single_words(rules: Rules, texts: list[str]) -> list[str]:
     if not texts:
         return []
     words = splitter_for(rules).split(Strings.from_texts(texts))
-    return [text for text, count in zip(texts, np.diff(words.firsts), strict=True) if count == 1]
-
-
-def unigram_scores(model: Model) -> list[float]:
-    """The scores, with each reserved token's so low that spelling it out always wins.
-
-    That lowers the score of an unknown character too, which is harmless: no piece holds one.
-    """
-    tokens, reserved = model.tokens, Spelling(model).unspellable | {model.unk_id}
-    pieces = {token for i, token in enumerate(tokens) if i not in reserved}
-    if not pieces.issuperset("".join(pieces)):
-        raise InexpressibleError("a piece holds a character that is no piece. Train it again.")
-    lowest = min(model.scores)
     return [
-        lowest * len(tokens[i]) - 1 if i in reserved else score
-        for i, score in enumerate(model.scores)
+        text for text, count in zip(texts, np.diff(words.word_offsets), strict=True) if count == 1
     ]

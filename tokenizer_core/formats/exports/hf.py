@@ -3,17 +3,17 @@
 from collections.abc import Mapping
 from typing import Any
 
-from tokenizer_core.formats.exports import Export
+from tokenizer_core.algorithms.model import SPACE_MARK, Model
+from tokenizer_core.algorithms.registry import ALGORITHMS
+from tokenizer_core.algorithms.spelling import Spelling
 from tokenizer_core.formats.exports.common import (
     LITERAL_MARK,
+    Export,
     as_json,
     refuse,
     single_words,
-    unigram_scores,
 )
-from tokenizer_core.models.model import CONTINUATION, SPACE_MARK, Model
-from tokenizer_core.models.spelling import Spelling
-from tokenizer_core.settings.tokenizing import USES_JIEBA
+from tokenizer_core.settings.algorithms import USES_JIEBA
 from tokenizer_core.text.normalising import Normaliser
 from tokenizer_core.text.rules import PATTERNS
 
@@ -38,7 +38,7 @@ def convert(model: Model) -> Export:
         "pre_tokenizer": _chain("pretokenizers", _splitters(model)),
         "post_processor": None,
         "decoder": _chain("decoders", _decoders(model)),
-        "model": _vocabulary(model),
+        "model": ALGORITHMS[model.algorithm].hf_section(Spelling(model)),
     }
     return Export(as_json(file), {CONFIG_FILE: config(roles_of(model))}, limits(model))
 
@@ -108,17 +108,7 @@ def limits(model: Model) -> list[str]:
 
 def reachable_reserved(model: Model) -> list[str]:
     """Reserved tokens that the library, which looks words up among all tokens, finds in text."""
-    if model.algorithm == "wordpiece":
-        reserved = [model.tokens[i] for i in model.special_ids]
-    elif model.algorithm == "unigram" or model.whole_words_first:
-        ids = Spelling(model).unspellable - {*model.added_ids, *model.verbatim_ids}
-        reserved = [model.tokens[i] for i in sorted(ids)]
-        if model.algorithm == "unigram":  # Its low score loses to all but an unknown character.
-            known = set(model.tokens)
-            reserved = [token for token in reserved if not known.issuperset(token)]
-    else:
-        return []
-    return single_words(model.rules, reserved)
+    return single_words(model.rules, ALGORITHMS[model.algorithm].hf_spellable(Spelling(model)))
 
 
 def _chain(key: str, parts: list[Json]) -> Json | None:
@@ -197,9 +187,9 @@ def _splitters(model: Model) -> list[Json]:
 def _decoders(model: Model) -> list[Json]:
     if model.byte_level:
         return [_byte_level(use_regex=False)]
-    if model.algorithm == "wordpiece":
-        return [{"type": "WordPiece", "prefix": CONTINUATION, "cleanup": False}]
-    if model.algorithm == "word" and model.rules.name != "pattern":
+    if mark := model.traits.continuation:
+        return [{"type": "WordPiece", "prefix": mark, "cleanup": False}]
+    if model.traits.decodes_with_spaces and model.rules.name != "pattern":
         return []  # With no decoder, tokens are joined by spaces.
     parts: list[Json] = [{"type": "Fuse"}]
     if model.byte_fallback:
@@ -208,34 +198,3 @@ def _decoders(model: Model) -> list[Json]:
         spaces = {"type": "Replace", "pattern": {"String": SPACE_MARK}, "content": " "}
         return [spaces, *parts, {"type": "Strip", "content": " ", "start": 1, "stop": 0}]
     return parts
-
-
-def _vocabulary(model: Model) -> Json:
-    tokens = model.tokens
-    if model.algorithm == "unigram":
-        pieces = list(zip(tokens, unigram_scores(model), strict=True))
-        return {"type": "Unigram", "unk_id": model.unk_id, "vocab": pieces, "byte_fallback": True}
-    shared = {
-        "unk_token": None if model.unk_id is None else tokens[model.unk_id],
-        "vocab": {token: i for i, token in enumerate(tokens)},
-    }
-    if model.algorithm == "wordpiece":
-        return {
-            "type": "WordPiece",
-            "continuing_subword_prefix": CONTINUATION,
-            "max_input_chars_per_word": model.max_word_length,
-            **shared,
-        }
-    if model.algorithm != "bpe":
-        return {"type": "WordLevel", **shared}
-    return {
-        "type": "BPE",
-        "dropout": None,
-        "continuing_subword_prefix": None,
-        "end_of_word_suffix": None,
-        "fuse_unk": False,
-        "byte_fallback": model.byte_fallback,
-        "ignore_merges": model.whole_words_first,
-        **shared,
-        "merges": [(tokens[left], tokens[right]) for left, right, _ in model.merges],
-    }

@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from tokenizer_core.formats.exports import InexpressibleError
+from tokenizer_core.algorithms.bpe.encoder import BpeEncoder
+from tokenizer_core.algorithms.encoding.encoder import Request
+from tokenizer_core.algorithms.model import Model
+from tokenizer_core.algorithms.spelling import Spelling
+from tokenizer_core.errors import InexpressibleError
 from tokenizer_core.kernels.strings import Strings
-from tokenizer_core.models.encoder import Encoder, Request
-from tokenizer_core.models.model import Model
 from tokenizer_core.text.rules import Rules
 
 
@@ -22,7 +24,10 @@ def check_ids_are_ranks(model: Model, ids: list[int]) -> None:
     letters = Model.model_construct(
         algorithm="bpe", rules=Rules(name="whitespace"), tokens=model.tokens, merges=model.merges
     )
-    encoder, tokens = Encoder(letters), Strings.from_texts([model.tokens[i] for i in ids])
+    encoder, tokens = (
+        BpeEncoder(Spelling(letters)),
+        Strings.from_texts([model.tokens[i] for i in ids]),
+    )
     found, offsets = encoder.encode_words(encoder.as_words(tokens), Request())
     parts = np.diff(offsets)
     # Three parts are never joined, so only a look-up of the whole word finds such a token.

@@ -2,12 +2,11 @@
 
 from importlib import import_module
 
+from tokenizer_core.algorithms.model import SPACE_MARK, Model
+from tokenizer_core.algorithms.spelling import Spelling
 from tokenizer_core.errors import TokmillError
-from tokenizer_core.formats.exports import Export
-from tokenizer_core.formats.exports.common import LITERAL_MARK, refuse
+from tokenizer_core.formats.exports.common import LITERAL_MARK, Export, refuse
 from tokenizer_core.formats.exports.ranks import check_ids_are_ranks
-from tokenizer_core.models.model import SPACE_MARK, Model
-from tokenizer_core.models.spelling import Spelling
 
 _SCORE_STEPS = 128  # float32 adds multiples of 1/128 exactly, so its ties are ours.
 

@@ -2,11 +2,10 @@
 
 from base64 import b64encode
 
-from tokenizer_core.formats.exports import Export
-from tokenizer_core.formats.exports.common import as_json, refuse
+from tokenizer_core.algorithms.model import Model
+from tokenizer_core.algorithms.spelling import Spelling
+from tokenizer_core.formats.exports.common import Export, as_json, refuse
 from tokenizer_core.formats.exports.ranks import check_ids_are_ranks
-from tokenizer_core.models.model import Model
-from tokenizer_core.models.spelling import Spelling
 from tokenizer_core.text.rules import PATTERNS
 
 

@@ -13,8 +13,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field, NonNegativeInt
 
-from tokenizer_core.formats.shards.choices import id_type
-from tokenizer_core.formats.shards.layout import Split, Stamp, damaged, flat_ids
+from tokenizer_core.formats.shards.layout import Split, Stamp, damaged, flat_ids, id_type
 
 BinaryFormat = Literal["megatron", "nanogpt", "datatrove"]
 CATALOGUE = "shards.json"
@@ -23,7 +22,7 @@ _MEGATRON_TYPES = {"uint16": 8, "int32": 4}
 _STEP = 2**20
 
 
-class Counts(BaseModel):
+class ShardSize(BaseModel):
     documents: int = Field(ge=1, lt=2**63)
     ids: NonNegativeInt
 
@@ -31,8 +30,8 @@ class Counts(BaseModel):
 class Catalogue(Stamp):
     format: BinaryFormat
     dtype: str
-    train: list[Counts]
-    valid: list[Counts]
+    train: list[ShardSize]
+    valid: list[ShardSize]
 
 
 def shard_name(split: Split, number: int) -> str:
@@ -51,7 +50,7 @@ def files_of(folder: Path, kind: BinaryFormat, split: Split, number: int) -> tup
 
 def write_binary(
     paths: tuple[Path, Path], tables: Iterable[pa.Table], kind: BinaryFormat, stamp: Stamp
-) -> Counts:
+) -> ShardSize:
     dtype = id_type(kind, stamp.vocab_size)
     documents = total = 0
     with paths[0].open("wb") as data, paths[1].open("w+b") as index:
@@ -69,7 +68,7 @@ def write_binary(
     if kind == "datatrove":
         lines = f"tokmill-{stamp.model_hash}|{dtype.itemsize}\n{total}\n{total} T"
         paths[0].with_suffix(".ds.metadata").write_text(lines)
-    return Counts(documents=documents, ids=total)
+    return ShardSize(documents=documents, ids=total)
 
 
 def _megatron_header(dtype: np.dtype, documents: int) -> bytes:

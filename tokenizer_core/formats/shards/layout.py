@@ -1,10 +1,10 @@
-"""What every format of shard records, and the tables that its writer is given."""
+"""What every format of shard shares: its stamp, its id type, its end token and where it is cut."""
 
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal, Protocol, Self
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from tokenizer_core.errors import TokmillError
-from tokenizer_core.storage.versions import unknown_version
+from tokenizer_core.files.versions import unknown_version
+from tokenizer_core.settings.sharding import ShardFormat
 
 Split = Literal["train", "valid"]
 FORMAT_VERSION = 1
@@ -72,3 +73,39 @@ def cut(tables: Iterable[pa.Table], most_ids: int) -> Iterator[Iterator[pa.Table
 
     for _, run in groupby(numbered(), itemgetter(0)):
         yield map(itemgetter(1), run)
+
+
+class _Vocabulary(Protocol):
+    @property
+    def eos_id(self) -> int | None: ...
+    def token_to_id(self, token: str, /) -> int | None: ...
+    def id_to_token(self, token_id: int, /) -> str | None: ...
+
+
+def id_type(shard_format: ShardFormat, vocab_size: int) -> np.dtype:
+    """The narrowest type of the format that holds the largest id."""
+    if vocab_size <= 2**16:
+        return np.dtype("<u2")
+    if shard_format == "nanogpt":
+        raise TokmillError(
+            f"--shard-format nanogpt holds ids up to 65535, and this tokenizer has ids up to "
+            f"{vocab_size - 1}. Use a smaller vocabulary, or megatron, datatrove or parquet."
+        )
+    return np.dtype("<i4" if shard_format == "megatron" else "<u4")
+
+
+def end_token_id(tokenizer: _Vocabulary, end_token: str | None, *, required: bool) -> int | None:
+    """The id that ends each document. It is `required` of a tokenizer trained elsewhere."""
+    if end_token is None:
+        if required and tokenizer.eos_id is None:
+            raise TokmillError(
+                "This tokenizer names no end-of-text token. Choose one of its tokens with "
+                "--end-token, such as '<|endoftext|>' or '[SEP]'."
+            )
+        return tokenizer.eos_id
+    found = tokenizer.token_to_id(end_token)
+    if found is None or tokenizer.id_to_token(found) != end_token:
+        own = tokenizer.eos_id
+        advice = "" if own is None else f" Its own is {tokenizer.id_to_token(own)!r}."
+        raise TokmillError(f"--end-token {end_token!r} is not a token of this tokenizer.{advice}")
+    return found

@@ -6,17 +6,17 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from tokenizer_core.corpus.spill import Spill
+from tokenizer_core.counting.selection import shuffle_keys
+from tokenizer_core.files.spill import Spill
 from tokenizer_core.formats.shards.binary import (
     CATALOGUE,
     Catalogue,
-    Counts,
+    ShardSize,
     files_of,
     shard_name,
     write_binary,
 )
-from tokenizer_core.formats.shards.choices import id_type, shuffle_keys
-from tokenizer_core.formats.shards.layout import Split, cut
+from tokenizer_core.formats.shards.layout import Split, cut, id_type
 from tokenizer_core.formats.shards.parquet import opened, parquet_parts, write_parquet
 from tokenizer_core.kernels.threads import ordered_map
 from tokenizer_core.settings.sharding import ShardingSettings
@@ -43,7 +43,7 @@ def pack_shards(
     columns = ["source", "row", "ids"] if kind == "parquet" else ["ids"]
     folder.mkdir(parents=True, exist_ok=True)
 
-    def pack(split: Split, paths: Sequence[Path]) -> list[Counts]:
+    def pack(split: Split, paths: Sequence[Path]) -> list[ShardSize]:
         tables = _tables(paths, columns)
         if settings.shuffle:
             wanted = set(paths)
@@ -103,8 +103,8 @@ def _shuffled(
     with Spill(scratch) as spill:
         for run in cut(keyed(), bucket_ids // 4):
             table = by_key(run)
-            bounds = [*np.searchsorted(table["key"].to_numpy(), edges), len(table)]
-            for bucket in np.flatnonzero(np.diff(bounds)).tolist():
-                spill.add(bucket, table[bounds[bucket] : bounds[bucket + 1]])
+            offsets = [*np.searchsorted(table["key"].to_numpy(), edges), len(table)]
+            for bucket in np.flatnonzero(np.diff(offsets)).tolist():
+                spill.add(bucket, table[offsets[bucket] : offsets[bucket + 1]])
         for bucket in spill:
             yield by_key(spill.read(bucket)).drop_columns("key")

@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 from pydantic import NonNegativeInt
 
 from tokenizer_core.errors import TokmillError
-from tokenizer_core.formats.shards.choices import id_type
-from tokenizer_core.formats.shards.layout import Stamp, cut, damaged, flat_ids
+from tokenizer_core.formats.shards.layout import Stamp, cut, damaged, flat_ids, id_type
 
 # A reader decodes a whole row group to reach one document, so they are kept small.
 _GROUP_IDS = 2**18

@@ -1,0 +1,113 @@
+"""The last step: what the stages made becomes a run's folder, with its manifest and its report."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from tokenizer_core.reporting.run_page import write_report
+from tokenizer_core.runs.drift import measure_drift
+from tokenizer_core.runs.history import RunOnDisk
+from tokenizer_core.runs.manifest import Cache, Counts, Manifest, ModelRecord, SegmentedChunk, Tally
+from tokenizer_core.runs.preparing import Prepared
+from tokenizer_core.runs.publishing import Publication
+from tokenizer_core.runs.stage_files import (
+    FREQUENCIES,
+    SEGMENTED,
+    SPLITS,
+    VOCAB,
+    accounts_of,
+    with_text,
+)
+from tokenizer_core.runs.store import Stored
+from tokenizer_core.settings.run import Stage
+from tokmill.tasks.cached import Result
+from tokmill.tasks.count import CountsFound
+from tokmill.tasks.encode import IdsFound
+from tokmill.tasks.segment import WordsFound
+from tokmill.tasks.train import ModelFound
+from tokmill.tasks.vocab import VocabFound
+
+
+class Outputs:
+    """Takes each stage's results as they come, so that flushing them overlaps the later stages."""
+
+    def __init__(self, prepared: Prepared) -> None:
+        self._prepared = prepared
+        self._publication = Publication(prepared.store, write_report)
+        self._counts, self._cache = Counts(), Cache(segmenting=prepared.inputs.key)
+        self._model: ModelRecord | None = None
+        self._encoded: list[Stored] = []
+
+    def add_segmented(self, chunks: list[SegmentedChunk]) -> None:
+        self._cache.chunks = chunks
+        results = [Result(chunk.stored, WordsFound) for chunk in with_text(chunks)]
+        for number, result in enumerate(results):
+            name = f"segmented/{number:06}.parquet"
+            self._publication.add(name, result.stored, SEGMENTED, result.found.documents)
+        self._sum(results, "documents", "bytes", "words")
+
+    def add_frequencies(self, frequencies: Result[CountsFound]) -> None:
+        distinct, total, _ = frequencies.found
+        self._counts.distinct_words, self._counts.counted_words = distinct, total
+        self._publication.add(FREQUENCIES, frequencies.stored, FREQUENCIES, distinct)
+
+    def add_vocab(self, vocab: Result[VocabFound]) -> None:
+        self._cache.vocab, self._counts.vocab_entries = vocab.stored, vocab.found.entries
+        self._publication.add(VOCAB, vocab.stored, VOCAB, vocab.found.entries)
+
+    def add_model(self, model: Result[ModelFound]) -> None:
+        self._cache.model, found = model.stored, model.found
+        self._model = self._prepared.model.record(found.hash, found.algorithm, found.size)
+        for name in model.stored.files:
+            self._publication.add(f"model/{name}", model.stored, name)
+
+    def add_shards(self, encoded: list[Result[IdsFound]], packed: Stored | None) -> None:
+        self._encoded = [result.stored for result in encoded]
+        self._sum(encoded, "valid_documents", "ids", "tokens", "unknown", "dropped")
+        if packed:
+            for name in packed.files:
+                self._publication.add(f"shards/{name}", packed, name)
+            return
+        for split, file in SPLITS.items():
+            folder = "shards/valid" if split == "valid" else "shards"
+            for number, part in enumerate(part for part in encoded if file in part.stored.files):
+                rows = getattr(part.found, f"{split}_documents")
+                self._publication.add(
+                    f"{folder}/{split}-{number:06}.parquet", part.stored, file, rows
+                )
+
+    def _sum(self, results: Sequence[Result[Any]], *names: str) -> None:
+        for name in names:
+            setattr(self._counts, name, sum(getattr(result.found, name) for result in results))
+
+    def publish(self, stages: dict[Stage, Tally], used: list[Stored]) -> RunOnDisk:
+        """`used` is all that the run's tasks gave, whether or not it is among the outputs."""
+        prepared, cache, counts, model = self._prepared, self._cache, self._counts, self._model
+        cache.folders = {stored.key: stored.folder for stored in used}
+        inputs = accounts_of(prepared.store, cache.chunks)
+        counts.empty = sum(account.empty for account in inputs)
+        counts.skipped = sum(account.skipped for account in inputs)
+        before, drift = prepared.previous and prepared.previous.manifest, None
+        if before and self._encoded:
+            old, new = ([c.stored for c in with_text(r.chunks)] for r in (before.cache, cache))
+            drift = measure_drift(prepared.store, old, new, self._encoded, counts)
+        manifest = Manifest(
+            created=datetime.now(UTC),
+            complete=bool(self._encoded),
+            settings=prepared.settings.model_dump(mode="json"),
+            stages=stages,
+            counts=counts,
+            model=model,
+            ids_changed=bool(model and before and before.model and before.model.hash != model.hash),
+            drift=drift,
+            notices=notices_in(used),
+            inputs=inputs,
+            skipped_files=prepared.inputs.skipped_files,
+            files=self._publication.files,
+            cache=cache,
+        )
+        return RunOnDisk(self._publication.publish(manifest), manifest)
+
+
+def notices_in(used: list[Stored]) -> list[str]:
+    return list(dict.fromkeys(n for stored in used for n in stored.facts.get("notices", ())))

@@ -1,0 +1,94 @@
+"""The train stage: the vocab table to a model, or an existing tokenizer in its place."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from tokenizer_core.algorithms.recipe import Recipe
+from tokenizer_core.files.digests import hash_json
+from tokenizer_core.runs.manifest import SegmentedChunk
+from tokenizer_core.runs.stage_files import VOCAB, training_documents, with_text
+from tokenizer_core.settings.run import DRAWING, Settings
+from tokenizer_core.settings.tokenizing import TokenizingSettings
+from tokmill.tasks.cached import CachedTask, Job, Result
+from tokmill.tasks.runner import Runner
+from tokmill.tasks.vocab import VocabFound, vocab_key
+
+if TYPE_CHECKING:
+    from tokenizer_core.formats.loading import AnyTokenizer
+
+# Read by encoding, or files that count by their contents and not by their paths.
+_NOT_FOR_TRAINING = {*DRAWING, "user_dict", "main_dict", "stop_words", "extend"}
+
+
+class ModelFound(NamedTuple):
+    hash: str
+    algorithm: str
+    size: int
+    notices: Sequence[str] = ()
+
+
+TRAIN = CachedTask("train", "train", ModelFound, "Train or extend the model.")
+
+
+def train(
+    runner: Runner,
+    vocab: Result[VocabFound],
+    chunks: Sequence[SegmentedChunk],
+    recipe: Recipe[Settings],
+) -> Result[ModelFound]:
+    store, settings, total = runner.store, recipe.settings, vocab.found.total_count
+    reads_corpus = recipe.reads_corpus and not settings.counts
+    corpus = [chunk.stored for chunk in with_text(chunks)] if reads_corpus else []
+    reads = _training_key(recipe), total, settings.valid_fraction if corpus else None
+    folders = list(map(store.path, corpus))
+    work = partial(_train, store.path(vocab.stored, VOCAB), total, folders, recipe)
+    return runner.run_one(TRAIN, Job(settings.algorithm, work, reads, [vocab.stored, *corpus]))
+
+
+def take_over(runner: Runner, tokenizer: AnyTokenizer) -> Result[ModelFound]:
+    """An imported tokenizer is stored as a trained one is."""
+    with runner.stage("train"):
+        stored = runner.store.make(hash_json("imported"), partial(_store, tokenizer))
+    runner.used.append(stored)
+    return Result(stored, ModelFound)
+
+
+def _training_key(recipe: Recipe[Settings]) -> dict[str, Any]:
+    settings, read = recipe.settings, set(TokenizingSettings.model_fields) - _NOT_FOR_TRAINING
+    return {
+        **settings.model_dump(mode="json", include=read),
+        "segmenter": settings.chosen_segmenter,
+        "vocab_size": settings.chosen_size,
+        "rules": recipe.rules.model_dump_json(),
+        "vocab": vocab_key(recipe),
+        "base": recipe.base and hash_json(recipe.base.model_dump_json()),
+    }
+
+
+def _train(
+    vocab: Path, total_count: int, chunks: list[Path], recipe: Recipe[Settings], folder: Path
+) -> ModelFound:
+    import polars as pl
+
+    from tokenizer_core.algorithms.codec import Codec
+    from tokenizer_core.runs.stored_model import store_origins
+
+    settings = recipe.settings
+    corpus = (training_documents(chunk, settings.valid_fraction) for chunk in chunks)
+    table = pl.scan_parquet(vocab, glob=False, hive_partitioning=False)
+    model, notices = recipe.train(table, total_count, corpus if chunks else None, settings.workers)
+    if recipe.base:
+        store_origins(recipe.base, model, folder)
+    return _store(Codec(model), folder)._replace(notices=notices)
+
+
+def _store(tokenizer: AnyTokenizer, folder: Path) -> ModelFound:
+    from tokenizer_core.runs.stored_model import model_of, store_model
+
+    model = model_of(tokenizer)
+    algorithm = model.algorithm if model else "external"
+    return ModelFound(store_model(tokenizer, folder), algorithm, tokenizer.vocab_size)

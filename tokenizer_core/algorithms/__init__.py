@@ -1,0 +1,1 @@
+"""The algorithms, a folder each behind `interface.Algorithm`, and what they share."""

@@ -1,0 +1,83 @@
+"""The words that each phase of training on Chinese reads.
+
+The first phase reads jieba's words, with their counts leant towards jieba's dictionary: a corpus
+overrates its own names and jargon, and the dictionary knows general Chinese. The second reads the
+whole pieces that the model will encode, counted again from the corpus.
+"""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from tokenizer_core.algorithms.encoding.encoder import Encoder, with_space_before
+from tokenizer_core.algorithms.merging.alphabet import character_counts
+from tokenizer_core.algorithms.merging.weighted_words import WeightedWords
+from tokenizer_core.kernels.arrays import Floats
+from tokenizer_core.kernels.hashing import document_seeds, hash_texts
+from tokenizer_core.kernels.jit import kernel
+from tokenizer_core.kernels.lexicon import Lexicon
+from tokenizer_core.kernels.spans import WHOLE
+from tokenizer_core.kernels.strings import Strings, batches
+from tokenizer_core.kernels.tallying import count_parts
+from tokenizer_core.kernels.trie import exact_key
+from tokenizer_core.kernels.utf8 import entry_at
+from tokenizer_core.text.characters import HAN, classes
+from tokenizer_core.text.chinese import Jieba
+from tokenizer_core.text.hmm import HAN_BYTES
+from tokenizer_core.text.segmented import Segmented
+
+Corpus = Iterable[Segmented | Strings]  # The training documents: as words, or as normalised text.
+_SAMPLE_SEED = 1  # Validation takes the lowest hashes, so the sample must not go by those.
+
+DICTIONARY_WEIGHT = 0.22
+COMPOUND_WEIGHT = 0.6  # For words of three characters or more, which return as phrases if earned.
+_NOT_HAN = -1.0
+_LEAST_HAN_SHARE = 0.005
+
+
+def count_pieces(
+    encoder: Encoder, corpus: Corpus, share: float, normal: bool, workers: int | None
+) -> WeightedWords:
+    """Count a share of the documents, chosen by their text alone: chunks change nothing."""
+
+    def count(part: Segmented | Strings, lexicon: Lexicon) -> None:
+        texts = part.joined() if isinstance(part, Segmented) else part
+        if encoder.is_raw:
+            texts = with_space_before(texts, np.diff(texts.offsets) > 0)
+        if share < 1:
+            # In parts, so that one giant document is sampled like any other text.
+            texts = WeightedWords(texts, np.ones(texts.size, np.int64)).cut_to_length().words
+            draws = document_seeds(_SAMPLE_SEED, hash_texts(texts), np.zeros(1))
+            texts = texts.take(np.flatnonzero(draws < share * 2.0**64).astype(np.int32))
+        for _, batch in batches(texts):
+            data, spans, *_ = encoder.splitter.split(batch, normal=normal)
+            lexicon.add_spans(data, spans[spans & WHOLE == 0])
+
+    return WeightedWords(*count_parts(count, corpus, workers)).cut_to_length()
+
+
+@kernel
+def _dictionary_shares(jieba: Jieba, words: Strings, shares: Floats) -> None:
+    for word in range(len(shares)):
+        start, end = words.offsets[word], words.offsets[word + 1]
+        shares[word] = _NOT_HAN
+        if entry_at(jieba.classes, words.data, start)[0] & HAN:
+            key = exact_key(jieba.trie, words.data, start, end)
+            shares[word] = math.exp(jieba.log_frequencies[key + 1] - jieba.log_total)
+
+
+def smoothed(words: WeightedWords, jieba: Jieba) -> WeightedWords:
+    shares = np.empty(len(words.counts))
+    _dictionary_shares(jieba, words.words, shares)
+    han, counts = shares != _NOT_HAN, words.counts.copy()
+    expected = shares[han] * counts[han].sum()
+    weights = np.where(np.diff(words.words.offsets)[han] > 2 * HAN_BYTES, COMPOUND_WEIGHT, 1)
+    counts[han] = np.rint(weights * (counts[han] + DICTIONARY_WEIGHT * (expected - counts[han])))
+    return WeightedWords(words.words, counts).by_count()
+
+
+def has_han(words: WeightedWords) -> bool:
+    """With next to none, `mixed` gave whole pieces already, and the corpus need not be read."""
+    counts = character_counts(words)
+    return bool(counts[classes() & HAN != 0].sum() > _LEAST_HAN_SHARE * counts.sum())

@@ -1,0 +1,71 @@
+"""BPE training, from an alphabet or from a finished model whose ids and merges all stay.
+
+On Chinese it has two phases. The first merges stay inside jieba's words, such as 纽约 and 生活. The
+last ones may then cross words, and make phrases such as 在纽约.
+"""
+
+import numpy as np
+
+from tokenizer_core.algorithms.bpe.encoder import BpeEncoder
+from tokenizer_core.algorithms.bpe.phrases import count_pieces, has_han, smoothed
+from tokenizer_core.algorithms.encoding.encoder import Encoder
+from tokenizer_core.algorithms.interface import Training
+from tokenizer_core.algorithms.merging.alphabet import starting_model
+from tokenizer_core.algorithms.merging.engine import Choice
+from tokenizer_core.algorithms.merging.growing import Grown, grow
+from tokenizer_core.algorithms.merging.weighted_words import (
+    WeightedWords,
+    cell_budget,
+    training_words,
+)
+from tokenizer_core.algorithms.model import Model
+from tokenizer_core.algorithms.spelling import Spelling
+from tokenizer_core.kernels.lexicon import Lexicon
+from tokenizer_core.kernels.spans import WHOLE
+from tokenizer_core.settings.tokenizing import MAX_VOCAB_SIZE
+from tokenizer_core.text.splitting import splitter_for
+
+
+def train(training: Training) -> Model:
+    return learn(training, training.settings.max_token_length)[0].model
+
+
+def learn(training: Training, longest: int | None, factor: int = 1) -> tuple[Grown, WeightedWords]:
+    """`factor` times the merges that the size allows, and the words that the last were made on."""
+    settings, workers, words = training.settings, training.workers, training_words(training)
+    start = starting_model("bpe", words, training)
+    choice = Choice(ties_by_spelling=not settings.byte_level, max_width=longest)
+    wanted = factor * (settings.chosen_size - len(start.tokens))
+    if training.corpus is None or not has_han(words):
+        return grow(start, BpeEncoder, words, wanted, choice, workers), words
+    jieba = splitter_for(training.rules).passes[-1].tables
+    inside = wanted - round(settings.chosen_phrase_share * wanted)
+    first = grow(start, BpeEncoder, smoothed(words, jieba), inside, choice, workers)
+    share = cell_budget(settings.memory) / words.text_bytes
+    words = count_pieces(BpeEncoder(Spelling(start)), training.corpus, share, True, workers)
+    model, counts = grow(
+        first.model, BpeEncoder, words, wanted - len(first.counts), choice, workers
+    )
+    return Grown(model, np.concatenate([first.counts, counts])), words
+
+
+def extend(base: Model, training: Training) -> Model:
+    """Merges are learnt on the model's own encoding of its own pieces, so each can be reached."""
+    settings, words = training.settings, training_words(training)
+    encoder = BpeEncoder(Spelling(base))
+    if training.corpus is None:
+        pieces = _split_again(encoder, words)
+    else:
+        share = cell_budget(settings.memory) / words.text_bytes
+        pieces = count_pieces(encoder, training.corpus, share, False, training.workers)
+    wanted = min(settings.add_tokens or 0, MAX_VOCAB_SIZE - len(base.tokens))
+    choice = Choice(ties_by_spelling=not base.byte_level, max_width=settings.max_token_length)
+    return grow(base, BpeEncoder, pieces, wanted, choice, training.workers).model
+
+
+def _split_again(encoder: Encoder, words: WeightedWords) -> WeightedWords:
+    data, spans, word_offsets, _ = encoder.splitter.split(words.words)
+    counts, ordinary = words.counts.repeat(word_offsets[1:] - word_offsets[:-1]), spans & WHOLE == 0
+    lexicon = Lexicon()
+    lexicon.add_spans(data, spans[ordinary], counts[ordinary])
+    return WeightedWords(lexicon.words, lexicon.counts).by_count().cut_to_length()

@@ -1,0 +1,127 @@
+"""Ids back to text: one at a time, in columns, or as they arrive."""
+
+import codecs
+from collections.abc import Iterable
+from functools import cached_property
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from tokenizer_core.algorithms.spelling import Spelling
+from tokenizer_core.errors import TokmillError, UnknownIdError
+from tokenizer_core.kernels.strings import BATCH_BYTES, Strings, batch_ranges
+from tokenizer_core.kernels.threads import ordered_map
+from tokenizer_core.settings.algorithms import LOSSLESS
+
+
+class Decoder:
+    """Joins each token's surface, and trims the space that a first or last token brings.
+
+    Bytes that are not UTF-8, which only a cut or invented sequence gives, become U+FFFD.
+    """
+
+    def __init__(self, spelling: Spelling, skip_special: bool) -> None:
+        model = spelling.model
+        surfaces = list(spelling.texts)
+        spaced = model.traits.decodes_with_spaces and model.rules.name not in LOSSLESS
+        if spaced:  # But for a token whose text lacks its ## mark.
+            joins = bool(model.traits.continuation)
+            surfaces = [
+                text if joins and len(text) < len(token.encode()) else b" " + text
+                for token, text in zip(model.tokens, surfaces, strict=True)
+            ]
+        if model.word_end_id is not None:
+            for i in spelling.ending_words | ({*model.fixed_ids} - {model.unk_id}):
+                surfaces[i] += b" "
+        if skip_special:
+            for i in model.special_ids:
+                surfaces[i] = b""
+        self.lead = b" " if spaced or model.rules.name == "raw" else b""
+        self.trail = b"" if model.word_end_id is None else b" "
+        self._surfaces = dict(enumerate(surfaces))  # Unlike a list, it refuses a negative id.
+
+    def joined(self, ids: Iterable[int]) -> bytes:
+        if type(ids) is not list and hasattr(ids, "tolist"):
+            ids = ids.tolist()
+        try:
+            # Given a single key, itemgetter would not return a tuple.
+            return b"".join(itemgetter(0, 0, *ids)(self._surfaces)[2:])
+        except KeyError as error:
+            raise UnknownIdError.among(repr(error.args[0]), len(self._surfaces)) from None
+
+    def decode(self, ids: Iterable[int]) -> str:
+        text = self.joined(ids).removeprefix(self.lead).removesuffix(self.trail)
+        return text.decode("utf-8", "replace")
+
+    @cached_property
+    def _column(self) -> Strings:
+        """Each surface; then, if there is a space to trim, each without it."""
+        plain = list(self._surfaces.values())
+        if self.lead or self.trail:
+            plain += [text.removeprefix(self.lead).removesuffix(self.trail) for text in plain]
+        return Strings.from_bytes(plain)
+
+    def decode_column(self, lists: Any, workers: int | None) -> Iterable[pa.Array]:
+        lists = lists.to_arrow() if hasattr(lists, "to_arrow") else lists
+        if not isinstance(lists, pa.Array | pa.ChunkedArray):
+            lists = pa.array(lists, pa.large_list(pa.int64()))
+        lists = lists.combine_chunks() if isinstance(lists, pa.ChunkedArray) else lists
+        if pa.types.is_fixed_size_list(lists.type):
+            lists = lists.cast(pa.large_list(lists.type.value_type))
+        if not len(lists):
+            return [pa.array([], pa.large_string())]
+        values = lists.values
+        if lists.null_count or values.null_count or (len(values) and "int" not in str(values.type)):
+            raise TokmillError("decode_batch takes lists of whole numbers, with none missing.")
+        ids, offsets = values.to_numpy(zero_copy_only=False), lists.offsets.to_numpy()
+
+        def decode(rows: tuple[int, int]) -> pa.Array:
+            some = offsets[rows[0] : rows[1] + 1].astype(np.int64)
+            return self._decode_rows(ids[some[0] : some[-1]], some - some[0])
+
+        return ordered_map(decode, batch_ranges(offsets, BATCH_BYTES // 2), workers)
+
+    def _decode_rows(self, ids: Any, offsets: Any) -> pa.Array:
+        size = len(self._surfaces)
+        for extreme in (ids.min(), ids.max()) if len(ids) else ():
+            if not 0 <= extreme < size:
+                raise UnknownIdError.among(extreme, size)
+        ids = ids.astype(np.int32)
+        if self.lead or self.trail:
+            # The token to trim is the first, or the last, that has any text.
+            shown = np.flatnonzero(np.diff(self._column.offsets)[ids])
+            edges = np.searchsorted(shown, offsets)
+            edges = (edges[:-1] if self.lead else edges[1:] - 1)[np.diff(edges) > 0]
+            ids[shown[edges]] += size
+        strings = self._column.take(ids, offsets)
+        try:
+            strings.to_arrow().validate(full=True)
+        except pa.ArrowInvalid:
+            texts = [text.decode("utf-8", "replace") for text in strings.to_bytes()]
+            return pa.array(texts, pa.large_string())
+        return strings.to_arrow()
+
+
+class DecodeStream:
+    """The pieces that `step` and `flush` return add up to the decoding of all the ids."""
+
+    def __init__(self, decoder: Decoder) -> None:
+        self._decoder = decoder
+        self._utf8 = codecs.getincrementaldecoder("utf-8")("replace")
+        self._lead, self._held = decoder.lead, b""
+
+    def step(self, ids: int | Iterable[int]) -> str:
+        """The text that is certain now. Part of a character is held until the rest arrives."""
+        text = self._held + self._decoder.joined(np.atleast_1d(np.asarray(ids)))
+        if text:
+            text, self._lead = text.removeprefix(self._lead), b""
+        certain = text.removesuffix(self._decoder.trail)
+        self._held = text[len(certain) :]
+        return self._utf8.decode(certain)
+
+    def flush(self) -> str:
+        """What was still held. The stream then starts afresh."""
+        self._lead, self._held = self._decoder.lead, b""
+        return self._utf8.decode(b"", final=True)

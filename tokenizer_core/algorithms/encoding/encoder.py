@@ -1,0 +1,175 @@
+"""A model's tables, and the ways from text or segmented words to its ids."""
+
+import threading
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tokenizer_core.algorithms.encoding.driver import Fixed, Lookups, encode_words, id_room
+from tokenizer_core.algorithms.encoding.encoded import NO_ID, Encoded, Sampling, frame
+from tokenizer_core.algorithms.encoding.word_cache import empty_cache, new_cache
+from tokenizer_core.algorithms.encoding.workspace import Workspace
+from tokenizer_core.algorithms.spelling import Spelling
+from tokenizer_core.errors import TokmillError
+from tokenizer_core.kernels.arrays import Array, Floats, Ids, Longs, Slab, scratch
+from tokenizer_core.kernels.pinning import pinned
+from tokenizer_core.kernels.spans import find_word_offsets, spans_between
+from tokenizer_core.kernels.strings import BATCH_BYTES, Strings, Texts, batches, text_count
+from tokenizer_core.kernels.threads import map_in_runs
+from tokenizer_core.kernels.trie import build_trie
+from tokenizer_core.text.normalising import splice
+from tokenizer_core.text.segmented import Segmented
+from tokenizer_core.text.splitting import ShortSplitter, Words, matching_pass, splitter_for
+
+NO_SEEDS = np.empty(0, np.int64)
+
+
+class Request(NamedTuple):
+    """How to encode some documents. `seeds` has one for each, and is needed to sample."""
+
+    begin_id: int = NO_ID
+    end_id: int = NO_ID
+    allow_special: bool = False
+    sampling: Sampling | None = None
+    seeds: Array = NO_SEEDS
+
+    def seeds_for(self, words: Words) -> Longs:
+        return np.array(self.seeds[: len(words.word_offsets)]).view(np.int64)
+
+    def from_row(self, first: int) -> "Request":
+        return self._replace(seeds=self.seeds[first:])
+
+
+def with_space_before(texts: Strings, wanted: Array) -> Strings:
+    starts = texts.offsets[:-1][wanted]
+    which = np.zeros(len(starts), np.int32)
+    data, _ = splice(texts.data, starts << 32 | starts, Strings.from_bytes([b" "]), which)
+    return Strings.of(data, texts.offsets + np.concatenate([[0], np.cumsum(wanted)]))
+
+
+class Encoder(ABC):
+    """Safe to use from several threads. Each algorithm has a subclass that builds its tables."""
+
+    def __init__(self, spelling: Spelling) -> None:
+        model = self.model = spelling.model
+        self.spelling = spelling
+        self.is_raw = model.rules.name == "raw"
+        added = tuple(model.tokens[i] for i in model.added_ids)
+        self.splitter = splitter_for(model.rules.model_copy(update={"whole": added}))
+        verbatim = [model.tokens[i] for i in model.verbatim_ids]
+        special = [model.tokens[i] for i in model.special_ids]
+        self._before = {False: matching_pass(verbatim), True: matching_pass(verbatim + special)}
+
+        normal = map(self.splitter.normaliser.text, added)
+        self.fixed = Fixed(
+            build_trie([*special, *normal, *verbatim]), np.array(model.fixed_ids, np.int32)
+        )
+        self.tables = self._build_tables()
+        self._thread = threading.local()
+
+    @abstractmethod
+    def _build_tables(self) -> Any:
+        """A named tuple, for whose class a function is registered with `encodes_words_for`."""
+
+    def nbest(self, text: Strings, n: int) -> tuple[Encoded, Floats]:
+        """One text's best segmentations, and each one's share of the likelihood of all."""
+        raise TokmillError(f"nbest is for unigram, and this model is {self.model.algorithm}.")
+
+    @property
+    def cache(self) -> Longs:
+        """This thread's word cache."""
+        if not hasattr(self._thread, "cache"):
+            self._thread.cache = new_cache()
+        return self._thread.cache
+
+    def split(self, texts: Strings, allow_special: bool = False) -> Words:
+        if self.is_raw:
+            texts = with_space_before(texts, np.diff(texts.offsets) > 0)
+        return self.splitter.split(texts, self._before[allow_special])
+
+    def encode_words(self, words: Words, request: Request, slab: Slab | None = None) -> Encoded:
+        room = id_room(len(words.data), len(words.spans)) + 2 * len(words.word_offsets)
+        offsets = np.zeros(len(words.word_offsets), np.int64)
+        ids = slab.room(room) if slab else scratch("ids", room, np.uint32)
+        if request.begin_id == request.end_id == NO_ID:
+            size = self._write_ids(words, request, ids, offsets)
+        else:
+            bare = scratch("bare ids", room, np.uint32)
+            self._write_ids(words, request, bare, offsets)
+            size = frame(bare, offsets, request.begin_id, request.end_id, ids)
+        return Encoded(slab.take(size) if slab else ids[:size].copy(), offsets)
+
+    def _write_ids(self, words: Words, request: Request, ids: Ids, offsets: Longs) -> int:
+        data, spans, word_offsets, _ = words
+        sampling, seeds = request.sampling, request.seeds_for(words)
+        work = Workspace.of(len(data), sampling and sampling.alpha)
+        room = empty_cache() if sampling else self.cache, Lookups.of(len(data)), work
+        return encode_words(
+            self.tables, self.fixed, *room, data, spans, word_offsets, seeds, ids, offsets
+        )
+
+    def encode_texts(self, texts: Texts, request: Request, workers: int | None) -> list[Encoded]:
+        def encode(batch: tuple[int, Texts]) -> Encoded:
+            words = self.split(Strings.from_texts(batch[1]), request.allow_special)
+            return self.encode_words(words, request.from_row(batch[0]), slab)
+
+        self._check(request, text_count(texts))
+        work = batches(texts)
+        slab = Slab.for_batches(len(work), np.uint32)
+        return map_in_runs(encode, work, workers)
+
+    def encode_segmented(self, corpus: Segmented, request: Request, workers: int | None) -> Encoded:
+        """The ids of non-empty documents, which the model's own training rules segmented."""
+        self._check(request, len(corpus))
+
+        def encode(batch: tuple[int, Segmented]) -> Encoded:
+            return self.encode_words(self._words_of(batch[1]), request.from_row(batch[0]))
+
+        return Encoded.concatenate(map_in_runs(encode, corpus.batches(BATCH_BYTES // 4), workers))
+
+    def _words_of(self, corpus: Segmented) -> Words:
+        if self.model.rules.name in ("pattern", "raw"):
+            texts = corpus.joined()  # Training may have cut it finer than encoding does.
+            if self.is_raw:
+                texts = with_space_before(texts, np.ones(texts.size, np.bool_))
+            return self.splitter.split(texts, normal=True)
+        words = self.as_words(corpus.lexicon.take(corpus.references))
+        return words._replace(word_offsets=words.word_offsets[corpus.word_offsets])
+
+    def as_words(self, words: Strings) -> Words:
+        """Strings that are already words, each as a document of its own."""
+        spans = spans_between(words.offsets)
+        if not self.splitter.whole_passes:
+            return Words(words.data, spans, np.arange(len(words.offsets)))
+        spans = self.splitter.whole_passes[0](words.data, spans)
+        return Words(words.data, spans, find_word_offsets(spans, words.offsets))
+
+    def _check(self, request: Request, documents: int) -> None:
+        algorithm = self.model.algorithm
+        if (request.sampling or len(request.seeds)) and len(request.seeds) < documents:
+            raise TokmillError("sampling needs a seed for each document.")
+        most = self.model.traits.most_alpha
+        if request.sampling and not most:
+            raise TokmillError(f"sampling is for bpe and unigram, and this model is {algorithm}.")
+        if request.sampling and not 0 <= request.sampling.alpha <= most:
+            raise TokmillError(f"alpha must be between 0 and {most:,.0f} for {algorithm}.")
+
+
+class ShortEncoder(ShortSplitter):
+    """One thread's way to encode one short text, with nothing allocated or dispatched."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        super().__init__(encoder.splitter)
+        self.ids = np.empty(id_room(self.room, self.room), np.uint32)
+        room = encoder.cache, Lookups.of(self.room), Workspace.of(self.room)
+        self.arguments = encoder.tables, encoder.fixed, *room, self.data, self.spans
+        word_offsets, offsets = np.zeros((2, 2), np.int64)
+        self._encode = pinned(
+            encode_words, *self.arguments, word_offsets, NO_SEEDS, self.ids, offsets
+        )
+        self._first_view, self._id_view = word_offsets.data, self.ids.data
+
+    def encode(self, normal_text: str) -> list[int]:
+        self._first_view[1] = self.split(normal_text)
+        return self._id_view[: self._encode(0)].tolist()

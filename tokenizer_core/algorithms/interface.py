@@ -1,0 +1,77 @@
+"""What every algorithm provides. Its folder's `__init__.py` implements this.
+
+Those files import their kernels on first use, so that a cached run never loads numba.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from tokenizer_core.algorithms.model import Model
+from tokenizer_core.settings.tokenizing import TokenizingSettings
+from tokenizer_core.text.rules import Rules
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from tokenizer_core.algorithms.encoding.encoder import Encoder
+    from tokenizer_core.algorithms.spelling import Spelling
+    from tokenizer_core.kernels.strings import Strings
+    from tokenizer_core.text.segmented import Segmented
+
+
+@dataclass
+class Training:
+    """All that a trainer reads, and the notices that it leaves."""
+
+    settings: TokenizingSettings
+    rules: Rules
+    stop_words: list[str]
+    vocab: pl.LazyFrame | None
+    total_count: int
+    corpus: Iterable[Segmented | Strings] | None  # The documents, as words or as normalised text.
+    workers: int | None
+    notices: list[str] = field(default_factory=list)
+
+    def take_vocab(self) -> pl.LazyFrame:
+        """Hands the table over, so that it is freed before the merges need the memory."""
+        vocab, self.vocab = self.vocab, None
+        assert vocab is not None
+        return vocab
+
+
+class Algorithm(ABC):
+    # Whether a token's own text, as one word, is sure to encode to that token.
+    reaches_every_token = True
+
+    @abstractmethod
+    def encoder(self, spelling: Spelling) -> Encoder: ...
+
+    @abstractmethod
+    def train(self, training: Training) -> Model: ...
+
+    def extend(self, base: Model, training: Training) -> Model:
+        """For an algorithm whose traits say that it is extendable."""
+        raise NotImplementedError
+
+    def fault_in(self, model: Model) -> str | None:
+        """Why a model from a file cannot be one of this algorithm's."""
+        return None
+
+    @abstractmethod
+    def hf_section(self, spelling: Spelling) -> dict[str, Any]:
+        """The `model` section of a tokenizer.json."""
+
+    def hf_spellable(self, spelling: Spelling) -> list[str]:
+        """Reserved tokens that the tokenizers library, unlike us, would find in a word."""
+        return []
+
+
+def hf_vocab(model: Model) -> dict[str, Any]:
+    return {
+        "unk_token": None if model.unk_id is None else model.tokens[model.unk_id],
+        "vocab": {token: i for i, token in enumerate(model.tokens)},
+    }

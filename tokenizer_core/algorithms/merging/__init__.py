@@ -1,0 +1,1 @@
+"""What subword trainers share: the weighted words, the alphabet and the pair engine."""

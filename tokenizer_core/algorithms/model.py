@@ -1,0 +1,123 @@
+"""A trained model as plain, checked data: what `model/tokmill.json` holds."""
+
+import re
+from itertools import chain
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from tokenizer_core.settings.algorithms import TRAITS, AlgorithmName, Traits
+from tokenizer_core.settings.tokenizing import MAX_VOCAB_SIZE, TokenizingSettings
+from tokenizer_core.text.rules import Rules
+
+FORMAT_VERSION = 1
+_MOST_STEPS = 8  # Each is a pass over all of Unicode when the model is first used.
+SPACE_MARK = "▁"
+BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]
+
+# Byte-level files spell each byte as one printable letter. Their ids follow this order.
+_PRINTABLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
+BYTE_LETTERS = {byte: chr(byte) for byte in _PRINTABLE} | {
+    byte: chr(256 + n) for n, byte in enumerate(sorted(set(range(256)) - set(_PRINTABLE)))
+}
+
+
+class Model(BaseModel):
+    """Tokens are spelt as in tokenizer.json: byte letters, ▁ under raw, ## and <0x41>.
+
+    Whatever passes validation, and its algorithm's `fault_in`, is safe to hand to a kernel.
+    """
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
+
+    format_version: Literal[1] = 1
+    algorithm: AlgorithmName
+    rules: Rules  # How text is normalised and split at encode time.
+    tokens: list[str] = Field(min_length=1, max_length=MAX_VOCAB_SIZE)
+
+    special_ids: list[int] = []  # Matched in the original text, and only when asked.
+    added_ids: list[int] = []  # Always matched, in the normalised text.
+    verbatim_ids: list[int] = []  # Always matched, in the original text.
+    unk_id: int | None = None
+    bos_id: int | None = None
+    eos_id: int | None = None
+
+    byte_level: bool = False
+    byte_fallback: bool = False  # The tokens then include BYTE_TOKENS.
+    merges: list[tuple[int, int, int]] = []  # Left, right and merged ids, best first.
+    whole_words_first: bool = False  # A word that is a token skips the merges, as in Llama 3.
+    word_end_id: int | None = None
+    max_word_length: int = Field(100, ge=1, lt=2**31)  # WordPiece: longer words are unknown.
+    scores: list[float] = []  # Unigram: each token's log-probability.
+
+    stop_words: list[str] = []
+    subsample: float | None = Field(None, gt=0)
+    counts: list[int] = []  # Word models: each token's count, which subsampling reads.
+    total_count: int = Field(0, ge=0, lt=2**64)
+
+    @property
+    def traits(self) -> Traits:
+        return TRAITS[self.algorithm]
+
+    @property
+    def fixed_ids(self) -> list[int]:
+        """Tokens that are matched as whole strings, and never built from parts."""
+        return [*self.special_ids, *self.added_ids, *self.verbatim_ids]
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        size, known = len(self.tokens), set(self.tokens)
+        named = [self.unk_id, self.bos_id, self.eos_id, self.word_end_id]
+        ids = [*self.fixed_ids, *(i for i in named if i is not None)]
+        ids += chain.from_iterable(self.merges)
+        if ids and not 0 <= min(ids) <= max(ids) < size:
+            raise ValueError("it names an id that it does not have")
+        if len(known) < size or "" in known:
+            raise ValueError("a token is empty or occurs twice")
+        if len(set(self.fixed_ids)) < len(self.fixed_ids):
+            raise ValueError("a special or added token is listed twice")
+        if self.word_end_id is not None and "word_end" not in self.traits.own_settings:
+            raise ValueError("only BPE over words has an end-of-word symbol")
+        if len(self.rules.steps) > _MOST_STEPS:
+            raise ValueError(f"it has more than {_MOST_STEPS} normalising steps")
+        tokens = self.tokens
+        if any(tokens[left] + tokens[right] != tokens[both] for left, right, both in self.merges):
+            raise ValueError("a merge does not spell its token")
+        if self.byte_level:
+            self._check_byte_level(known)
+        elif self.unk_id is None:
+            raise ValueError("it has no unknown token")
+        if self.byte_fallback and not known.issuperset(BYTE_TOKENS):
+            raise ValueError("byte fallback needs all 256 byte tokens")
+        if len(self.scores) not in (0, size):
+            raise ValueError("scores and tokens differ in number")
+        if self.scores and not -1e6 <= min(self.scores) <= max(self.scores) <= 0:
+            raise ValueError("a score is not a log-probability")
+        if self.counts and not 0 <= min(self.counts) <= max(self.counts) < 2**64:
+            raise ValueError("a count is out of range")
+        if len(self.counts) not in (0, size) or (self.subsample and not self.counts):
+            raise ValueError("counts and tokens differ in number")
+        return self
+
+    def _check_byte_level(self, known: set[str]) -> None:
+        letters = set(BYTE_LETTERS.values())
+        if (
+            "alphabet" not in self.traits.own_settings
+            or self.byte_fallback
+            or self.word_end_id is not None
+        ):
+            raise ValueError("only plain BPE can be byte-level")
+        if not known >= letters:
+            raise ValueError("a byte-level model needs all 256 bytes")
+        spelt = list(self.tokens)
+        for i in self.fixed_ids:
+            spelt[i] = ""
+        if re.search(f"[^{re.escape(''.join(letters))}]", "".join(spelt)):
+            raise ValueError("a token is not spelt in byte letters")
+
+
+def role_ids(tokens: list[str], settings: TokenizingSettings) -> dict[str, Any]:
+    """The model's fields that name special tokens, which lead `tokens`."""
+    roles = {"unk": settings.chosen_unk, "bos": settings.chosen_bos, "eos": settings.chosen_eos}
+    ids = {f"{role}_id": tokens.index(token) for role, token in roles.items() if token}
+    return {"special_ids": list(range(len(settings.reserved_tokens))), **ids}

@@ -1,0 +1,70 @@
+"""The Unigram language model (Kudo, 2018), as SentencePiece uses it.
+
+Each piece has a probability, and a spelling of a word has the product of its pieces'. Encoding
+takes the likeliest spelling: with p(ab) = 0.2 and p(a) = p(b) = 0.4, ab beats a b by 0.2 to 0.16.
+Training starts from too many pieces, fits their probabilities by EM, and drops those whose loss
+costs the corpus the least likelihood.
+
+>>> texts = ["the tent", "then the ten", "ten tents"] * 9
+>>> unigram = Tokenizer.train(texts, algorithm="unigram", segmenter="raw", vocab_size=270)
+>>> unigram.tokenize("the tents")
+['▁the', '▁tents']
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from tokenizer_core.algorithms.interface import Algorithm, Training
+from tokenizer_core.algorithms.model import Model
+from tokenizer_core.errors import InexpressibleError
+
+if TYPE_CHECKING:
+    from tokenizer_core.algorithms.encoding.encoder import Encoder
+    from tokenizer_core.algorithms.spelling import Spelling
+
+
+class Unigram(Algorithm):
+    reaches_every_token = False
+
+    def encoder(self, spelling: Spelling) -> Encoder:
+        from tokenizer_core.algorithms.unigram.encoder import UnigramEncoder
+
+        return UnigramEncoder(spelling)
+
+    def train(self, training: Training) -> Model:
+        from tokenizer_core.algorithms.unigram.trainer import train
+
+        return train(training)
+
+    def fault_in(self, model: Model) -> str | None:
+        if not model.byte_fallback:
+            return "byte fallback needs all 256 byte tokens"
+        return None if model.scores else "scores and tokens differ in number"
+
+    def hf_section(self, spelling: Spelling) -> dict[str, Any]:
+        model = spelling.model
+        pieces = list(zip(model.tokens, _hf_scores(spelling), strict=True))
+        return {"type": "Unigram", "unk_id": model.unk_id, "vocab": pieces, "byte_fallback": True}
+
+    def hf_spellable(self, spelling: Spelling) -> list[str]:
+        """A reserved token's low score loses to all but an unknown character."""
+        known = set(spelling.model.tokens)
+        return [token for token in spelling.reserved_tokens if not known.issuperset(token)]
+
+
+def _hf_scores(spelling: Spelling) -> list[float]:
+    """The scores, with each reserved token's so low that spelling it out always wins.
+
+    That lowers the score of an unknown character too, which is harmless: no piece holds one.
+    """
+    model = spelling.model
+    tokens, reserved = model.tokens, spelling.unspellable | {model.unk_id}
+    pieces = {token for i, token in enumerate(tokens) if i not in reserved}
+    if not pieces.issuperset("".join(pieces)):
+        raise InexpressibleError("a piece holds a character that is no piece. Train it again.")
+    lowest = min(model.scores)
+    return [
+        lowest * len(tokens[i]) - 1 if i in reserved else score
+        for i, score in enumerate(model.scores)
+    ]

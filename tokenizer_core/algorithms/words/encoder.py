@@ -1,0 +1,109 @@
+"""Word and character models: one id for each word, none for a stop word, and subsampling."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from tokenizer_core.algorithms.encoding.encoded import Encoded
+from tokenizer_core.algorithms.encoding.encoder import Encoder, Request
+from tokenizer_core.algorithms.encoding.workspace import Workspace, encodes_each_word_for
+from tokenizer_core.kernels.arrays import Bytes, Floats, Ids, Ints, Longs, read_only
+from tokenizer_core.kernels.hashing import uniform
+from tokenizer_core.kernels.jit import inline, kernel
+from tokenizer_core.kernels.lexicon import Lexicon, Table, find_word
+from tokenizer_core.kernels.strings import Strings
+from tokenizer_core.text.segmented import Segmented
+
+DELETED = -1
+_KEEP_ALL = np.empty(0)
+
+
+class WordTables(NamedTuple):
+    table: Table
+    ids: Ints  # By the table's number for a word + 1, so that an unknown word's comes first.
+
+
+class WordIds:
+    def __init__(self, tokens: Strings, stop_words: Strings, unk_id: int) -> None:
+        self._lexicon = Lexicon()
+        self._lexicon.add(tokens)
+        deleted = self._lexicon.add(stop_words)
+        ids = np.arange(-1, self._lexicon.size, dtype=np.int32)
+        ids[0], ids[deleted + 1] = unk_id, DELETED
+        self.tables = WordTables(self._lexicon.table, ids)
+
+    def look_up(self, words: Strings) -> Ints:
+        return self.tables.ids[self._lexicon.find(words) + 1]
+
+
+class WordEncoder(Encoder):
+    def _build_tables(self) -> WordTables:
+        model = self.model
+        tokens, stop_words = map(Strings.from_texts, (model.tokens, model.stop_words))
+        self._word_ids = WordIds(tokens, stop_words, model.unk_id or 0)
+        return self._word_ids.tables
+
+    @cached_property
+    def _keep_chances(self) -> Floats:
+        return keep_chances(self.model.counts, self.model.total_count, self.model.subsample)
+
+    def encode_segmented(self, corpus: Segmented, request: Request, workers: int | None) -> Encoded:
+        """Each distinct word is looked up once. Given seeds, the words are subsampled."""
+        self._check(request, len(corpus))
+        seeds = np.array(request.seeds).view(np.int64) if len(request.seeds) else None
+        word_ids = self._word_ids.look_up(corpus.lexicon)
+        return gather(corpus, word_ids, request.end_id, self._keep_chances, seeds)
+
+
+def gather(
+    segmented: Segmented, word_ids: Ints, end_id: int, keep: Floats, seeds: Longs | None
+) -> Encoded:
+    """Encode by the ids of the lexicon's words. Given seeds, an id stays with chance `keep`."""
+    word_offsets, references = read_only(segmented.word_offsets), read_only(segmented.references)
+    ids = np.empty(len(references) + len(word_offsets), np.uint32)
+    offsets = np.zeros(len(word_offsets), np.int64)
+    if seeds is None:
+        keep, seeds = _KEEP_ALL, np.empty(0, np.int64)
+    size = _gather(word_ids, references, word_offsets, keep, seeds, end_id, ids, offsets)
+    return Encoded(ids[:size], offsets)
+
+
+def keep_chances(counts: Longs | list[int], total: int, threshold: float | None) -> Floats:
+    """min(sqrt(T / f), 1) for each id, f being its share of all words (Mikolov et al., 2013)."""
+    if threshold is None:
+        return _KEEP_ALL
+    return np.minimum(np.sqrt(threshold * total / np.maximum(np.array(counts, float), 1e-9)), 1)
+
+
+@encodes_each_word_for(WordTables)
+@inline
+def _append(
+    model: WordTables, data: Bytes, start: int, end: int, _work: Workspace, ids: Ids, n: int
+) -> int:
+    found = ids[n] = model.ids[find_word(model.table, data, start, end) + 1]
+    return n + (found != DELETED)
+
+
+@kernel
+def _gather(
+    word_ids: Ints,
+    references: Ints,
+    word_offsets: Longs,
+    keep: Floats,
+    seeds: Longs,
+    end_id: int,
+    ids: Ids,
+    offsets: Longs,
+) -> int:
+    n = 0
+    for document in range(len(word_offsets) - 1):
+        for word in range(word_offsets[document], word_offsets[document + 1]):
+            found = word_ids[references[word]]
+            kept = found != DELETED
+            if len(keep) and kept:
+                kept = uniform(seeds[document], word - word_offsets[document]) < keep[found]
+            ids[n], n = found, n + kept
+        ids[n] = end_id
+        n = offsets[document + 1] = n + (end_id >= 0)
+    return n

@@ -1,0 +1,33 @@
+"""A word model is its vocab table, and grows by appending the words that it lacks."""
+
+import polars as pl
+
+from tokenizer_core.algorithms.interface import Training
+from tokenizer_core.algorithms.model import Model, role_ids
+from tokenizer_core.settings.tokenizing import MAX_VOCAB_SIZE
+
+
+def train(training: Training) -> Model:
+    table, settings = training.take_vocab().collect(), training.settings
+    tokens, counts = table["word"].to_list(), table["count"].to_list()
+    return Model(
+        algorithm=settings.algorithm,
+        rules=training.rules,
+        tokens=tokens,
+        stop_words=training.stop_words,
+        subsample=settings.subsample,
+        counts=counts,
+        total_count=training.total_count or sum(counts),
+        **role_ids(tokens, settings),
+    )
+
+
+def extend(base: Model, training: Training) -> Model:
+    table, wanted = training.take_vocab().collect(), training.settings.add_tokens or 0
+    known = pl.Series([*base.tokens, *base.stop_words]).implode()
+    new = table.filter(pl.col("count") > 0, ~pl.col("word").is_in(known))
+    new = new.head(min(wanted, MAX_VOCAB_SIZE - len(base.tokens)))
+    # Subsampling reads shares, so new counts are put on the scale of the old.
+    scale = base.total_count / max(table["count"].sum(), 1)
+    counts = base.counts and base.counts + [max(round(n * scale), 1) for n in new["count"]]
+    return base.model_copy(update={"tokens": base.tokens + new["word"].to_list(), "counts": counts})

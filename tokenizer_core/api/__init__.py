@@ -1,0 +1,1 @@
+"""The Python calls. They check their arguments and hand the work down."""

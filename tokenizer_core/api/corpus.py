@@ -1,0 +1,140 @@
+"""The stages in memory, for the Python calls. The flow runs the same `Recipe` on files."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Unpack
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from tokenizer_core.algorithms.encoding.encoded import NO_ID, Encoded
+from tokenizer_core.algorithms.model import Model
+from tokenizer_core.algorithms.recipe import Recipe, Trained
+from tokenizer_core.algorithms.words.encoder import WordIds, gather, keep_chances
+from tokenizer_core.api.segmenter import Segmenter
+from tokenizer_core.api.vocab import Vocab
+from tokenizer_core.corpus.reading import Source, TextSource
+from tokenizer_core.counting.counts import checked_counts, count_texts, rank
+from tokenizer_core.errors import TokmillError
+from tokenizer_core.kernels.arrays import Array, Ids, Longs
+from tokenizer_core.kernels.hashing import document_seeds, hash_texts
+from tokenizer_core.kernels.lexicon import Lexicon
+from tokenizer_core.kernels.strings import Strings, Texts, to_series
+from tokenizer_core.kernels.threads import ordered_map
+from tokenizer_core.settings.algorithms import SegmenterName
+from tokenizer_core.settings.keywords import CountingKeywords, VocabKeywords, shows_keywords
+from tokenizer_core.settings.run import SourceSettings
+from tokenizer_core.text.segmented import PART_BYTES, Segmented, count_frame, segment
+from tokenizer_core.text.splitting import Splitter, splitter_for
+
+
+@dataclass
+class IdCorpus:
+    frequencies: pl.DataFrame
+    table: pl.DataFrame  # The vocabulary: id, word, count.
+    ids: pl.Series  # A list for each document.
+    unknown_share: float  # Of the ids, those that are <unk>.
+    dropped_share: float  # Of the words, those that stop lists and subsampling removed.
+
+    @cached_property
+    def vocab(self) -> Vocab:
+        return Vocab.with_ids(self.table["word"], self.frequencies)
+
+    def to_lists(self) -> list[list[int]]:
+        return self.ids.to_list()
+
+    def to_flat(self) -> Ids:
+        return self.ids.explode(empty_as_null=False).to_numpy()
+
+
+class _Part(NamedTuple):
+    segmented: Segmented
+    places: Array  # Of its distinct words, in the lexicon of the whole corpus.
+    seeds: Longs | None  # For each document, if words are subsampled.
+
+
+@shows_keywords(CountingKeywords)
+def count_words(
+    source: Source,
+    segmenter: SegmenterName | Segmenter = "mixed",
+    *,
+    workers: int | None = None,
+    **options: Unpack[CountingKeywords],
+) -> pl.DataFrame:
+    """`word` and `count`, by falling count and then by first appearance.
+
+    The source is a list of Paths, or a column or list of texts.
+    """
+    if isinstance(segmenter, Segmenter):
+        return _count(source, SourceSettings.checked(**options), segmenter.splitter, workers)[0]
+    recipe = Recipe(SourceSettings.checked(segmenter=segmenter, **options))
+    return _count(source, recipe.settings, splitter_for(recipe.rules), workers)[0]
+
+
+def _count(
+    source: Source, settings: SourceSettings, splitter: Splitter, workers: int | None
+) -> tuple[pl.DataFrame, Iterable[Strings] | None]:
+    """The frequency table, and the normalised documents if there are any."""
+    if isinstance(source, pl.DataFrame | pl.LazyFrame | Mapping):
+        return rank(checked_counts(source, splitter)), None
+    texts = TextSource(source, settings, workers)
+    corpus = (splitter.normalised(Strings.from_texts(part)) for part in texts)
+    return count_texts(texts, splitter, workers), corpus
+
+
+def train_in_memory(
+    source: Source, options: dict[str, Any], base: Model | None, workers: int | None
+) -> Trained:
+    if base:
+        options = {"algorithm": base.algorithm, **options, "extend": "given"}
+    recipe = Recipe(SourceSettings.checked(**options), base)
+    frequencies, corpus = _count(source, recipe.settings, splitter_for(recipe.rules), workers)
+    total = int(frequencies["count"].sum())
+    vocab = [recipe.vocab(frequencies).lazy()]  # Handed over, so that training can free it.
+    del frequencies
+    pa.default_memory_pool().release_unused()
+    return recipe.train(vocab.pop(), total, corpus, workers)
+
+
+@shows_keywords(VocabKeywords, algorithm="word")
+def id_corpus(
+    source: Source, *, workers: int | None = None, **options: Unpack[VocabKeywords]
+) -> IdCorpus:
+    """Segment, count and encode Paths or texts. The ids are those of a run's shards."""
+    recipe = Recipe(SourceSettings.checked(**{"algorithm": "word", **options}))
+    settings, splitter = recipe.settings, splitter_for(recipe.rules)
+    if not settings.traits.whole_words:
+        raise TokmillError("id_corpus is for word and char. For subwords, use Tokenizer.train.")
+
+    def segment_part(numbered: tuple[Texts, Longs]) -> tuple[Segmented, Array, Longs | None]:
+        part, ordinals = numbered
+        texts, seeds = Strings.from_texts(part), None
+        if settings.subsample:
+            seeds = document_seeds(settings.seed, hash_texts(texts), ordinals).view(np.int64)
+        segmented = segment(splitter, texts, workers=1)
+        return segmented, segmented.tally()[0], seeds
+
+    parts, lexicon = [], Lexicon()
+    texts = TextSource(source, settings, workers, PART_BYTES // 2)
+    for segmented, counts, seeds in ordered_map(segment_part, texts.numbered(), workers):
+        parts.append(_Part(segmented, lexicon.add(segmented.lexicon, counts), seeds))
+    frequencies = rank(count_frame(lexicon.words, lexicon.counts))
+    table = recipe.vocab(frequencies)
+    stop_words, total = Strings.from_texts(recipe.stop_words), int(lexicon.counts.sum())
+    vocabulary = WordIds(Strings.from_texts(table["word"]), stop_words, Vocab.unk)
+    word_ids = vocabulary.look_up(lexicon.words)
+    keep = keep_chances(table["count"].to_numpy(), total, settings.subsample)
+    eos = settings.chosen_eos
+    end_id = settings.reserved_tokens.index(eos) if eos else NO_ID
+
+    def encode(part: _Part) -> Encoded:
+        return gather(part.segmented, word_ids[part.places], end_id, keep, part.seeds)
+
+    encoded = list(ordered_map(encode, parts, workers))
+    no_documents = pl.Series([], dtype=pl.List(pl.UInt32))
+    ids = to_series("ids", [part.to_arrow() for part in encoded] or [no_documents])
+    kept = sum(len(part.ids) for part in encoded) - (len(ids) if eos else 0)
+    unknown = sum(len(part.ids) - int(np.count_nonzero(part.ids)) for part in encoded)
+    return IdCorpus(frequencies, table, ids, unknown / max(kept, 1), (total - kept) / max(total, 1))

@@ -1,0 +1,148 @@
+"""`Segmenter`: text in, words out."""
+
+from __future__ import annotations
+
+import threading
+import warnings
+from collections.abc import Iterable
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Unpack
+
+import numpy as np
+
+from tokenizer_core.errors import TokmillError, TokmillNotice
+from tokenizer_core.kernels.arrays import Slab
+from tokenizer_core.kernels.pinning import pinned
+from tokenizer_core.kernels.strings import Strings, Texts, batches, lists_of, one_text, to_series
+from tokenizer_core.kernels.threads import map_in_runs
+from tokenizer_core.settings.algorithms import USES_JIEBA, SegmenterName
+from tokenizer_core.settings.keywords import SegmentingKeywords, shows_keywords
+from tokenizer_core.settings.tokenizing import TokenizingSettings
+from tokenizer_core.text.dictionary import rules_of
+from tokenizer_core.text.rules import MAX_FREQUENCY, MAX_WORD_LENGTH, Rules
+from tokenizer_core.text.segmented import Segmented, segment
+from tokenizer_core.text.splitting import SHORT_TEXT, ShortSplitter, Splitter, splitter_for
+from tokenizer_core.text.views import NOT_UTF8, NUL, string_views, write_separated
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+class _ShortCutter(ShortSplitter):
+    def __init__(self, splitter: Splitter) -> None:
+        super().__init__(splitter)
+        self.words = bytearray(2 * self.room)
+        arrays = self.data, self.spans, np.frombuffer(self.words, np.uint8)
+        self.writers = {
+            byte: pinned(write_separated, *arrays, 0, byte) for byte, _ in (NUL, NOT_UTF8)
+        }
+
+
+class Segmenter:
+    """Cuts text into words by one of the named rules."""
+
+    @shows_keywords(SegmentingKeywords)
+    def __init__(
+        self,
+        name: SegmenterName = "mixed",
+        user_dict: str | PathLike[str] | Iterable[str] | None = None,
+        **options: Unpack[SegmentingKeywords],
+    ) -> None:
+        """`user_dict` is a file in jieba's format, or the words themselves."""
+        words: Iterable[str] = ()
+        file = None
+        if isinstance(user_dict, str | PathLike):
+            file = Path(user_dict)
+        elif user_dict is not None:
+            words = user_dict
+        settings = TokenizingSettings.checked(segmenter=name, user_dict=file, **options)
+        self.__setstate__(rules_of(settings))
+        for word in words:
+            self.add_word(word)
+        for notice in self.splitter.notices if self.rules.user_words else ():
+            warnings.warn(notice, TokmillNotice, stacklevel=2)
+
+    @classmethod
+    def from_rules(cls, rules: Rules) -> Segmenter:
+        segmenter = cls.__new__(cls)
+        segmenter.__setstate__(rules)
+        return segmenter
+
+    def __getstate__(self) -> Rules:
+        return self.rules
+
+    def __setstate__(self, rules: Rules) -> None:
+        self._rules, self._edits = rules, list(rules.user_words)
+        self._normalises = bool(rules.steps)
+        self._thread = threading.local()
+
+    def __repr__(self) -> str:
+        return f"Segmenter({self._rules.name!r})"
+
+    @cached_property
+    def rules(self) -> Rules:
+        return self._rules.model_copy(update={"user_words": tuple(self._edits)})
+
+    @cached_property
+    def splitter(self) -> Splitter:
+        return splitter_for(self.rules)
+
+    def add_word(self, word: str, freq: int | None = None, tag: str | None = None) -> None:
+        """Add a word to this segmenter alone. As in jieba, but the tag is not used."""
+        if self._rules.name not in USES_JIEBA:
+            raise TokmillError(f"{self} has no dictionary. Use jieba, mixed or words.")
+        if not 0 < len(word) <= MAX_WORD_LENGTH or not 0 <= (freq or 0) <= MAX_FREQUENCY:
+            raise TokmillError(
+                f"a word has 1 to {MAX_WORD_LENGTH} characters, and a frequency of 0 to 2**53."
+            )
+        self._edits.append((word, freq))
+        # The tables are built again on the next use, so many edits cost one build.
+        vars(self).pop("rules", None)
+        vars(self).pop("splitter", None)
+        self._thread = threading.local()
+
+    def del_word(self, word: str) -> None:
+        self.add_word(word, 0)
+
+    def cut(self, text: str) -> list[str]:
+        if self._normalises:
+            text = self.splitter.normaliser.text(text)
+        byte, separator = NOT_UTF8 if "\0" in text else NUL
+        if len(text) <= SHORT_TEXT:
+            try:
+                cutter = self._thread.cutter
+            except AttributeError:
+                cutter = self._thread.cutter = _ShortCutter(self.splitter)
+            words, size = cutter.words, cutter.writers[byte](cutter.split(text))
+        else:
+            data, spans, *_ = self.splitter.split(one_text(text), normal=True)
+            words = bytearray(len(data) + len(spans))
+            size = write_separated(data, spans, np.frombuffer(words, np.uint8), len(spans), byte)
+        # One decode and one split make the strings far faster than a slice for each.
+        return words[:size].decode("utf-8", "surrogateescape").split(separator) if size else []
+
+    def cut_batch(self, texts: Texts, workers: int | None = None) -> pl.Series:
+        """A list of words for each text."""
+        splitter, work = self.splitter, batches(texts)
+        slab = Slab.for_batches(len(work), np.int64)
+
+        def cut(batch: tuple[int, Texts]) -> pl.Series:
+            words = splitter.split(Strings.from_texts(batch[1]))
+            return to_series(
+                "words", [lists_of(string_views(*words[:2], slab), words.word_offsets)]
+            )
+
+        return to_series("words", map_in_runs(cut, work, workers))
+
+    def cut_flat(self, texts: Texts, workers: int | None = None) -> pl.Series:
+        """All the texts' words, in order."""
+        return self.cut_batch(texts, workers).explode(empty_as_null=False)
+
+    def distinct_words(self, texts: Texts, workers: int | None = None) -> set[str]:
+        return set(self.segment(texts, workers).lexicon.to_arrow().to_pylist())
+
+    def segment(self, texts: Texts, workers: int | None = None) -> Segmented:
+        """Each distinct word once, and the texts as references to them."""
+        return segment(self.splitter, texts, workers)

@@ -1,0 +1,1 @@
+"""Word counts, the vocab table, and which documents are selected for what."""

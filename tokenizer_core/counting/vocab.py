@@ -1,0 +1,45 @@
+"""The vocab table: reserved tokens, then the words that pass the filters, by falling count."""
+
+from collections.abc import Iterable
+from typing import TypeVar
+
+import polars as pl
+
+from tokenizer_core.settings.tokenizing import TokenizingSettings
+
+Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
+
+UNKNOWN = "<unk>"
+
+
+def passing_words(ranked: Frame, barred: pl.Expr, min_freq: int, room: int | None) -> Frame:
+    passing = ranked.filter(pl.col("count") >= min_freq, ~barred)
+    return passing if room is None else passing.head(room)
+
+
+def _among(words: Iterable[str]) -> pl.Expr:
+    return pl.col("word").is_in(pl.Series(list(words), dtype=pl.String).implode())
+
+
+def vocab_table(frequencies: Frame, settings: TokenizingSettings, stop_words: list[str]) -> Frame:
+    """`id`, `word` and `count`, from the ranked frequency table. Lazy if that is.
+
+    In a word vocabulary, a reserved token takes the count of its spelling in the text, and <unk>
+    also those of the words that it stands for. To a subword model such text is only text.
+    """
+    ranked, reserved = frequencies.lazy().select("word", "count"), settings.reserved_tokens
+    counts = dict.fromkeys(reserved, 0)
+    if settings.traits.whole_words:
+        ranked = ranked.filter(~_among(stop_words))
+        room = settings.chosen_size - len(reserved)
+        words = passing_words(ranked, _among(reserved), settings.min_freq, room).collect().lazy()
+        counts.update(ranked.filter(_among(reserved[1:])).collect().rows())
+        everything, kept = (f.select(pl.sum("count")).collect().item() for f in (ranked, words))
+        counts[UNKNOWN] = everything - kept - sum(counts.values())
+    else:
+        words = passing_words(ranked, pl.lit(False), settings.min_freq, None)
+    first = pl.LazyFrame(
+        list(counts.items()), {"word": pl.String, "count": pl.UInt64}, orient="row"
+    )
+    table = pl.concat([first, words]).with_row_index("id")
+    return table if isinstance(frequencies, pl.LazyFrame) else table.collect()

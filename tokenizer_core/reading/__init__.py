@@ -1,0 +1,1 @@
+"""Files to documents: finding them, cutting them into chunks and parsing them."""

@@ -1,0 +1,128 @@
+"""What reading gives: a column of texts, where each came from, and what was left out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from tokenizer_core.errors import TokmillError
+from tokenizer_core.files.decoding import NAME_THE_ENCODING
+from tokenizer_core.reading.records.batch import Fault, Records, offsets_of, strings
+from tokenizer_core.settings.reading import ReadingSettings
+
+
+class Problem(NamedTuple):
+    """`line` is a record's number in Parquet. An ignored line is a table's title, not a record."""
+
+    line: int
+    reason: str
+    action: Literal["skipped", "replaced", "ignored"]
+
+
+class Account(NamedTuple):
+    """What became of a file's documents, or of those in one part of it."""
+
+    source: str
+    read: int
+    empty: int
+    skipped: int
+    problems: tuple[Problem, ...]
+
+
+@dataclass(frozen=True)
+class Documents:
+    """`row` counts from 1, and `ordinal` from 0 among a file's non-empty documents."""
+
+    texts: pa.LargeStringArray
+    row: NDArray[np.int64]
+    ordinal: NDArray[np.int64]
+    accounts: list[Account]
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    @cached_property
+    def source(self) -> pa.LargeStringArray:
+        names = pa.array([account.source for account in self.accounts], pa.large_string())
+        return names.take(np.repeat(np.arange(len(names)), [a.read for a in self.accounts]))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Documents"]) -> "Documents":
+        if len(parts) == 1:
+            return parts[0]
+        return cls(
+            pa.concat_arrays([part.texts for part in parts]),
+            np.concatenate([part.row for part in parts]),
+            np.concatenate([part.ordinal for part in parts]),
+            [account for part in parts for account in part.accounts],
+        )
+
+
+class Origin(NamedTuple):
+    """The next `span` rows of some records are from this file, after so many others of it."""
+
+    path: str
+    source: str
+    span: int
+    rows_before: int = 0
+    read_before: int = 0
+
+
+def placed(
+    records: Records, origins: Sequence[Origin], unit: str, settings: ReadingSettings
+) -> Documents:
+    """Give each record its place in its file, and account for the rest or stop at the first."""
+    _, sources, spans, rows_before, read_before = zip(*origins, strict=True)
+    row_offsets = np.cumsum([0, *spans])
+    record_offsets = np.searchsorted(records.rows, row_offsets, side="right")
+    read = np.diff(record_offsets)
+    shifts = np.array(rows_before) - row_offsets[:-1]
+
+    problems: dict[int, list[Problem]] = {}
+    skipped = np.zeros(len(origins), np.int64)
+    for fault in sorted(records.faults, key=lambda fault: fault.row):
+        file = max(int(np.searchsorted(row_offsets, fault.row)) - 1, 0)
+        line = fault.line or fault.row + int(shifts[file])
+        problem = _judge(fault, origins[file].path, line, settings)
+        problems.setdefault(file, []).append(problem)
+        skipped[file] += problem.action == "skipped"
+
+    # The blank lines between paragraphs are not documents.
+    total = {"paragraph": read + skipped, "file": 1}.get(unit, np.array(spans))
+    counts = zip(
+        sources, read.tolist(), (total - read - skipped).tolist(), skipped.tolist(), strict=True
+    )
+    return Documents(
+        records.texts,
+        records.rows + np.repeat(shifts, read),
+        np.arange(len(records.rows)) + np.repeat(np.array(read_before) - record_offsets[:-1], read),
+        [Account(*count, tuple(problems.get(file, ()))) for file, count in enumerate(counts)],
+    )
+
+
+def _judge(fault: Fault, path: str, line: int, settings: ReadingSettings) -> Problem:
+    if fault.kind == "title":
+        return Problem(line, fault.reason, "ignored")
+    if settings.on_error == "stop" or fault.kind == "fatal":
+        way_out = {
+            "bytes": f"{NAME_THE_ENCODING}. If it is damaged, use --on-error replace or skip.",
+            "surrogate": "Use --on-error replace or skip to go on.",
+            "record": "Use --on-error skip to go on without it.",
+            "fatal": "Break it into lines, or choose a smaller unit with --document.",
+        }[fault.kind]
+        raise TokmillError(f"{path}:{line}: {fault.reason}. {way_out}")
+    mended = settings.on_error == "replace" and fault.kind != "record"
+    return Problem(line, fault.reason, "replaced" if mended else "skipped")
+
+
+def with_empty_rows(records: Records) -> Records:
+    """An empty text for each row that gave none, so that output lines up with input."""
+    offsets = np.zeros(records.span + 1, np.int64)
+    old = offsets_of(records.texts)
+    offsets[0], offsets[records.rows] = old[0], np.diff(old)
+    texts = strings(records.texts.buffers()[2] or b"", np.cumsum(offsets))
+    return records._replace(texts=texts, rows=np.arange(1, records.span + 1))

@@ -1,0 +1,162 @@
+"""From a file's bytes to blocks of UTF-8 that end where a document ends."""
+
+import bz2
+import gzip
+import io
+import lzma
+import zlib
+from collections.abc import Callable, Iterator
+from itertools import chain
+from typing import Any
+
+import pyarrow as pa
+
+from tokenizer_core.files.decoding import HEAD_BYTES, encoding_of, refuse_wide_text, to_utf8
+from tokenizer_core.reading.records.batch import TOO_LARGE, Block, Fault
+from tokenizer_core.settings.reading import MAX_DOCUMENT_BYTES
+
+# Fixed, so that how much of a damaged archive is saved does not depend on the chunk size.
+_STEP = 2**17
+_MOST_BYTES = MAX_DOCUMENT_BYTES + len(b"\r\n\r\n")
+_UNPACKERS: dict[str, Callable[[Any], Callable[[int], bytes]]] = {
+    "gzip": lambda file: gzip.GzipFile(fileobj=file).read1,
+    "bzip2": lambda file: bz2.BZ2File(file).read1,
+    "xz": lambda file: lzma.LZMAFile(file).read1,  # noqa: SIM115
+    "zstd": lambda file: pa.CompressedInputStream(file, "zstd").read,
+}
+_ENDINGS = {"line": (b"\n", b"\r"), "paragraph": (b"\n\n", b"\n\r", b"\r\r"), "file": ()}
+
+
+class Unpacked:
+    """An archive's contents, part by part. If it is damaged they stop, and `damage` says why."""
+
+    def __init__(self, file: io.BufferedIOBase, compression: str) -> None:
+        self.file, self.compression = file, compression
+        self.damage: str | None = None
+
+    def __iter__(self) -> Iterator[bytes]:
+        read = _UNPACKERS[self.compression](self.file)
+        try:
+            while part := read(_STEP):
+                yield part
+        except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+            if getattr(error, "errno", None):  # The disk's fault, not the archive's.
+                raise
+            self.damage = (
+                f"the {self.compression} archive is cut off or damaged from here ({error})"
+            )
+
+
+class _Parts:
+    """Parts of a stream, with its first few bytes on show."""
+
+    def __init__(self, parts: Iterator[bytes]) -> None:
+        self.head = b""
+        while len(self.head) < 3 and b"\n" not in self.head and (part := next(parts, b"")):
+            self.head += part
+        self._parts, self._rest = parts, memoryview(self.head)
+
+    def __iter__(self) -> Iterator[bytes]:
+        return chain([self.head], self._parts)
+
+    def readinto(self, target: memoryview) -> int:
+        self._rest = self._rest or memoryview(next(self._parts, b""))
+        count = min(len(target), len(self._rest))
+        target[:count], self._rest = self._rest[:count], self._rest[count:]
+        return count
+
+
+class TextStream:
+    """A file as UTF-8, whatever its compression and encoding. `blocks` reads it once."""
+
+    def __init__(
+        self, file: io.BufferedIOBase, path: str, compression: str | None, encoding: str
+    ) -> None:
+        self._unpacked = Unpacked(file, compression) if compression else None
+        parts = _Parts(iter(self._unpacked or iter(lambda: file.read1(_STEP), b"")))
+        self.encoding = encoding_of(parts.head, encoding)
+        if self.encoding != "utf-8":
+            parts = _Parts(to_utf8(parts, encoding))
+        refuse_wide_text(parts.head, path)
+        self._is_verbatim = self.encoding == "utf-8" and not compression and file.seekable()
+        if self._is_verbatim:
+            file.seek(-len(parts.head), io.SEEK_CUR)
+        self._stream = file if self._is_verbatim else parts
+        self.fault: Fault | None = None  # Why the blocks stopped short, if they did.
+
+    def blocks(
+        self, unit: str, size: int, is_idle: Callable[[], bool] = lambda: False
+    ) -> Iterator[Block]:
+        """As many whole documents as fit in `size` bytes, and at least one.
+
+        The cuts depend only on the bytes before them, so appending moves none. With `is_idle`,
+        what a pipe has sent so far is given out without waiting for more.
+        """
+        endings, offset, data = _ENDINGS[unit], 0, bytearray()
+        while end := self._next_end(data, endings, size, is_idle):
+            if end > _MOST_BYTES:
+                self.fault = TOO_LARGE
+                return
+            rest = data[end:]
+            del data[end:]
+            yield Block(data, offset if self._is_verbatim else None)
+            offset, data = offset + end, rest
+        if self._unpacked and self._unpacked.damage:
+            self.fault = Fault(1, self._unpacked.damage)
+            del data[_last_end(data + b"\0", endings, len(data)) :]
+        if data or not (offset or self.fault):
+            yield Block(data, offset if self._is_verbatim else None)
+
+    def _next_end(
+        self, data: bytearray, endings: tuple[bytes, ...], size: int, is_idle: Callable[[], bool]
+    ) -> int:
+        """Read on into `data` to the end of a block. 0 if that is the end of the file."""
+        # One byte more shows whether a last \r is half of \r\n.
+        more = self._fill(data, size + 1, is_idle)
+        if not more:
+            return 0
+        end = _last_end(data, endings, size) or _first_end(data, endings, size)
+        while more and not end:
+            searched = len(data)
+            if searched > _MOST_BYTES:
+                return searched
+            more = self._fill(data, searched + max(size, HEAD_BYTES), is_idle)
+            end = _first_end(data, endings, searched)
+        return end or (len(data) if len(data) > _MOST_BYTES else 0)
+
+    def _fill(self, data: bytearray, size: int, is_idle: Callable[[], bool]) -> bool:
+        """Lengthen `data` to `size`, reading straight into it. False at the end of the file."""
+        filled, count = len(data), 1
+        while filled < size and count:
+            if filled == len(data):  # In steps, since most files are far smaller than a block.
+                data += bytes(min(size - filled, max(16 * filled, _STEP)))
+            with memoryview(data) as view:
+                count = self._stream.readinto(view[filled:])
+            filled += count
+            if is_idle():
+                break
+        del data[filled:]
+        return count > 0
+
+
+def _whole_ending(data: bytearray, end: int) -> int:
+    """Never cut between \\r and \\n, nor after an \\r that may yet be followed by one."""
+    if data[end - 1] != ord("\r"):
+        return end
+    return 0 if end == len(data) else end + (data[end] == ord("\n"))
+
+
+def _last_end(data: bytearray, endings: tuple[bytes, ...], size: int) -> int:
+    end = 0
+    for ending in endings:
+        if (found := data.rfind(ending, end, size)) >= 0:
+            end = found + len(ending)
+    return end and _whole_ending(data, end)
+
+
+def _first_end(data: bytearray, endings: tuple[bytes, ...], start: int) -> int:
+    end = 0
+    for ending in endings:
+        if (found := data.find(ending, max(start - 2, 0), end or None)) >= 0:
+            end = found + len(ending)
+    return end and _whole_ending(data, end)

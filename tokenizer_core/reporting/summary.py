@@ -1,0 +1,81 @@
+"""A run in a few plain lines, for the terminal and the dashboard."""
+
+from collections.abc import Iterator
+
+from tokenizer_core.errors import plural
+from tokenizer_core.runs.manifest import Compression, Manifest
+from tokenizer_core.settings.algorithms import TRAITS
+
+_MOST_LISTED = 20
+_WHOLE_WORD = [name for name, traits in TRAITS.items() if traits.whole_words]
+
+
+def figures(manifest: Manifest) -> dict[str, str]:
+    """What each stage that ran has found."""
+    counts, model = manifest.counts, manifest.model
+    found = {
+        "segment": ", ".join(_of_segmenting(manifest)),
+        "count": plural(counts.distinct_words, "distinct word"),
+        "vocab": f"{counts.vocab_entries:,} entries",
+    }
+    if model:
+        how = "kept" if model.kept else model.origin
+        found["train"] = f"{model.algorithm}, {plural(model.size, 'token')}, {how}"
+        found["encode"] = ", ".join(_of_encoding(manifest, model.algorithm))
+    return {stage: found[stage] for stage in manifest.stages}
+
+
+def _of_segmenting(manifest: Manifest) -> Iterator[str]:
+    counts = manifest.counts
+    yield f"{plural(counts.documents, 'document')} in {plural(len(manifest.inputs), 'file')}"
+    yield plural(counts.words, "word")
+    if counts.empty:
+        yield f"{counts.empty:,} empty"
+    if counts.skipped:
+        yield f"{counts.skipped:,} skipped"
+
+
+def _of_encoding(manifest: Manifest, algorithm: str) -> Iterator[str]:
+    counts, tokens = manifest.counts, max(manifest.counts.tokens, 1)
+    yield plural(counts.ids, "id")
+    if not counts.dropped:  # Or the dropped words' bytes would count for the others.
+        yield f"{counts.bytes / tokens:.2f} bytes a token"
+    if algorithm in _WHOLE_WORD or counts.unknown:
+        yield f"{counts.unknown / tokens:.2%} <unk>"
+    if counts.dropped:
+        yield f"{plural(counts.dropped, 'word')} dropped ({counts.dropped / counts.words:.2%})"
+    if manifest.settings["valid_fraction"]:
+        yield f"{plural(counts.valid_documents, 'document')} held out"
+
+
+def remarks(manifest: Manifest) -> list[str]:
+    """What the user should know besides."""
+    problems = [
+        f"{account.source}:{problem.line}: {problem.action}: {problem.reason}"
+        for account in manifest.inputs
+        for problem in account.problems
+    ]
+    skipped = [f"{path}: skipped: {reason}" for path, reason in manifest.skipped_files.items()]
+    lines = [*_first_of(skipped), *_first_of(problems), *manifest.notices]
+    if drift := manifest.drift:
+        lines.append(f"Drift: new text has {_described(drift.new)}; old, {_described(drift.old)}.")
+    if manifest.ids_changed:
+        lines.append(
+            "The model is new, so ids differ from the previous run's: do not mix their shards. "
+            "--keep-model keeps ids stable."
+        )
+    return lines
+
+
+def _first_of(lines: list[str]) -> list[str]:
+    if len(lines) <= _MOST_LISTED:
+        return lines
+    rest = len(lines) - _MOST_LISTED
+    return [*lines[:_MOST_LISTED], f"... and {rest:,} more: see manifest.json"]
+
+
+def _described(usage: Compression) -> str:
+    return (
+        f"{usage.bytes_per_token:.2f} bytes a token and {usage.unknown_share:.2%} unknown "
+        f"in {plural(usage.documents, 'document')}"
+    )

@@ -1,0 +1,1 @@
+"""An output folder: its store, its manifests and its runs."""

@@ -1,0 +1,148 @@
+"""`manifest.json`: all that a run read, made and cost."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ValidationError
+
+from tokenizer_core.errors import TokmillError
+from tokenizer_core.files.versions import unknown_version
+from tokenizer_core.runs.holding import MANIFEST
+from tokenizer_core.runs.store import FileRecord, Stored
+from tokenizer_core.settings.run import Stage
+
+FORMAT_VERSION = 1
+
+
+class Record(BaseModel, defer_build=True):
+    pass
+
+
+class Output(FileRecord):
+    rows: int | None = None
+
+
+class Problem(Record):
+    line: int
+    reason: str
+    action: str  # skipped, replaced or ignored
+
+
+class Input(Record):
+    """What became of each document of one file."""
+
+    source: str
+    read: int
+    empty: int
+    skipped: int
+    problems: list[Problem]
+
+
+class Counts(Record):
+    """Zero for a stage that did not run."""
+
+    documents: int = 0
+    empty: int = 0
+    skipped: int = 0
+    bytes: int = 0
+    words: int = 0
+    counted_words: int = 0  # Without the validation documents'; or the count table's total.
+    distinct_words: int = 0
+    vocab_entries: int = 0
+    valid_documents: int = 0
+    ids: int = 0  # In the shards, end ids included.
+    tokens: int = 0  # The same without end ids.
+    unknown: int = 0
+    dropped: int = 0  # Stop words and subsampled words.
+
+
+class Tally(Record):
+    """Chunks, for the stages that divide their work; seconds on the wall clock."""
+
+    computed: int = 0
+    cached: int = 0
+    seconds: float = 0.0
+
+
+class ModelRecord(Record):
+    hash: str  # As the shards name it.
+    algorithm: str
+    size: int
+    origin: Literal["trained", "extended", "imported"]
+    kept: bool = False  # Taken over from the run before.
+    settings: dict[str, Any]  # Those that made it, where not the default.
+    recipe: dict[str, Any]  # All of them, with defaults resolved and files as their hashes.
+    extended_from: list[str] = []  # As it was named, and with links resolved.
+
+
+class Compression(Record):
+    documents: int
+    bytes: int
+    tokens: int
+    unknown: int
+
+    @property
+    def bytes_per_token(self) -> float:
+        return self.bytes / max(self.tokens, 1)
+
+    @property
+    def unknown_share(self) -> float:
+        return self.unknown / max(self.tokens, 1)
+
+
+class Drift(Record):
+    """How this run's model does on documents that the previous run had, and on the others."""
+
+    old: Compression
+    new: Compression
+
+
+class SegmentedChunk(Record):
+    label: str
+    continues: bool  # The file of the chunk before.
+    stored: Stored
+
+
+class Cache(Record):
+    """What the run uses of the store, for `stage`, --keep-model, drift and `clean`."""
+
+    segmenting: str = ""
+    chunks: list[SegmentedChunk] = []
+    vocab: Stored | None = None
+    model: Stored | None = None
+    folders: dict[str, str] = {}  # By key.
+
+
+class Manifest(Record):
+    format_version: Literal[1] = 1
+    created: datetime
+    complete: bool  # It went through all five stages.
+    settings: dict[str, Any]
+    stages: dict[Stage, Tally]
+    counts: Counts
+    model: ModelRecord | None
+    ids_changed: bool  # Its model is not the previous run's.
+    drift: Drift | None
+    notices: list[str]
+    inputs: list[Input]
+    skipped_files: dict[str, str]  # Path: reason.
+    files: dict[str, Output]  # By path in the run's folder.
+    cache: Cache
+
+
+def read_manifest(run_folder: Path) -> Manifest:
+    path = run_folder / MANIFEST
+    try:
+        manifest = Manifest.model_validate_json(path.read_bytes())
+    except FileNotFoundError:
+        raise TokmillError(f"{path}: missing.") from None
+    except ValidationError as error:
+        for fault in error.errors():
+            if fault["loc"] == ("format_version",):
+                raise unknown_version(path, fault["input"], FORMAT_VERSION) from None
+        raise TokmillError(f"{path}: damaged: {error.errors()[0]['msg']}.") from None
+    # `clean` deletes these paths, so none may lead out of the run's folder.
+    if any(name.startswith("/") or ".." in name.split("/") for name in manifest.files):
+        raise TokmillError(f"{path}: damaged: it names a file outside its run.")
+    return manifest

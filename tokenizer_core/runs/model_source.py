@@ -1,0 +1,89 @@
+"""Where a run's model comes from: trained, extended, imported or kept."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from tokenizer_core.algorithms.model_file import MODEL_FILE, read_model
+from tokenizer_core.algorithms.recipe import Recipe
+from tokenizer_core.errors import TokmillError
+from tokenizer_core.runs import keeping
+from tokenizer_core.runs.history import RunOnDisk
+from tokenizer_core.runs.manifest import ModelRecord
+from tokenizer_core.runs.store import Store, Stored
+from tokenizer_core.settings.run import Settings, Stage
+
+if TYPE_CHECKING:
+    from tokenizer_core.formats.loading import AnyTokenizer
+
+
+class Kept(NamedTuple):
+    record: ModelRecord
+    vocab: Stored
+    model: Stored
+
+
+class ModelSource(NamedTuple):
+    recipe: Recipe[Settings]
+    kept: Kept | None = None
+    imported: AnyTokenizer | None = None
+    extended_from: tuple[str, ...] = ()  # As it was named, and with links resolved.
+
+    def record(self, model_hash: str, algorithm: str, size: int) -> ModelRecord:
+        """What a manifest says of the model."""
+        if self.kept:
+            return self.kept.record.model_copy(update={"kept": True})
+        return ModelRecord(
+            hash=model_hash,
+            algorithm=algorithm,
+            size=size,
+            origin="imported" if self.imported else "extended" if self.recipe.base else "trained",
+            settings=keeping.shaping_settings(self.recipe.settings),
+            recipe=keeping.resolved_settings(self.recipe.settings),
+            extended_from=list(self.extended_from),
+        )
+
+
+def choose_model(
+    settings: Settings, store: Store, previous: RunOnDisk | None, redo: Stage | None
+) -> ModelSource:
+    if previous and (record := previous.manifest.model) and keeping.keeps(settings, record):
+        if redo in ("vocab", "train"):
+            raise TokmillError("the model is kept. To make a new one, add --retrain.")
+        return _kept(keeping.kept_settings(settings, record), store, previous, record)
+    if settings.counts and not settings.counts.is_file():
+        raise TokmillError(f"{settings.counts}: no such file.")
+    if settings.tokenizer:
+        return _imported(settings, settings.tokenizer)
+    return (
+        _extended(settings, settings.extend) if settings.extend else ModelSource(Recipe(settings))
+    )
+
+
+def _kept(
+    settings: Settings, store: Store, previous: RunOnDisk, record: ModelRecord
+) -> ModelSource:
+    model = keeping.recovered(store, previous.manifest.cache.model, previous, "model")
+    vocab = keeping.recovered(store, previous.manifest.cache.vocab, previous, "")
+    base = read_model(store.path(model, MODEL_FILE)) if record.origin == "extended" else None
+    return ModelSource(Recipe(settings, base), kept=Kept(record, vocab, model))
+
+
+def _imported(settings: Settings, name: str) -> ModelSource:
+    from tokenizer_core.formats.loading import open_tokenizer
+    from tokenizer_core.formats.shards.layout import end_token_id, id_type
+
+    recipe, tokenizer = Recipe(settings), open_tokenizer(name)
+    end_token_id(tokenizer, settings.end_token, required=True)
+    id_type(settings.shard_format, tokenizer.vocab_size)
+    return ModelSource(recipe, imported=tokenizer)
+
+
+def _extended(settings: Settings, name: str) -> ModelSource:
+    from tokenizer_core.formats.loading import open_tokenizer
+
+    # `latest` is about to move, and `tokmill stage` must find the same model again.
+    resolved = str(Path(name).resolve()) if Path(name).exists() else name
+    recipe = Recipe(settings.model_copy(update={"extend": resolved}), open_tokenizer(name).model)
+    return ModelSource(recipe, extended_from=(name, resolved))

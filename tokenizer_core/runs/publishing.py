@@ -1,0 +1,94 @@
+"""From stored files to a run's folder, which appears whole, and then to `latest`."""
+
+import shutil
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+from tokenizer_core.files.atomic import atomic_path, flush_to_disk
+from tokenizer_core.runs.history import REPORT, kept_runs, run_folders
+from tokenizer_core.runs.holding import MANIFEST
+from tokenizer_core.runs.manifest import Manifest, Output
+from tokenizer_core.runs.store import Store, Stored
+
+_NEWS_ONLY = {
+    **dict.fromkeys(("created", "stages", "drift", "ids_changed"), True),
+    "settings": {"workers", "dask"},
+}
+
+
+class Publication:
+    """Collects a run's files, and flushes them to disk while the later stages work."""
+
+    def __init__(self, store: Store, write_report: Callable[[Path, Manifest, Store], None]) -> None:
+        self.store, self._write_report = store, write_report
+        self.files: dict[str, Output] = {}
+        self._sources: dict[str, Path] = {}  # By hash.
+        self._flusher = ThreadPoolExecutor(1)
+        self._flushes: list[Future[None]] = []
+
+    def add(self, name: str, stored: Stored, file: str, rows: int | None = None) -> None:
+        record, source = stored.files[file], self.store.path(stored, file)
+        self.files[name] = Output(hash=record.hash, bytes=record.bytes, rows=rows)
+        self._sources[record.hash] = source
+        self._flushes.append(self._flusher.submit(flush_to_disk, source))
+
+    def publish(self, manifest: Manifest) -> Path:
+        """The run's folder. A run that computed nothing new is the last one over again."""
+        self._mend_kept_runs()
+        last = next(kept_runs(self.store.out), None)
+        if last and _repeats(manifest, last.manifest):
+            folder = last.folder
+            if not (folder / REPORT).exists():
+                self._write_report(*last, self.store)
+        else:
+            folder = self._new_run(manifest)
+        if manifest.complete:
+            with atomic_path(self.store.out / "latest") as link:
+                link.symlink_to(folder.relative_to(self.store.out), target_is_directory=True)
+        return folder
+
+    def _new_run(self, manifest: Manifest) -> Path:
+        draft, runs = self.store.scratch / "run", self.store.out / "runs"
+        draft.mkdir()
+        for name, file in self.files.items():
+            self._place(name, file, draft / name)
+        self._write_report(draft, manifest, self.store)
+        (draft / MANIFEST).write_text(manifest.model_dump_json(indent=1), "utf-8")
+        for flush in self._flushes:
+            flush.result()
+        for path in {draft / MANIFEST, draft, *((draft / name).parent for name in self.files)}:
+            flush_to_disk(path)
+        number = max(run_folders(self.store.out), default=0) + 1
+        runs.mkdir(exist_ok=True)
+        folder = draft.rename(runs / f"{number:04}-{manifest.created:%Y%m%d-%H%M%S}")
+        flush_to_disk(runs)
+        return folder
+
+    def _place(self, name: str, file: Output, target: Path) -> None:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        # A kept model cannot be computed again, so no edit in a run may reach the store's copy.
+        if name.startswith("model/") or name == "vocab.parquet":
+            shutil.copyfile(self._sources[file.hash], target)
+            flush_to_disk(target)
+        else:
+            target.hardlink_to(self._sources[file.hash])
+
+    def _mend_kept_runs(self) -> None:
+        for folder, manifest in kept_runs(self.store.out):
+            for name, file in manifest.files.items():
+                if file.hash in self._sources and not self._is_whole(file, folder / name):
+                    with atomic_path(folder / name) as draft:
+                        self._place(name, file, draft)
+
+    def _is_whole(self, file: Output, path: Path) -> bool:
+        with suppress(FileNotFoundError):
+            return path.samefile(self._sources[file.hash]) or file.matches(path)
+        return False
+
+
+def _repeats(new: Manifest, old: Manifest) -> bool:
+    if any(tally.computed for tally in new.stages.values()):
+        return False
+    return new.model_dump(exclude=_NEWS_ONLY) == old.model_dump(exclude=_NEWS_ONLY)  # type: ignore[arg-type]

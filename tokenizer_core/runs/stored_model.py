@@ -1,0 +1,70 @@
+"""A run's `model/` folder: writing it, loading it, and encoding stored words with it."""
+
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from tokenizer_core.algorithms.codec import Codec
+from tokenizer_core.algorithms.encoding.encoded import Encoded
+from tokenizer_core.algorithms.model import Model
+from tokenizer_core.algorithms.model_file import MODEL_FILE
+from tokenizer_core.algorithms.spelling import Spelling
+from tokenizer_core.files.digests import hash_file
+from tokenizer_core.files.versions import VERSIONED
+from tokenizer_core.formats import MAIN_FILES
+from tokenizer_core.formats.exporting import save_model
+from tokenizer_core.formats.loading import AnyTokenizer, open_tokenizer
+from tokenizer_core.text.segmented import Segmented
+
+_NEW_TOKENS = "new_tokens.parquet"
+
+
+def model_of(tokenizer: AnyTokenizer) -> Model | None:
+    """A tokenizer that only the tokenizers library can run has no model of ours."""
+    return tokenizer.model if isinstance(tokenizer, Codec) else None
+
+
+def store_model(tokenizer: AnyTokenizer, folder: Path) -> str:
+    """Returns the hash by which shards name it."""
+    if isinstance(tokenizer, Codec):
+        save_model(tokenizer.model, folder)
+        return hash_file(folder / MODEL_FILE)
+    tokenizer.save(folder)
+    return hash_file(folder / MAIN_FILES["hf"])
+
+
+def store_origins(base: Model, model: Model, folder: Path) -> None:
+    origins_of(base, model).write_parquet(folder / _NEW_TOKENS, metadata=VERSIONED)
+
+
+def origins_of(base: Model, model: Model) -> pl.DataFrame:
+    """Each new token with the old ids of its text, whose embeddings can start its own."""
+    old_ids = {i: [i] for i in range(len(base.tokens))}
+    for left, right, merged in model.merges[len(base.merges) :]:
+        old_ids[merged] = old_ids[left] + old_ids[right]
+    new = range(len(base.tokens), len(model.tokens))
+    return pl.DataFrame(
+        {
+            "id": new,
+            "token": Spelling(model).readable[new.start :],
+            "old_ids": [old_ids.get(i, [base.unk_id]) for i in new],
+        },
+        schema={"id": pl.UInt32, "token": pl.String, "old_ids": pl.List(pl.UInt32)},
+    )
+
+
+@lru_cache(1)
+def stored_tokenizer(folder: Path) -> AnyTokenizer:
+    """The folder is named for its content, so what was loaded from it never goes stale."""
+    return open_tokenizer(folder)
+
+
+def encode_stored(
+    tokenizer: AnyTokenizer, segmented: Segmented, imported: bool, **options: Any
+) -> Encoded:
+    """A model from elsewhere has its own way to cut text, so it is given the text back."""
+    if isinstance(tokenizer, Codec) and not (imported or tokenizer.model.verbatim_ids):
+        return tokenizer.encode_segmented(segmented, **options)
+    return tokenizer.encode_texts(segmented.joined().to_arrow(), **options)

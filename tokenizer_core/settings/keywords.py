@@ -1,0 +1,110 @@
+"""The settings as typed keywords, so that editors and `help()` show what each call takes.
+
+The models beside this file check the values, and hold the defaults and the descriptions.
+"""
+
+import inspect
+from collections.abc import Callable, Sequence
+from os import PathLike
+from typing import Any, Literal, TypedDict, TypeVar
+
+from tokenizer_core.settings.algorithms import AlgorithmName, SegmenterName
+from tokenizer_core.settings.run import Settings, Stage
+from tokenizer_core.settings.sharding import ShardFormat
+
+F = TypeVar("F", bound=Callable[..., Any])
+AnyPath = str | PathLike[str]
+
+
+class ReadingKeywords(TypedDict, total=False):
+    encoding: str
+    document: Literal["line", "paragraph", "file"]
+    text_field: str
+    quotes: Literal["auto", "csv", "none"]
+    on_error: Literal["stop", "skip", "replace"]
+
+
+class SegmentingKeywords(TypedDict, total=False):
+    main_dict: AnyPath | None
+    hmm: bool
+    lowercase: bool
+    normal_form: Literal["nfc", "nfkc"] | None
+    strip_accents: bool
+    added_tokens: Sequence[str]
+
+
+class CountingKeywords(ReadingKeywords, SegmentingKeywords, total=False):
+    user_dict: AnyPath | None
+
+
+class VocabKeywords(CountingKeywords, total=False):
+    algorithm: AlgorithmName
+    segmenter: SegmenterName | None
+    vocab_size: int | None
+    min_freq: int
+    stop_words: AnyPath | Sequence[AnyPath]
+    subsample: float | None
+    seed: int
+    special_tokens: Sequence[str]
+    unk_token: str | None
+    bos_token: str | None
+    eos_token: str | None
+
+
+class TrainingKeywords(VocabKeywords, total=False):
+    alphabet: Literal["bytes", "chars"] | None
+    word_end: str | None
+    byte_fallback: bool | None
+    character_coverage: float
+    max_token_length: int | None
+    criterion: Literal["likelihood", "frequency"]
+    min_gain: float
+    keep_share: float
+    phrase_share: float | None
+    add_tokens: int | None
+    memory: int
+
+
+class RunKeywords(TrainingKeywords, total=False):
+    counts: AnyPath | None
+    tokenizer: AnyPath | None
+    extend: AnyPath | None
+    keep_model: bool
+    retrain: bool
+    until: Stage
+    shard_format: ShardFormat
+    end_token: str | None
+    shard_size: int | None
+    shuffle: bool
+    valid_fraction: float
+    enable_sampling: bool
+    alpha: float
+    nbest_size: int
+    chunk_size: int
+    workers: int | None
+    dask: str | None
+
+
+def shows_keywords(keywords: type, **defaults: Any) -> Callable[[F], F]:
+    """Spell out a function's `**` parameter in its signature. The function itself is unchanged.
+
+    A keyword's default and description are its setting's, unless a default is given here.
+    """
+
+    def decorate(function: F) -> F:
+        signature = inspect.signature(function)
+        *parameters, _ = signature.parameters.values()
+        lines = [inspect.getdoc(function) or "", ""]
+        for name, kind in keywords.__annotations__.items():
+            if name in defaults:
+                default = defaults[name]
+            else:
+                default = Settings.model_fields[name].default
+                lines.append(f"{name}: {Settings.model_fields[name].description}")
+            only = inspect.Parameter.KEYWORD_ONLY
+            parameters.append(inspect.Parameter(name, only, default=default, annotation=kind))
+        vars(function)["__signature__"] = signature.replace(parameters=parameters)
+        function.__doc__ = "\n".join(lines).strip()
+        return function
+
+    return decorate

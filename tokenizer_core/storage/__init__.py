@@ -1,1 +1,0 @@
-"""Content keys, atomic writes and manifests."""

@@ -1,1 +1,0 @@
-"""Learning a model from word counts."""

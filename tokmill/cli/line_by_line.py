@@ -1,0 +1,160 @@
+"""`tokmill segment`, `encode` and `decode`: a line out for each line in, without Prefect."""
+
+from __future__ import annotations
+
+import secrets
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from tokenizer_core.errors import TokmillError
+from tokenizer_core.settings.reading import ReadingSettings
+from tokenizer_core.settings.run import CUTTING, DRAWING, SourceSettings
+from tokmill.cli.options import given, json_flag, setting_flags
+from tokmill.cli.terminal import announce_compiling, tell
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from tokenizer_core.algorithms.encoding.encoded import Encoded
+    from tokenizer_core.reading.documents import Documents
+
+_READING = [name for name in ReadingSettings.model_fields if name != "chunk_size"]
+_NORMALISING = ("lowercase", "normal_form", "strip_accents")
+_file = click.argument("file", required=False)
+
+
+def _read(file: str | None, settings: ReadingSettings) -> Iterator[Documents]:
+    from tokenizer_core.reading.files import read_stream
+
+    for documents in read_stream(file, settings):
+        for account in documents.accounts:
+            for line, reason, action in account.problems:
+                tell(f"{account.source}:{line}: {action}: {reason}")
+        if len(documents):
+            yield documents
+
+
+def _write(parts: Iterable[Any]) -> None:
+    # Under PYTHONUNBUFFERED, sys.stdout.buffer may take a part and drop the rest.
+    with open(sys.stdout.fileno(), "wb", closefd=False) as stdout:
+        stdout.writelines(parts)
+
+
+def _write_json(column: pl.Series) -> None:
+    _write([column.to_frame().write_ndjson().encode()])
+
+
+@click.command()
+@_file
+@json_flag
+@setting_flags([*CUTTING, *_NORMALISING, *_READING])
+def segment(file: str | None, as_json: bool, **flags: Any) -> None:
+    """Print each line's words with spaces between them, from FILE or standard input.
+
+    With --json, a line is {"words": [...]}, and whitespace is shown too.
+    """
+    from tokenizer_core.api.segmenter import Segmenter
+    from tokenizer_core.text.dictionary import rules_of
+    from tokenizer_core.text.lines import word_lines
+
+    settings = SourceSettings.checked(**given(flags))
+    announce_compiling()
+    segmenter = Segmenter.from_rules(rules_of(settings))
+    for notice in segmenter.splitter.notices:
+        tell(notice)
+    for documents in _read(file, settings):
+        if as_json:
+            _write_json(segmenter.cut_batch(documents.texts))
+        else:
+            _write(word_lines(segmenter.splitter, documents.texts))
+
+
+@click.command()
+@click.argument("model")
+@_file
+@json_flag
+@click.option("--tokens", is_flag=True, help='Print {"tokens": [...]} in place of ids.')
+@click.option("--bos", is_flag=True, help="Start each line with the model's first token.")
+@click.option("--eos", is_flag=True, help="End each line with the model's end token.")
+@click.option("--allow-special", is_flag=True, help="Let text spell a special token.")
+@setting_flags([*DRAWING, *_READING])
+def encode(
+    model: str,
+    file: str | None,
+    as_json: bool,
+    tokens: bool,
+    bos: bool,
+    eos: bool,
+    allow_special: bool,
+    **flags: Any,
+) -> None:
+    """Print each line's ids, from FILE or standard input.
+
+    MODEL is a model's folder or file, an output folder, or a hub name. Sampling with no --seed
+    differs each time.
+    """
+    from tokenizer_core.algorithms.encoding.encoded import Sampling
+    from tokenizer_core.formats.loading import open_tokenizer
+    from tokenizer_core.kernels.hashing import document_seeds, hash_texts
+    from tokenizer_core.text.lines import id_lines
+
+    # Unigram takes every sampling setting. The model itself refuses what it cannot do.
+    values = {"algorithm": "unigram", "seed": secrets.randbits(63)} | given(flags)
+    settings = SourceSettings.checked(**values)
+    announce_compiling()
+    tokenizer = open_tokenizer(model)
+    options: dict[str, Any] = {"bos": bos, "eos": eos, "allow_special": allow_special}
+    for documents in _read(file, settings):
+        if settings.enable_sampling:
+            hashes = hash_texts(documents.texts)
+            options["seeds"] = document_seeds(settings.seed, hashes, documents.ordinal)
+            options["sampling"] = Sampling(settings.alpha, settings.nbest_size)
+        encoded = tokenizer.encode_texts(documents.texts, **options)
+        if tokens:
+            _write_json(_spelt(encoded, tokenizer.id_to_token))
+        elif as_json:
+            _write_json(encoded.to_series())
+        else:
+            _write(id_lines(*encoded, tokenizer.vocab_size))
+
+
+def _spelt(encoded: Encoded, id_to_token: Callable[[int], str | None]) -> pl.Series:
+    import numpy as np
+    import polars as pl
+
+    spelt = {i: id_to_token(i) for i in np.unique(encoded.ids).tolist()}
+    spell = pl.element().replace_strict(spelt, return_dtype=pl.String)
+    return encoded.to_series().list.eval(spell).alias("tokens")
+
+
+@click.command()
+@click.argument("model")
+@_file
+@json_flag
+@click.option("--skip-special", is_flag=True, help="Leave out special tokens.")
+def decode(model: str, file: str | None, as_json: bool, skip_special: bool) -> None:
+    """Print the text of each line of ids, from FILE or standard input.
+
+    With --json, a line is {"text": "..."}, so a text that has line ends stays on one line.
+    """
+    from tokenizer_core.formats.loading import open_tokenizer
+    from tokenizer_core.text.lines import NotAnIdError, read_id_lines
+
+    announce_compiling()
+    tokenizer = open_tokenizer(model)
+    for documents in _read(file, ReadingSettings.checked()):
+        try:
+            ids = read_id_lines(documents.texts, tokenizer.vocab_size)
+        except NotAnIdError as bad:
+            raise TokmillError(
+                f"{file or '<stdin>'}:{documents.row[bad.line]}: {bad.field[:40]!r} is not an id: "
+                f"this model has ids 0 to {tokenizer.vocab_size - 1}."
+            ) from None
+        texts = tokenizer.decode_batch(ids, skip_special=skip_special)
+        if as_json:
+            _write_json(texts)
+        else:
+            _write([texts.str.join("\n").item().encode(), b"\n"])

@@ -1,0 +1,94 @@
+"""`tokmill run` and `tokmill stage`."""
+
+from __future__ import annotations
+
+import gc
+import json
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from tokenizer_core.errors import TokmillError
+from tokenizer_core.settings.config import out_of, settings_of
+from tokenizer_core.settings.run import STAGES, Settings, Stage
+from tokmill.cli.options import config_flag, given, json_flag, setting_flags
+from tokmill.cli.terminal import say, tell
+
+if TYPE_CHECKING:
+    from tokenizer_core.api.run import Run
+
+_FOR_ONE_RUN = ("until", "retrain", "workers", "dask")
+
+
+@click.command()
+@click.argument("inputs", nargs=-1, metavar="INPUT...")
+@config_flag
+@json_flag
+@setting_flags()
+def run(config: Path | None, as_json: bool, **flags: Any) -> None:
+    """Take files, folders and globs through segment, count, vocab, train and encode.
+
+    The results are in OUT/latest. Whatever an earlier run left whole there is reused.
+    """
+    _show(run_in_terminal(settings_of(given(flags, config))), as_json)
+
+
+@click.command()
+@click.argument("name", type=click.Choice(STAGES), metavar="STAGE")
+@config_flag
+@json_flag
+@setting_flags()
+def stage(name: Stage, config: Path | None, as_json: bool, **flags: Any) -> None:
+    """Compute segment, count, vocab, train or encode again, then whatever that changes.
+
+    It starts from the settings and the stored results of the last run in --out.
+    """
+    from tokenizer_core.runs.history import kept_runs
+
+    values = given(flags, config)
+    last = next(kept_runs(out_of(values)), None)
+    if last is None:
+        raise TokmillError(f"{values['out']}: no finished run here. Make one with `tokmill run`.")
+    before = {
+        key: last.manifest.settings[key]
+        for key, field in Settings.model_fields.items()
+        if last.manifest.settings.get(key, field.default) != field.default
+        and key not in _FOR_ONE_RUN
+    }
+    settings = settings_of(before | values)
+    if not settings.reaches(name):
+        raise TokmillError(f"this run would stop before {name}. Check --until and the input.")
+    _show(run_in_terminal(settings, name), as_json)
+
+
+def run_in_terminal(settings: Settings, redo: Stage | None = None) -> Run:
+    gc.disable()  # Until the imports are done: they make many objects and no garbage.
+    try:
+        from tokmill.cli.progress import Terminal
+        from tokmill.launching import launch
+
+        with closing(Terminal()) as terminal:
+            return launch(settings, redo, terminal)
+    finally:
+        gc.enable()
+
+
+def _show(run: Run, as_json: bool) -> None:
+    from tokenizer_core.reporting.summary import figures, remarks
+
+    folder, manifest = run.folder, run.manifest
+    if as_json:
+        told = {"stages", "counts", "drift", "ids_changed", "notices"}
+        result = manifest.model_dump(mode="json", include=told)
+        model_hash = manifest.model and manifest.model.hash
+        click.echo(json.dumps(result | {"model_hash": model_hash, "run": str(folder)}))
+    else:
+        found = figures(manifest)
+        for name, tally in manifest.stages.items():
+            work = f"{tally.computed:>4} computed {tally.cached:>4} cached {tally.seconds:>6.1f} s"
+            say(f"{name:<8}{work}  {found[name]}")
+        say(f"Outputs: {folder.parent.parent / 'latest' if manifest.complete else folder}")
+    for line in remarks(manifest):
+        tell(line)

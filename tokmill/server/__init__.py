@@ -1,0 +1,1 @@
+"""tokmill's own Prefect server."""
