@@ -78,13 +78,10 @@ def _sample(runner: Runner, inputs: Inputs, settings: CompareSettings, files: Fi
             raise TokmillError(fault)
         return texts
 
-    def named(
-        label: str, found: Sources, parts: Path, **changes: str
-    ) -> Result[SampleFound] | None:
+    def named(label: str, found: Sources, parts: Path) -> Result[SampleFound] | None:
         if not found.files:
             return None
-        reading = inputs.settings.reading.model_copy(update=changes)
-        chunks = plan_chunks(found.files, reading, parts, runner.workers)
+        chunks = plan_chunks(found.files, parts, runner.workers)
         return sampled(label, chunks, 0, f"--{label} {found.files[0].path}: holds no words.")
 
     held_out = named("held-out", files.held_out, runner.store.held_out_parts)
@@ -95,7 +92,7 @@ def _sample(runner: Runner, inputs: Inputs, settings: CompareSettings, files: Fi
         )
         chunks = inputs.start_reading().result()
         held_out = sampled("validation split", chunks, settings.chosen_fraction, fault)
-    gold = named("gold", files.gold, runner.store.gold_parts, document="line")
+    gold = named("gold", files.gold, runner.store.gold_parts)
     return TestTexts(held_out, gold, rules_of(settings.word_cutting))
 
 

@@ -29,7 +29,9 @@ def _run_each(runner: Runner, prepared: Prepared, outputs: Outputs, dashboard: D
         return
 
     if settings.counts and not kept:
-        frequencies = count_from_table(runner, settings.counts, settings.encoding, recipe.rules)
+        frequencies = count_from_table(
+            runner, settings.counts, settings.word_list_encoding, recipe.rules
+        )
     else:
         frequencies = count(runner, chunks, settings.valid_fraction)
     outputs.add_frequencies(frequencies)

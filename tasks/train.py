@@ -21,7 +21,14 @@ if TYPE_CHECKING:
     from tokenizer_core.formats.loading import AnyTokenizer
 
 # Read by encoding, or files that count by their contents and not by their paths.
-_NOT_FOR_TRAINING = {*DRAWING, "user_dict", "main_dict", "stop_words", "extend"}
+_NOT_FOR_TRAINING = {
+    *DRAWING,
+    "user_dict",
+    "main_dict",
+    "stop_words",
+    "word_list_encoding",
+    "extend",
+}
 
 
 class ModelFound(NamedTuple):

@@ -11,6 +11,7 @@ from hypothesis import HealthCheck, settings
 from tokenizer_core.corpus.reading import read_documents
 from tokenizer_core.reading.chunks import plan_chunks, read_chunk
 from tokenizer_core.reading.sources import find_sources
+from tokenizer_core.settings.datasets import plain_datasets
 from tokenizer_core.settings.reading import ReadingSettings
 
 TEXTS = [
@@ -59,6 +60,10 @@ def saved(folder, name, content):
     return path
 
 
+def files_of(path, options):
+    return find_sources(plain_datasets([path], options)).files
+
+
 def summary(batches):
     """Rows of (source, row, ordinal, text), the number of empty ones, and the problems."""
     rows, empty, problems = [], 0, []
@@ -79,7 +84,7 @@ def read(path, chunk_sizes=(16, 10**6), **given):
     for size in chunk_sizes:
         options = ReadingSettings(chunk_size=size, **given)
         results.append(summary(read_documents([path], options)))
-        chunks = plan_chunks(find_sources([path]).files, options, path.parent / ".scratch")
+        chunks = plan_chunks(files_of(path, options), path.parent / ".scratch")
         results.append(summary(map(read_chunk, chunks)))
     assert results == results[:1] * len(results)
     return results[0]

@@ -17,6 +17,7 @@ from tests.reading.helpers import (
     as_jsonl,
     as_parquet,
     as_table,
+    files_of,
     read,
     reusing_the_folder,
     saved,
@@ -26,7 +27,6 @@ from tests.reading.helpers import (
 from tokenizer_core.corpus.reading import read_documents
 from tokenizer_core.errors import TokmillError, TokmillNotice
 from tokenizer_core.reading.chunks import plan_chunks, read_chunk
-from tokenizer_core.reading.sources import find_sources
 from tokenizer_core.settings.reading import ReadingSettings
 
 pytestmark = pytest.mark.filterwarnings("ignore::tokenizer_core.errors.TokmillNotice")
@@ -158,9 +158,9 @@ def test_brackets_in_a_json_string_are_not_nesting(tmp_path):
 def test_a_file_that_cannot_be_read_says_why(tmp_path, name, content, message):
     for size in (4, 10**6):
         options = ReadingSettings(chunk_size=size)
-        files = find_sources([saved(tmp_path, name, content)]).files
+        files = files_of(saved(tmp_path, name, content), options)
         with pytest.raises(TokmillError, match=f"{name}.*{message}"):
-            list(map(read_chunk, plan_chunks(files, options, tmp_path / "scratch")))
+            list(map(read_chunk, plan_chunks(files, tmp_path / "scratch")))
 
 
 def test_another_text_field(tmp_path):

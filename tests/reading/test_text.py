@@ -92,7 +92,7 @@ def test_read_text_takes_a_dictionary_as_it_was_saved(tmp_path):
     for encoding in ("utf-8-sig", "utf-16", "gbk"):
         path = saved(tmp_path, "words.txt", "蓝莓派 9\r\n好吃 9\r\n".encode(encoding))
         assert read_text(path, "gbk") == "蓝莓派 9\n好吃 9\n"
-    with pytest.raises(TokmillError, match=r"words\.txt:2: not UTF-8.*--encoding"):
+    with pytest.raises(TokmillError, match=r"words\.txt:2: not UTF-8.*--word-list-encoding"):
         read_text(saved(tmp_path, "words.txt", "a\n好吃".encode("gbk")))
     with pytest.raises(TokmillError, match=r"gone\.txt: cannot be read"):
         read_text(tmp_path / "gone.txt")

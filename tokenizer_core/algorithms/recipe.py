@@ -16,7 +16,7 @@ from tokenizer_core.algorithms.registry import ALGORITHMS
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.settings.algorithms import LOSSLESS, TRAITS
 from tokenizer_core.settings.tokenizing import TokenizingSettings
-from tokenizer_core.text.dictionary import encoding_of, lines_of, rules_of
+from tokenizer_core.text.dictionary import lines_of, rules_of
 
 if TYPE_CHECKING:
     import polars as pl
@@ -40,7 +40,7 @@ class Recipe(Generic[S]):
         self.settings, self.base, self.rules = settings, base, rules_of(settings)
         if base:
             self._fit_to(base)
-        encoding = encoding_of(settings)
+        encoding = settings.word_list_encoding
         lines = {line for path in settings.stop_words for _, line in lines_of(path, encoding)}
         self.stop_lines = sorted(lines)
 

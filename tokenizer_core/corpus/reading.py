@@ -14,6 +14,7 @@ from tokenizer_core.kernels.strings import Texts, batches, text_count
 from tokenizer_core.reading.documents import Documents
 from tokenizer_core.reading.files import read_files
 from tokenizer_core.reading.sources import find_sources
+from tokenizer_core.settings.datasets import plain_datasets
 from tokenizer_core.settings.reading import ReadingSettings
 
 # Paths; or texts, as a list or a polars, pandas or Arrow column; or a word/count frame or dict.
@@ -29,12 +30,12 @@ def read_documents(
 
     Files and records that are skipped or mended are named in a TokmillNotice.
     """
-    files, skipped = find_sources(paths)
+    files, skipped = find_sources(plain_datasets(paths, settings or ReadingSettings.checked()))
     if skipped:
         listed = "; ".join(f"{path} ({reason})" for path, reason in skipped[:_MOST_LISTED])
         more = "; ..." * (len(skipped) > _MOST_LISTED)
         warnings.warn(f"Files skipped, {len(skipped)}: {listed}{more}", TokmillNotice, stacklevel=2)
-    for documents in read_files(files, settings or ReadingSettings.checked(), workers):
+    for documents in read_files(files, workers):
         for account in documents.accounts:
             for line, reason, action in account.problems:
                 message = f"{account.source}:{line}: {action}: {reason}."

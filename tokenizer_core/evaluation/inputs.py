@@ -26,8 +26,12 @@ FOUND: ContextVar[Files | None] = ContextVar("found", default=None)
 def find_files(settings: CompareSettings) -> Files:
     run = settings.reading_run
     trained_on, held_out, gold = (
-        find_inputs(run.model_copy(update={"inputs": paths}))
-        for paths in (settings.inputs, settings.held_out, settings.gold)
+        find_inputs(run.model_copy(update=changes))
+        for changes in (
+            {"inputs": settings.inputs},
+            {"inputs": settings.held_out},
+            {"inputs": settings.gold, "document": "line"},
+        )
     )
     unseen = {Path(file.path).resolve() for file in (*held_out.files, *gold.files)}
     for file in trained_on.files if unseen else ():

@@ -11,8 +11,8 @@ from tokenizer_core.errors import TokmillError
 from tokenizer_core.kernels.arrays import Array, Longs, running_total
 from tokenizer_core.kernels.spans import END, MAX_TEXT_BYTES
 from tokenizer_core.kernels.strings import Strings, to_series
-from tokenizer_core.settings.keywords import ReadingKeywords, shows_keywords
-from tokenizer_core.settings.reading import ReadingSettings
+from tokenizer_core.settings.keywords import shows_keywords
+from tokenizer_core.settings.reading import ReadingKeywords, ReadingSettings
 from tokenizer_core.text.rules import Rules
 from tokenizer_core.text.segmented import segment
 from tokenizer_core.text.splitting import Splitter, splitter_for

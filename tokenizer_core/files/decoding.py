@@ -65,5 +65,6 @@ def read_text(path: str | Path, encoding: str = "utf-8") -> str:
         line = error.object.count(b"\n", 0, error.start) + 1
         name = encoding_of(raw, encoding).replace("utf-8", "UTF-8")
         raise TokmillError(
-            f"{path}:{line}: not {name}. Save it as UTF-8, or name its encoding with --encoding."
+            f"{path}:{line}: not {name}. Save it as UTF-8, or name a word list's encoding with "
+            "--word-list-encoding."
         ) from None

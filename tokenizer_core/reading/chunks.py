@@ -29,11 +29,13 @@ _SCRATCH_NAME = re.compile(r"\.?[0-9a-f]{32}\.(plan|records|partial)")
 class Chunk:
     """Paths and ranges, never data. A plain class, so that no scheduler walks its many parts."""
 
-    def __init__(self, parts: Sequence[Part], settings: ReadingSettings, scratch: Path) -> None:
-        self.parts, self.settings, self.scratch = parts, settings, scratch
+    def __init__(self, parts: Sequence[Part], scratch: Path) -> None:
+        self.parts, self.settings, self.scratch = parts, parts[0].file.reading, scratch
         self.size = sum(part.size for part in parts)
-        contents = [(p.file.source, p.digest, p.rows_before, p.read_before) for p in parts]
-        rules = settings.model_dump_json(exclude={"chunk_size"})
+        contents = [
+            (p.file.dataset, p.file.source, p.digest, p.rows_before, p.read_before) for p in parts
+        ]
+        rules = self.settings.model_dump_json(exclude={"chunk_size"})
         self.key = xxh3_128_hexdigest(f"{rules}{contents!a}".encode())
 
     @property
@@ -49,19 +51,17 @@ class Chunk:
 
 def plan_chunks(
     files: Sequence[SourceFile],
-    settings: ReadingSettings,
     scratch: Path,
     workers: int | None = None,
 ) -> list[Chunk]:
     """Chunks in corpus order. What only an earlier plan needed is removed from `scratch`."""
     scratch = scratch.absolute()
-    small = min(SMALL_FILE_BYTES, settings.chunk_size // 4)
     in_use = set()
 
     def parts_of(file: SourceFile) -> list[Part]:
-        if part := whole_part(file, settings):
+        if part := whole_part(file, file.reading):
             return [part]
-        parts, plan = cut_file(file, settings, scratch, workers)
+        parts, plan = cut_file(file, file.reading, scratch, workers)
         in_use.update([plan, *(parsed_path(part, scratch).name for part in parts)])
         return parts
 
@@ -71,16 +71,23 @@ def plan_chunks(
         ordered_map(parts_of, run, workers if are_large else 1) for are_large, run in runs
     )
     groups: list[Sequence[Part]] = []
-    for are_small, run in groupby(planned, lambda p: len(p) == 1 and p[0].size <= small):
+    for shared, run in groupby(planned, _settings_if_small):
         parts = [part for parts in run for part in parts]
-        if are_small and len(parts) > _FEW_FILES:
-            groups += _grouped(parts, settings.chunk_size)
+        if shared and len(parts) > _FEW_FILES:
+            groups += _grouped(parts, shared.chunk_size)
         else:
             groups += [[part] for part in parts]
     for path in scratch.glob("*"):
         if _SCRATCH_NAME.fullmatch(path.name) and path.name not in in_use:
             path.unlink(missing_ok=True)
-    return [Chunk(group, settings, scratch) for group in groups]
+    return [Chunk(group, scratch) for group in groups]
+
+
+def _settings_if_small(parts: list[Part]) -> ReadingSettings | None:
+    """Small neighbours that are read alike may share a chunk."""
+    settings = parts[0].file.reading if len(parts) == 1 else None
+    is_small = settings and parts[0].size <= min(SMALL_FILE_BYTES, settings.chunk_size // 4)
+    return settings if is_small else None
 
 
 def _grouped(parts: list[Part], size: int) -> Iterator[list[Part]]:

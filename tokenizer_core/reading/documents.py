@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.files.decoding import NAME_THE_ENCODING
 from tokenizer_core.reading.records.batch import Fault, Records, offsets_of, strings
+from tokenizer_core.reading.sources import SourceFile
 from tokenizer_core.settings.reading import ReadingSettings
 
 
@@ -26,6 +27,7 @@ class Problem(NamedTuple):
 class Account(NamedTuple):
     """What became of a file's documents, or of those in one part of it."""
 
+    dataset: str
     source: str
     read: int
     empty: int
@@ -47,7 +49,28 @@ class Documents:
 
     @cached_property
     def source(self) -> pa.LargeStringArray:
-        names = pa.array([account.source for account in self.accounts], pa.large_string())
+        return self._for_each_document([account.source for account in self.accounts])
+
+    @cached_property
+    def hash(self) -> NDArray[np.uint64]:
+        from tokenizer_core.kernels.hashing import hash_texts  # Planning chunks needs no kernel.
+
+        return hash_texts(self.texts)
+
+    @property
+    def places(self) -> pa.Table:
+        """What every output says of each document: `dataset`, `source`, `row`, and kept fields."""
+        dataset = self._for_each_document([account.dataset for account in self.accounts])
+        names = {"dataset": dataset.cast(pa.string()), "source": self.source.cast(pa.string())}
+        return pa.table(names | {"row": self.row})
+
+    @property
+    def table(self) -> pa.Table:
+        """The document table: `dataset`, `source`, `row`, `hash`, `text`, and kept fields."""
+        return self.places.add_column(3, "hash", [self.hash]).add_column(4, "text", [self.texts])
+
+    def _for_each_document(self, of_files: list[str]) -> pa.LargeStringArray:
+        names = pa.array(of_files, pa.large_string())
         return names.take(np.repeat(np.arange(len(names)), [a.read for a in self.accounts]))
 
     @classmethod
@@ -65,8 +88,7 @@ class Documents:
 class Origin(NamedTuple):
     """The next `span` rows of some records are from this file, after so many others of it."""
 
-    path: str
-    source: str
+    file: SourceFile
     span: int
     rows_before: int = 0
     read_before: int = 0
@@ -76,7 +98,7 @@ def placed(
     records: Records, origins: Sequence[Origin], unit: str, settings: ReadingSettings
 ) -> Documents:
     """Give each record its place in its file, and account for the rest or stop at the first."""
-    _, sources, spans, rows_before, read_before = zip(*origins, strict=True)
+    files, spans, rows_before, read_before = zip(*origins, strict=True)
     row_offsets = np.cumsum([0, *spans])
     record_offsets = np.searchsorted(records.rows, row_offsets, side="right")
     read = np.diff(record_offsets)
@@ -87,14 +109,19 @@ def placed(
     for fault in sorted(records.faults, key=lambda fault: fault.row):
         file = max(int(np.searchsorted(row_offsets, fault.row)) - 1, 0)
         line = fault.line or fault.row + int(shifts[file])
-        problem = _judge(fault, origins[file].path, line, settings)
+        problem = _judge(fault, files[file].path, line, settings)
         problems.setdefault(file, []).append(problem)
         skipped[file] += problem.action == "skipped"
 
     # The blank lines between paragraphs are not documents.
     total = {"paragraph": read + skipped, "file": 1}.get(unit, np.array(spans))
     counts = zip(
-        sources, read.tolist(), (total - read - skipped).tolist(), skipped.tolist(), strict=True
+        (f.dataset for f in files),
+        (f.source for f in files),
+        read.tolist(),
+        (total - read - skipped).tolist(),
+        skipped.tolist(),
+        strict=True,
     )
     return Documents(
         records.texts,

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -108,7 +109,7 @@ def in_place(
     """Number the parsed blocks of one file from its top."""
     rows = read = 0
     for parsed in parts:
-        origin = Origin(file.path, file.source, parsed.records.span, rows, read)
+        origin = Origin(file, parsed.records.span, rows, read)
         documents = placed(parsed.records, [origin], unit_of(file, settings), settings)
         yield parsed, origin, documents
         rows, read = rows + origin.span, read + len(documents)
@@ -144,30 +145,44 @@ def _read_together(
         if data and not data.endswith(b"\n"):
             data += b"\n"
         block += data
-        origins.append(Origin(file.path, file.source, data.count(b"\n")))
+        origins.append(Origin(file, data.count(b"\n")))
     file_ends = np.cumsum([origin.span for origin in origins]).tolist()
     records = parse_block(block, kind, encoding, settings, file_ends)
     return placed(records, origins, unit_of(files[0][0], settings), settings)
 
 
 def read_files(
-    files: Iterable[SourceFile], settings: ReadingSettings, workers: int | None
+    files: Iterable[SourceFile], workers: int | None, every_record: bool = False
 ) -> Iterator[Documents]:
-    held: list[tuple[SourceFile, bytes]] = []
-    held_bytes = 0
-    for file in files:
-        is_small = file.size <= SMALL_FILE_BYTES and file.kind != "parquet"
-        if not is_small or held_bytes + file.size > settings.chunk_size:
-            yield from read_whole_files(held, settings)
-            held, held_bytes = [], 0
-        with open_file(file.path, 0 if is_small else -1) as opened:
-            if is_small:
-                held.append((file, opened.read()))
-                held_bytes += file.size
-            else:
-                parts = parsed_blocks(file, opened, settings, workers)
-                yield from (documents for _, _, documents in in_place(file, parts, settings))
-    yield from read_whole_files(held, settings)
+    """With `every_record`, an empty or skipped record of a table gives an empty text."""
+    for settings, alike in groupby(files, attrgetter("reading")):
+        held: list[tuple[SourceFile, bytes]] = []
+        held_bytes = 0
+        for file in alike:
+            lines_up = every_record and file.kind != "text"
+            is_small = file.size <= SMALL_FILE_BYTES and file.kind != "parquet" and not lines_up
+            if not is_small or held_bytes + file.size > settings.chunk_size:
+                yield from read_whole_files(held, settings)
+                held, held_bytes = [], 0
+            with open_file(file.path, 0 if is_small else -1) as opened:
+                if is_small:
+                    held.append((file, opened.read()))
+                    held_bytes += file.size
+                    continue
+                for parsed, origin, documents in in_place(
+                    file, parsed_blocks(file, opened, settings, workers), settings
+                ):
+                    yield _lined_up(parsed.records, origin, documents) if lines_up else documents
+        yield from read_whole_files(held, settings)
+
+
+def _lined_up(records: Records, origin: Origin, documents: Documents) -> Documents:
+    """A document for every row. Those that have text keep their ordinals, and so their draws."""
+    texts, rows, _, _ = with_empty_rows(records)
+    ordinal = np.zeros(len(rows), np.int64)
+    ordinal[records.rows - 1] = documents.ordinal
+    accounts = [account._replace(read=len(rows)) for account in documents.accounts]
+    return Documents(texts, rows + origin.rows_before, ordinal, accounts)
 
 
 def read_stream(
@@ -180,7 +195,7 @@ def read_stream(
     kind, compression = kind_of(Path(name).name, named=True)
     if kind is None:
         raise TokmillError(f"{name}: {OTHER_KIND}. To read it as text, send it to standard input.")
-    file = SourceFile(name, Path(name).name, kind, compression, 0)
+    file = SourceFile(name, Path(name).name, kind, compression, 0, Path(name).name, settings)
     opened: Any = sys.stdin.buffer if is_stdin else open_file(name)
 
     def is_idle() -> bool:

@@ -106,7 +106,7 @@ def read_part(part: Part, settings: ReadingSettings, scratch: Path) -> Documents
         records = parse_block(data, file.kind, "utf-8", settings)
     else:
         records = _deserialized(data)
-    origin = Origin(file.path, file.source, records.span, part.rows_before, part.read_before)
+    origin = Origin(file, records.span, part.rows_before, part.read_before)
     return placed(records, [origin], unit_of(file, settings), settings)
 
 

@@ -4,14 +4,16 @@
 
 import mimetypes
 import os
-import re
 import stat
 from collections.abc import Iterable
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
 from tokenizer_core.errors import TokmillError
+from tokenizer_core.settings.datasets import GLOB_MAGIC, Dataset, short_names
+from tokenizer_core.settings.reading import ReadingSettings
 
 COMPRESSIONS = {"gz": "gzip", "zst": "zstd", "zstd": "zstd", "bz2": "bzip2", "xz": "xz"}
 KINDS = {
@@ -24,7 +26,6 @@ KINDS = {
     "parquet": "parquet",
 }
 OTHER_KIND = "not a .txt, .jsonl, .csv, .tsv or .parquet file"
-_MAGIC = re.compile(r"[*?[]")
 
 
 class SourceFile(NamedTuple):
@@ -35,6 +36,8 @@ class SourceFile(NamedTuple):
     kind: str
     compression: str | None
     size: int
+    dataset: str
+    reading: ReadingSettings
 
 
 class SkippedFile(NamedTuple):
@@ -71,12 +74,12 @@ def _not_plain_text() -> set[str]:
     return (others | packed) - {".src"}  # The source side of a parallel corpus.
 
 
-def find_sources(inputs: Iterable[str | Path], exclude: Iterable[str | Path] = ()) -> Sources:
-    """Every file once, in the order of `inputs`, and by name within a folder or a glob."""
+def find_sources(datasets: Iterable[Dataset], exclude: Iterable[str | Path] = ()) -> Sources:
+    """Every file once, in the order of the inputs, and by name within a folder or a glob."""
     finder = _Finder(exclude)
-    for given in inputs:
+    for dataset in datasets:
         try:
-            finder.add_input(str(given))
+            finder.add_dataset(dataset)
         except OSError as error:
             raise TokmillError(f"{error.filename}: cannot be read: {error.strerror}.") from None
     skipped = [SkippedFile(*map(_printable, item)) for item in finder.skipped.items()]
@@ -92,7 +95,15 @@ class _Finder:
         self.skipped: dict[str, str] = {}
         self.seen: dict[str, str] = {}
 
-    def add_input(self, given: str) -> None:
+    def add_dataset(self, dataset: Dataset) -> None:
+        """With several inputs, a source starts with its input's name, which keeps it unique."""
+        self.dataset, self.reading = _printable(dataset.name), dataset.reading
+        roots = {given: _root_of(given) for given in dataset.inputs}
+        names = short_names(roots.values()) if len(set(roots.values())) > 1 else {}
+        for given, root in roots.items():
+            self._add_input(given, names.get(root, ""))
+
+    def _add_input(self, given: str, name: str) -> None:
         path = Path(os.path.expanduser(given)).absolute()
         if given and path.exists():
             real = os.path.realpath(path)
@@ -104,14 +115,14 @@ class _Finder:
                 raise TokmillError(
                     f"{given}: is in the output folder, which is never read. Choose another --out."
                 )
-            self._add(str(path), real, "" if path.is_dir() else path.name, named=True)
-        elif not _MAGIC.search(given):
+            self._add(str(path), real, name if path.is_dir() else name or path.name, named=True)
+        elif not GLOB_MAGIC.search(given):
             raise TokmillError(f"{given or repr(given)}: no such file or folder.")
-        elif not self._add_glob(Path(os.path.expanduser(given))):
+        elif not self._add_glob(Path(os.path.expanduser(given)), name):
             raise TokmillError(f"{given}: no file matches this pattern.")
 
-    def _add_glob(self, given: Path) -> bool:
-        fixed = next(i for i, part in enumerate(given.parts) if _MAGIC.search(part))
+    def _add_glob(self, given: Path, name: str) -> bool:
+        fixed = next(i for i, part in enumerate(given.parts) if GLOB_MAGIC.search(part))
         root, pattern = Path(*given.parts[:fixed]).absolute(), "/".join(given.parts[fixed:])
         try:
             found = sorted(path.parts[len(root.parts) :] for path in root.glob(pattern))
@@ -123,7 +134,12 @@ class _Finder:
         for parts in found:
             path = os.path.join(root, *parts)
             real = os.path.normpath(os.path.join(real_folder(parts[:-1]), *parts[-1:]))
-            self._add(path, real, "/".join(parts), named=not pattern.endswith("*"))
+            self._add(
+                path,
+                real,
+                "/".join([name, *parts] if name else parts),
+                named=not pattern.endswith("*"),
+            )
         return bool(found)
 
     def _add(self, path: str, real: str, source: str, named: bool) -> None:
@@ -156,8 +172,24 @@ class _Finder:
             self.seen[real] = path
             self.skipped.pop(path, None)
             self.files.append(
-                SourceFile(path, _printable(source), form[0], form[1], status.st_size)
+                SourceFile(
+                    path,
+                    _printable(source),
+                    form[0],
+                    form[1],
+                    status.st_size,
+                    self.dataset,
+                    self.reading,
+                )
             )
+
+
+def _root_of(given: str) -> str:
+    """The file or folder that an input names, or the folder that its glob searches."""
+    parts = Path(given).parts
+    if Path(given).exists():
+        return given
+    return str(Path(*takewhile(lambda part: not GLOB_MAGIC.search(part), parts)))
 
 
 def _printable(name: str) -> str:

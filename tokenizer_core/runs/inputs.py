@@ -10,6 +10,7 @@ from tokenizer_core.reading.sources import SourceFile, Sources, find_sources
 from tokenizer_core.runs.history import kept_runs
 from tokenizer_core.runs.manifest import Cache, SegmentedChunk
 from tokenizer_core.runs.store import Store
+from tokenizer_core.settings.datasets import plain_datasets
 from tokenizer_core.settings.run import Settings
 from tokenizer_core.text.rules import Rules
 
@@ -43,15 +44,18 @@ class Inputs:
         return self._chunks
 
     def _plan_chunks(self) -> list[Chunk]:
-        reading, workers = self.settings.reading, self.settings.workers
-        return plan_chunks(self._files, reading, self._store.parts, workers) if self._files else []
+        return (
+            plan_chunks(self._files, self._store.parts, self.settings.workers)
+            if self._files
+            else []
+        )
 
 
 def find_inputs(settings: Settings) -> Sources:
     out = settings.out.resolve()
     holds_input = any(path.resolve().is_relative_to(out) for path in settings.inputs)
     ours = [out / "runs", out / ".tokmill"] if holds_input else [out]
-    sources = find_sources(settings.inputs, ours)
+    sources = find_sources(plain_datasets(settings.inputs, settings), ours)
     if settings.inputs and not sources.files:
         why = "".join(f" {path} is {reason}." for path, reason in sources.skipped[:1])
         raise TokmillError(f"there is no text to read in {settings.inputs[0]}.{why}")

@@ -32,6 +32,7 @@ class Problem(Record):
 class Input(Record):
     """What became of each document of one file."""
 
+    dataset: str = ""
     source: str
     read: int
     empty: int

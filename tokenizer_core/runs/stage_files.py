@@ -39,7 +39,6 @@ def write_segmented(folder: Path, documents: Documents, segmented: Segmented) ->
     import pyarrow.parquet as pq
 
     from tokenizer_core.counting.merging import write_counts
-    from tokenizer_core.kernels.hashing import hash_texts
     from tokenizer_core.kernels.strings import Strings
 
     source = documents.source.cast(pa.string())
@@ -57,7 +56,7 @@ def write_segmented(folder: Path, documents: Documents, segmented: Segmented) ->
         writer.add_key_value_metadata(VERSIONED)
     write_counts(segmented.word_counts(), folder / COUNTS)
     sizes = np.diff(Strings.from_texts(documents.texts).offsets)
-    about = {"hash": hash_texts(documents.texts), "ordinal": documents.ordinal, "bytes": sizes}
+    about = {"hash": documents.hash, "ordinal": documents.ordinal, "bytes": sizes}
     write_columns(folder / DOCUMENTS, pa.table(about))
 
 
@@ -109,8 +108,15 @@ def accounts_of(store: Store, chunks: Sequence[SegmentedChunk]) -> list[Input]:
 
 
 def _accounts(path: Path) -> Iterator[Input]:
-    for source, read, empty, skipped, problems in json.loads(path.read_bytes()):
+    for dataset, source, read, empty, skipped, problems in json.loads(path.read_bytes()):
         listed = [dict(zip(("line", "reason", "action"), p, strict=True)) for p in problems]
         yield Input.model_validate(
-            {"source": source, "read": read, "empty": empty, "skipped": skipped, "problems": listed}
+            {
+                "dataset": dataset,
+                "source": source,
+                "read": read,
+                "empty": empty,
+                "skipped": skipped,
+                "problems": listed,
+            }
         )

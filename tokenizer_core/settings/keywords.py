@@ -9,6 +9,7 @@ from os import PathLike
 from typing import Any, Literal, TypedDict, TypeVar
 
 from tokenizer_core.settings.algorithms import AlgorithmName, SegmenterName
+from tokenizer_core.settings.reading import ReadingKeywords
 from tokenizer_core.settings.run import Settings, Stage
 from tokenizer_core.settings.sharding import ShardFormat
 
@@ -16,17 +17,10 @@ F = TypeVar("F", bound=Callable[..., Any])
 AnyPath = str | PathLike[str]
 
 
-class ReadingKeywords(TypedDict, total=False):
-    encoding: str
-    document: Literal["line", "paragraph", "file"]
-    text_field: str
-    quotes: Literal["auto", "csv", "none"]
-    on_error: Literal["stop", "skip", "replace"]
-
-
 class SegmentingKeywords(TypedDict, total=False):
     main_dict: AnyPath | None
     hmm: bool
+    word_list_encoding: str
     lowercase: bool
     normal_form: Literal["nfc", "nfkc"] | None
     strip_accents: bool

@@ -1,10 +1,10 @@
 """Settings that decide how files become documents."""
 
 import codecs
-from typing import Literal
+from typing import Annotated, Literal, TypedDict
 
 import webencodings
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, Field
 
 from tokenizer_core.settings.base import SettingsGroup
 
@@ -30,8 +30,21 @@ def _web_label(python_name: str) -> str:
     return _WEB_LABELS.get(name, name.replace("_", "-"))
 
 
+def _name_the_encoding(label: str) -> str:
+    encoding = webencodings.lookup(label) or webencodings.lookup(_web_label(label))
+    if encoding is None or encoding.name == "replacement":
+        raise ValueError(
+            "no such encoding. Try utf-8 (with or without a byte-order mark), gb18030, gbk, "
+            "big5, shift_jis, euc-kr, windows-1252 or utf-16le"
+        )
+    return encoding.name
+
+
+EncodingName = Annotated[str, AfterValidator(_name_the_encoding)]
+
+
 class ReadingSettings(SettingsGroup):
-    encoding: str = Field(
+    encoding: EncodingName = Field(
         "utf-8", description="Encoding of files with no byte-order mark, such as gb18030 or big5."
     )
     document: Literal["line", "paragraph", "file"] = Field(
@@ -51,13 +64,10 @@ class ReadingSettings(SettingsGroup):
         16_000_000, ge=1, le=MAX_DOCUMENT_BYTES, description="Bytes of input in one unit of work."
     )
 
-    @field_validator("encoding")
-    @classmethod
-    def _name_the_encoding(cls, label: str) -> str:
-        encoding = webencodings.lookup(label) or webencodings.lookup(_web_label(label))
-        if encoding is None or encoding.name == "replacement":
-            raise ValueError(
-                "no such encoding. Try utf-8 (with or without a byte-order mark), gb18030, gbk, "
-                "big5, shift_jis, euc-kr, windows-1252 or utf-16le"
-            )
-        return encoding.name
+
+class ReadingKeywords(TypedDict, total=False):
+    encoding: str
+    document: Literal["line", "paragraph", "file"]
+    text_field: str
+    quotes: Literal["auto", "csv", "none"]
+    on_error: Literal["stop", "skip", "replace"]

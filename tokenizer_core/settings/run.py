@@ -13,10 +13,14 @@ from tokenizer_core.settings.tokenizing import TokenizingSettings
 Stage = Literal["segment", "count", "vocab", "train", "encode"]
 STAGES: tuple[Stage, ...] = get_args(Stage)
 
-CUTTING = ("segmenter", "user_dict", "main_dict", "hmm")
+CUTTING = ("segmenter", "user_dict", "main_dict", "hmm", "word_list_encoding")
 DRAWING = ("seed", "enable_sampling", "alpha", "nbest_size")
 TRAINING = [
-    *(name for name in TokenizingSettings.model_fields if name not in (*DRAWING, "memory")),
+    *(
+        name
+        for name in TokenizingSettings.model_fields
+        if name not in (*DRAWING, "memory", "word_list_encoding")
+    ),
     "counts",
 ]
 

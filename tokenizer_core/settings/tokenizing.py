@@ -17,6 +17,7 @@ from tokenizer_core.settings.algorithms import (
     Traits,
 )
 from tokenizer_core.settings.base import SettingsGroup, flag
+from tokenizer_core.settings.reading import EncodingName
 
 MAX_VOCAB_SIZE = 2**24 - 1  # BPE packs a rank and its place into 32 bits.
 DEFAULT_VOCAB_SIZE = 32_000
@@ -45,6 +46,9 @@ class TokenizingSettings(SettingsGroup):
     main_dict: Path | None = Field(None, description="A dictionary to replace jieba's own.")
     hmm: bool = Field(True, description="Let jieba's HMM find words that no dictionary has.")
 
+    word_list_encoding: EncodingName = Field(
+        "utf-8", description="Encoding of dictionaries, stop lists and count tables."
+    )
     min_freq: int = Field(0, ge=0, description="Leave out words seen fewer times than this.")
     stop_words: list[Path] = Field([], description="A file of words to delete (word, char).")
     subsample: float | None = Field(

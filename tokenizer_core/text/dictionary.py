@@ -48,11 +48,6 @@ def read_dictionary(path: Path, encoding: str, *, main: bool) -> tuple[Entry, ..
     return tuple(entries)
 
 
-def encoding_of(settings: TokenizingSettings) -> str:
-    """A run's --encoding covers its dictionaries and stop lists too."""
-    return getattr(settings, "encoding", None) or "utf-8"
-
-
 def rules_of(settings: TokenizingSettings) -> Rules:
     steps: list[Step] = ["bert_clean"] if settings.chosen_segmenter == "bert" else []
     if settings.normal_form:
@@ -62,7 +57,7 @@ def rules_of(settings: TokenizingSettings) -> Rules:
         steps += ["strip_accents", "nfc"] if settings.normal_form else ["strip_accents"]
     if settings.lowercase:
         steps.append("lower")
-    user, main, encoding = settings.user_dict, settings.main_dict, encoding_of(settings)
+    user, main, encoding = settings.user_dict, settings.main_dict, settings.word_list_encoding
     if any(len(token) > MAX_WORD_LENGTH for token in settings.added_tokens):
         raise TokmillError(f"an added token is longer than {MAX_WORD_LENGTH} characters.")
     return Rules.model_validate(

@@ -4,11 +4,12 @@ import pickle
 
 import pytest
 
-from tests.reading.helpers import as_jsonl, as_parquet, as_table, saved, summary
+from tests.reading.helpers import as_jsonl, as_parquet, as_table, files_of, saved, summary
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.reading import parts
 from tokenizer_core.reading.chunks import plan_chunks, read_chunk
 from tokenizer_core.reading.sources import find_sources
+from tokenizer_core.settings.datasets import plain_datasets
 from tokenizer_core.settings.reading import ReadingSettings
 
 SAVERS = {
@@ -27,7 +28,7 @@ def numbered(count):
 
 def plan(root, chunk_size=2000, **given):
     options = ReadingSettings(chunk_size=chunk_size, **given)
-    return plan_chunks(find_sources([root / "in"]).files, options, root / "scratch")
+    return plan_chunks(files_of(root / "in", options), root / "scratch")
 
 
 def keys(root, **given):
@@ -38,8 +39,12 @@ def texts_in(chunks):
     return [text for *_, text in summary(map(read_chunk, chunks))[0]]
 
 
+def found(inputs, exclude):
+    return find_sources(plain_datasets(inputs, ReadingSettings()), exclude)
+
+
 def sources(*inputs, exclude=()):
-    return [file.source for file in find_sources(inputs, exclude).files]
+    return [file.source for file in found(inputs, exclude).files]
 
 
 @pytest.mark.parametrize("name", SAVERS)
@@ -150,7 +155,7 @@ def test_a_folder_is_walked_in_order_and_other_kinds_are_listed(tmp_path):
     os.mkfifo(tmp_path / "pipe.txt")
 
     for given in (tmp_path, tmp_path / "*", tmp_path / "**"):
-        files, skipped = find_sources([given, tmp_path / "b.txt"], [tmp_path / "out"])
+        files, skipped = found([given, tmp_path / "b.txt"], [tmp_path / "out"])
         assert [file.source for file in files] == names
         listed = [file.path.removeprefix(f"{tmp_path}/") for file in skipped]
         assert listed == ["a/loop", "c.txt", "d.txt", "info.json", "logo.png", "pipe.txt"]
