@@ -17,7 +17,14 @@ from tokenizer_core.settings.comparing import (
     for_comparing,
 )
 from tokenizer_core.settings.config import out_of
-from tokmill.cli.options import EVERY_FLAG, config_flag, given, json_flag, setting_flags
+from tokmill.cli.options import (
+    EVERY_FLAG,
+    GroupedHelp,
+    config_flag,
+    given,
+    json_flag,
+    setting_flags,
+)
 from tokmill.cli.terminal import printable, say, tell
 
 if TYPE_CHECKING:
@@ -39,7 +46,7 @@ def _own(name: str, metavar: str, *aliases: str) -> Any:
     return click.option(*aliases, flag(name), name, multiple=many, metavar=metavar, help=text)
 
 
-@click.command()
+@click.command(cls=GroupedHelp)
 @click.argument("inputs", nargs=-1, metavar="INPUT...")
 @_own("algorithms", "A,B", "--algorithm")
 @_own("vocab_sizes", "N,N", "--vocab-size")

@@ -3,36 +3,59 @@
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Any, Literal, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
 import click
+from pydantic import BaseModel
 
 from tokenizer_core.settings.base import flag
+from tokenizer_core.settings.comparing import CompareSettings
 from tokenizer_core.settings.config import anchored, read_config
 from tokenizer_core.settings.run import Settings
+from tokmill.flows.groups import in_groups
 
 F = TypeVar("F", bound=Callable[..., Any])
-_METAVARS = {int: "N", float: "X", Path: "PATH", str: "TEXT"}
-_FIRST = ("out", "algorithm", "segmenter", "vocab_size", "workers", "until")
-EVERY_FLAG = [*_FIRST, *(n for n in Settings.model_fields if n not in (*_FIRST, "inputs"))]
+_METAVARS = {int: "N", float: "X", Path: "PATH"}
+
+
+def _kinds(annotation: Any) -> tuple[bool, Any]:
+    """Whether a setting takes many values, and the type of one."""
+    origin, parts = get_origin(annotation), get_args(annotation)
+    if origin is Annotated:
+        return _kinds(parts[0])
+    if origin in (list, tuple):
+        return True, _kinds(parts[0])[1]
+    if origin in (Union, UnionType):
+        choices = [_kinds(part) for part in parts if part is not NoneType]
+        return any(many for many, _ in choices), choices[0][1]
+    return False, annotation
+
+
+def _has_flag(name: str) -> bool:
+    """Inputs are arguments, and a table of settings can only be written in a file."""
+    _, kind = _kinds(Settings.model_fields[name].annotation)
+    return name != "inputs" and not (isinstance(kind, type) and issubclass(kind, BaseModel))
+
+
+EVERY_FLAG = list(filter(_has_flag, Settings.model_fields))
 
 
 def _option(name: str) -> Callable[[F], F]:
     """Values stay text, and None where not given: the model alone parses and checks them."""
     field = Settings.model_fields[name]
-    kind: Any = field.annotation
-    if get_origin(kind) in (Union, UnionType):
-        (kind,) = set(get_args(kind)) - {NoneType}
+    many, kind = _kinds(field.annotation)
     text = field.description or ""
     if kind is bool:
         both = f"{flag(name)}/{flag(f'no_{name}')}"
         return click.option(both, default=None, help=text + " Default: on." * bool(field.default))
-    if many := get_origin(kind) is list:
-        (kind,), text = get_args(kind), f"{text} Repeatable."
-    elif not field.is_required() and field.default is not None:
-        text += f" Default: {field.default}."
-    metavar = "|".join(get_args(kind)) if get_origin(kind) is Literal else _METAVARS[kind]
-    return click.option(flag(name), multiple=many, metavar=metavar, help=text)
+    if not field.is_required() and field.default not in (None, [], ()):
+        shown = field.default if isinstance(field.default, list | tuple) else [field.default]
+        text += f" Default: {', '.join(map(str, shown))}."
+    text += " Repeatable." * many
+    choices = "|".join(get_args(kind)) if get_origin(kind) is Literal else None
+    metavar = choices or _METAVARS.get(kind, "TEXT")
+    spelt = "--keep-field" if name == "keep_fields" else flag(name)
+    return click.option(spelt, name, multiple=many, metavar=metavar, help=text)
 
 
 def setting_flags(names: Iterable[str] = EVERY_FLAG) -> Callable[[F], F]:
@@ -42,6 +65,19 @@ def setting_flags(names: Iterable[str] = EVERY_FLAG) -> Callable[[F], F]:
         return command
 
     return decorate
+
+
+class GroupedHelp(click.Command):
+    """Its --help has the command's own options, then the settings in their groups."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        records = {option.name: option.get_help_record(ctx) for option in self.get_params(ctx)}
+        rows = {name: record for name, record in records.items() if name and record}
+        settings = Settings.model_fields | CompareSettings.model_fields
+        own = {"Options": [name for name in rows if name not in settings]}
+        for title, names in (own | in_groups(name for name in rows if name in settings)).items():
+            with formatter.section(title):
+                formatter.write_dl([rows[name] for name in names])
 
 
 config_flag = click.option(

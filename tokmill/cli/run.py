@@ -13,7 +13,7 @@ import click
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.settings.config import out_of, settings_of
 from tokenizer_core.settings.run import STAGES, Settings, Stage
-from tokmill.cli.options import config_flag, given, json_flag, setting_flags
+from tokmill.cli.options import GroupedHelp, config_flag, given, json_flag, setting_flags
 from tokmill.cli.terminal import say, tell
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _FOR_ONE_RUN = ("until", "retrain", "workers", "dask")
 
 
-@click.command()
+@click.command(cls=GroupedHelp)
 @click.argument("inputs", nargs=-1, metavar="INPUT...")
 @config_flag
 @json_flag
@@ -35,7 +35,7 @@ def run(config: Path | None, as_json: bool, **flags: Any) -> None:
     _show(run_in_terminal(settings_of(given(flags, config))), as_json)
 
 
-@click.command()
+@click.command(cls=GroupedHelp)
 @click.argument("name", type=click.Choice(STAGES), metavar="STAGE")
 @config_flag
 @json_flag

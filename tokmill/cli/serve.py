@@ -11,14 +11,14 @@ import click
 
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.settings.config import settings_of
-from tokmill.cli.options import config_flag, given, setting_flags
+from tokmill.cli.options import GroupedHelp, config_flag, given, setting_flags
 from tokmill.cli.terminal import say, tell
 from tokmill.server.local import LocalServer, keep_running, python_path, state_folder, stop_server
 
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
-@click.command()
+@click.command(cls=GroupedHelp)
 @click.argument("inputs", nargs=-1, metavar="INPUT...")
 @config_flag
 @click.option("--cron", metavar="EXPR", help="When to run, in local time, such as '0 2 * * *'.")
