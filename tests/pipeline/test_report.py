@@ -46,7 +46,7 @@ def test_the_page_shows_a_runs_figures_and_its_text_as_text(tokmill):
         assert [plot.bounding_box()["height"] > 100 for plot in page.locator("svg").all()] == [
             1
         ] * 4
-        stages = [row[0] for row in table_of(page.locator("#stages"))]
+        stages = [row[0].split()[0] for row in table_of(page.locator("#stages"))]
         assert stages == ["segment", "count", "vocab", "train", "encode"]
 
 

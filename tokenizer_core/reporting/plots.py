@@ -8,7 +8,7 @@ import leather
 from leather import theme
 
 WIDTH, HEIGHT = 480, 270
-BLUE, ORANGE = "#2f6bb2", "#d9772b"
+BLUE, ORANGE = "#3f80cc", "#d9772b"
 Points = Sequence[tuple[float, float]]
 
 theme.default_series_colors = [BLUE, ORANGE, "#3d9150", "#8a55b0", "#b8433f"]
