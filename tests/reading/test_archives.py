@@ -9,6 +9,7 @@ import pytest
 from tests.reading.helpers import (
     read,
     saved,
+    texts_of,
     zstd,
 )
 from tokenizer_core.corpus.reading import read_documents
@@ -42,3 +43,38 @@ def test_an_archive_of_one_endless_line_is_refused(tmp_path):
     path = saved(tmp_path, "a.txt.zst", zstd(b"first\n") + zstd(b"a" * 2**24) * 1000)
     with pytest.raises(TokmillError, match=r"a\.txt\.zst:2: .*limit of 256 MiB"):
         list(read_documents([path], ReadingSettings(on_error="skip")))
+
+
+PACKERS = {"gz": gzip.compress, "zst": zstd, "xz": lzma.compress, "bz2": bz2.compress}
+
+
+@pytest.mark.parametrize("padding", [4, 2**18])
+def test_joined_xz_streams_may_have_padding(tmp_path, padding):
+    streams = lzma.compress(b"one\n") + bytes(padding) + lzma.compress(b"two\n") + bytes(padding)
+    assert texts_of(saved(tmp_path, "a.txt.xz", streams)) == ["one", "two"]
+
+
+@pytest.mark.parametrize("extension", PACKERS)
+@pytest.mark.parametrize("damage", ["first byte", "header", "cut", "one byte", "garbage"])
+def test_damage_after_a_whole_stream_is_a_bad_record(tmp_path, extension, damage):
+    pack = PACKERS[extension]
+    second = pack(b"two")
+    second = {
+        "first byte": b"?" + second[1:],
+        "header": second[:2] + b"\xff" * 8 + second[10:],
+        "cut": second[:-1],
+        "one byte": second[:1],
+        "garbage": b"<html>404</html>",
+    }[damage]
+    path = saved(tmp_path, f"a.txt.{extension}", pack(b"one\n") + second)
+    with pytest.raises(TokmillError, match=r":2: .* cut off or damaged"):
+        read(path)
+    rows, _, (problem,) = read(path, on_error="skip")
+    assert ([text for *_, text in rows], problem.action) == (["one"], "skipped")
+
+
+@pytest.mark.parametrize("window_log", [28, 31])
+def test_zstd_with_a_long_window(tmp_path, window_log):
+    # RFC 8878: the magic number, no flags, the window, then one last block that is stored raw.
+    frame = b"\x28\xb5\x2f\xfd\0" + bytes([(window_log - 10) << 3, 4 << 3 | 1, 0, 0]) + b"one\n"
+    assert texts_of(saved(tmp_path, "a.txt.zst", frame)) == ["one"]

@@ -1,8 +1,9 @@
 """What reading gives: a column of texts, where each came from, and what was left out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -33,6 +34,22 @@ class Account(NamedTuple):
     empty: int
     skipped: int
     problems: tuple[Problem, ...]
+
+
+def merged(accounts: Iterable[Account]) -> list[Account]:
+    """One account a file, however many parts it was read in."""
+    whole = []
+    for _, run in groupby(accounts, lambda account: (account.dataset, account.source)):
+        first, *rest = parts = list(run)
+        if rest:
+            first = first._replace(
+                read=sum(part.read for part in parts),
+                empty=sum(part.empty for part in parts),
+                skipped=sum(part.skipped for part in parts),
+                problems=tuple(problem for part in parts for problem in part.problems),
+            )
+        whole.append(first)
+    return whole
 
 
 @dataclass(frozen=True)
@@ -81,7 +98,7 @@ class Documents:
             pa.concat_arrays([part.texts for part in parts]),
             np.concatenate([part.row for part in parts]),
             np.concatenate([part.ordinal for part in parts]),
-            [account for part in parts for account in part.accounts],
+            merged(account for part in parts for account in part.accounts),
         )
 
 

@@ -33,7 +33,7 @@ from tokenizer_core.reading.files import (
     unit_of,
 )
 from tokenizer_core.reading.records.batch import Fault, Records, offsets_of, regrouped
-from tokenizer_core.reading.records.streams import Unpacked
+from tokenizer_core.reading.records.unpacking import Unpacked
 from tokenizer_core.reading.sources import SourceFile
 from tokenizer_core.settings.reading import ReadingSettings
 

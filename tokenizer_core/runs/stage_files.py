@@ -6,14 +6,14 @@ A cached run should not pay for numba or polars, so the functions that need them
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
 from tokenizer_core.files.versions import VERSIONED
-from tokenizer_core.reading.documents import Documents
+from tokenizer_core.reading.documents import Account, Documents, Problem, merged
 from tokenizer_core.runs.manifest import Input, SegmentedChunk
 from tokenizer_core.runs.store import Store
 
@@ -94,29 +94,9 @@ def training_documents(folder: Path, valid_fraction: float) -> Segmented:
 
 def accounts_of(store: Store, chunks: Sequence[SegmentedChunk]) -> list[Input]:
     """One account a file, however many chunks it was cut into."""
-    inputs: list[Input] = []
-    for chunk in chunks:
-        for number, account in enumerate(_accounts(store.path(chunk.stored, ACCOUNTS))):
-            if number or not chunk.continues:
-                inputs.append(account)
-                continue
-            inputs[-1].read += account.read
-            inputs[-1].empty += account.empty
-            inputs[-1].skipped += account.skipped
-            inputs[-1].problems += account.problems
+    stored = (json.loads(store.path(chunk.stored, ACCOUNTS).read_bytes()) for chunk in chunks)
+    inputs = []
+    for account in merged(Account(*fields) for of_chunk in stored for fields in of_chunk):
+        problems = [Problem(*fields)._asdict() for fields in account.problems]
+        inputs.append(Input.model_validate(account._asdict() | {"problems": problems}))
     return inputs
-
-
-def _accounts(path: Path) -> Iterator[Input]:
-    for dataset, source, read, empty, skipped, problems in json.loads(path.read_bytes()):
-        listed = [dict(zip(("line", "reason", "action"), p, strict=True)) for p in problems]
-        yield Input.model_validate(
-            {
-                "dataset": dataset,
-                "source": source,
-                "read": read,
-                "empty": empty,
-                "skipped": skipped,
-                "problems": listed,
-            }
-        )

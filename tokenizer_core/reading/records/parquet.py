@@ -49,7 +49,7 @@ def _records(texts: pa.LargeStringArray, settings: ReadingSettings) -> Records:
 
 
 def _columns(path: str, field: str) -> Iterator[Any]:
-    options = {"buffer_size": 2**20, "pre_buffer": False}
+    options = {"buffer_size": 2**20, "pre_buffer": False, "page_checksum_verification": True}
     with pa.OSFile(os.fsencode(path)) as source:
         file = pq.ParquetFile(source, binary_type=pa.large_binary(), **options)
         _require_text(file.schema_arrow, field, path)

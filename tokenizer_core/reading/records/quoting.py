@@ -33,13 +33,16 @@ def are_paired(lines: Lines, quotes: NDArray[np.int64], header: Header) -> bool:
     return bool(is_edge[before].all() and is_edge[after].all())
 
 
-def look_stray(lines: Lines, is_inside: NDArray[np.bool_], header: Header) -> bool:
-    """Speech may open on one row and close on a later one. Then each line is still a whole row."""
+def spans_are_rows(lines: Lines, is_inside: NDArray[np.bool_], header: Header) -> bool | None:
+    """Whether each line between an opening quote and its closing one is a whole row.
+
+    That is so where speech opens on one row and closes on a later one. None if nothing shows it.
+    """
     if header.columns == 1 or not is_inside[:-1].any():
-        return False
+        return None
     delimiters = np.searchsorted(positions(lines.data, header.delimiter), lines.ends)
-    counts = np.diff(delimiters, prepend=0)[lines.ends > lines.starts]
-    return bool((counts == header.columns - 1).all())
+    is_spanned = (is_inside | np.append(False, is_inside[:-1])) & (lines.ends > lines.starts)
+    return bool((np.diff(delimiters, prepend=0)[is_spanned] == header.columns - 1).all())
 
 
 def sifted(lines: Lines, size: int, header: Header, is_quoted: bool, is_last: bool) -> Rows:
@@ -64,6 +67,7 @@ def sifted(lines: Lines, size: int, header: Header, is_quoted: bool, is_last: bo
                 broken[len(starts) - 1] = (
                     f"the row does not have the header's {header.columns} columns; a value "
                     f"that holds {header.delimiter!r} or a line end must be in quotes"
+                    + ("" if is_quoted else ", which --quotes csv reads")
                 )
         elif not is_last and unfinished.match(data, start):
             break

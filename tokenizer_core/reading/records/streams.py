@@ -1,50 +1,16 @@
 """From a file's bytes to blocks of UTF-8 that end where a document ends."""
 
-import bz2
-import gzip
 import io
-import lzma
-import zlib
 from collections.abc import Callable, Iterator
 from itertools import chain
-from typing import Any
-
-import pyarrow as pa
 
 from tokenizer_core.files.decoding import HEAD_BYTES, encoding_of, refuse_wide_text, to_utf8
 from tokenizer_core.reading.records.batch import TOO_LARGE, Block, Fault
+from tokenizer_core.reading.records.unpacking import STEP, Unpacked
 from tokenizer_core.settings.reading import MAX_DOCUMENT_BYTES
 
-# Fixed, so that how much of a damaged archive is saved does not depend on the chunk size.
-_STEP = 2**17
 _MOST_BYTES = MAX_DOCUMENT_BYTES + len(b"\r\n\r\n")
-_UNPACKERS: dict[str, Callable[[Any], Callable[[int], bytes]]] = {
-    "gzip": lambda file: gzip.GzipFile(fileobj=file).read1,
-    "bzip2": lambda file: bz2.BZ2File(file).read1,
-    "xz": lambda file: lzma.LZMAFile(file).read1,  # noqa: SIM115
-    "zstd": lambda file: pa.CompressedInputStream(file, "zstd").read,
-}
 _ENDINGS = {"line": (b"\n", b"\r"), "paragraph": (b"\n\n", b"\n\r", b"\r\r"), "file": ()}
-
-
-class Unpacked:
-    """An archive's contents, part by part. If it is damaged they stop, and `damage` says why."""
-
-    def __init__(self, file: io.BufferedIOBase, compression: str) -> None:
-        self.file, self.compression = file, compression
-        self.damage: str | None = None
-
-    def __iter__(self) -> Iterator[bytes]:
-        read = _UNPACKERS[self.compression](self.file)
-        try:
-            while part := read(_STEP):
-                yield part
-        except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
-            if getattr(error, "errno", None):  # The disk's fault, not the archive's.
-                raise
-            self.damage = (
-                f"the {self.compression} archive is cut off or damaged from here ({error})"
-            )
 
 
 class _Parts:
@@ -73,7 +39,7 @@ class TextStream:
         self, file: io.BufferedIOBase, path: str, compression: str | None, encoding: str
     ) -> None:
         self._unpacked = Unpacked(file, compression) if compression else None
-        parts = _Parts(iter(self._unpacked or iter(lambda: file.read1(_STEP), b"")))
+        parts = _Parts(iter(self._unpacked or iter(lambda: file.read1(STEP), b"")))
         self.encoding = encoding_of(parts.head, encoding)
         if self.encoding != "utf-8":
             parts = _Parts(to_utf8(parts, encoding))
@@ -129,7 +95,7 @@ class TextStream:
         filled, count = len(data), 1
         while filled < size and count:
             if filled == len(data):  # In steps, since most files are far smaller than a block.
-                data += bytes(min(size - filled, max(16 * filled, _STEP)))
+                data += bytes(min(size - filled, max(16 * filled, STEP)))
             with memoryview(data) as view:
                 count = self._stream.readinto(view[filled:])
             filled += count

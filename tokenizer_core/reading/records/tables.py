@@ -6,7 +6,9 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
+from numpy.typing import NDArray
 
+from tokenizer_core.errors import TokmillError
 from tokenizer_core.reading.records.batch import (
     TOO_LARGE,
     Fault,
@@ -19,7 +21,7 @@ from tokenizer_core.reading.records.batch import (
 )
 from tokenizer_core.reading.records.header import Header, find_header
 from tokenizer_core.reading.records.lines import Lines, positions, split_lines
-from tokenizer_core.reading.records.quoting import Rows, are_paired, look_stray, sifted
+from tokenizer_core.reading.records.quoting import Rows, are_paired, sifted, spans_are_rows
 from tokenizer_core.reading.records.streams import TextStream
 from tokenizer_core.reading.sources import SourceFile
 from tokenizer_core.settings.reading import MAX_DOCUMENT_BYTES, ReadingSettings
@@ -58,6 +60,7 @@ class _Table:
         self.path, self.encoding, self.settings = file.path, encoding, settings
         self.may_be_raw = settings.quotes == "auto" and file.kind == "tsv"
         self.is_quoted = settings.quotes != "none"
+        self.has_unquoted = False  # Whether a value that was given out has lost its quotes.
         self.header: Header | None = None
         self.rest = bytearray()
         self.lines_before = 0
@@ -89,17 +92,27 @@ class _Table:
         is_inside = np.searchsorted(quotes, lines.ends) % 2 == 1
         paired = are_paired(lines, quotes, header) and not (is_last and len(quotes) % 2)
         if self.may_be_raw and len(quotes):
-            # TSV has no rule on quotes: the first that appear show which kind of file this is.
-            self.is_quoted = paired and not look_stray(lines, is_inside, header)
-            # A first quote that is still open has shown nothing yet.
-            self.may_be_raw = self.is_quoted and len(quotes) == 1
-            if not self.is_quoted:
+            # TSV has no rule on quotes. They enclose values until one shows that they cannot.
+            are_rows = spans_are_rows(lines, is_inside, header)
+            if are_rows or not paired:
+                self._take_quotes_for_text(lines, quotes)
                 return self._rows(lines, header, is_last)
+            self.may_be_raw = are_rows is None  # A value of several lines settles it.
+            self.has_unquoted |= bool((~is_inside & (lines.ends > quotes[0])).any())
         if header.is_spaced or not paired:
             return sifted(lines, len(lines.data), header, self.is_quoted, is_last)
         first_lines = np.append(0, np.flatnonzero(~is_inside) + 1)
         end = np.append(lines.starts, len(lines.data))[first_lines[-1]]
         return Rows(lines.data[:end], first_lines, {}, self.is_quoted)
+
+    def _take_quotes_for_text(self, lines: Lines, quotes: NDArray[np.int64]) -> None:
+        if self.has_unquoted:
+            line = self.lines_before + int(np.searchsorted(lines.ends, quotes[0])) + 1
+            raise TokmillError(
+                f"{self.path}:{line}: quotes from here on look like text, but earlier ones enclose "
+                "values. Say which they are, with --quotes none or --quotes csv."
+            )
+        self.is_quoted = self.may_be_raw = False
 
     def _records(self, lines: Lines, rows: Rows, header: Header, lines_before: int) -> Records:
         try:
