@@ -20,7 +20,6 @@ from tokenizer_core.evaluation.sampling import cut_to, sample, with_draws
 from tokenizer_core.evaluation.scores import score
 from tokenizer_core.files.digests import hash_file
 from tokenizer_core.formats.loading import open_tokenizer
-from tokenizer_core.kernels.hashing import hash_texts
 from tokenizer_core.kernels.strings import Strings
 from tokenizer_core.kernels.threads import ordered_map
 from tokenizer_core.reading.chunks import Chunk, read_chunk
@@ -98,7 +97,7 @@ def _sample(
     def drawn(chunk: Chunk) -> pl.DataFrame:
         documents = read_chunk(chunk)
         skipped.append(sum(account.skipped for account in documents.accounts))
-        hashes = hash_texts(documents.texts)
+        hashes = documents.hash
         wanted = np.arange(len(hashes))
         if fraction:
             wanted = wanted[is_validation(hashes, fraction)]

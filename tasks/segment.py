@@ -58,7 +58,7 @@ def _segment(chunk: Chunk, rules: Rules, threads: int, folder: Path) -> WordsFou
     (folder / ACCOUNTS).write_text(json.dumps(documents.accounts))
     if not len(documents):
         return WordsFound()
-    texts = Strings.from_texts(documents.texts)
+    texts = Strings.trusted(documents.texts)
     words = segmented.segment(splitter, texts, threads)
     write_segmented(folder, documents, words)
     return WordsFound(len(documents), len(texts.data), words.word_total, splitter.notices)

@@ -158,7 +158,7 @@ def test_a_selection_counts_its_own_words_by_first_appearance():
 def test_bad_arguments_are_named():
     with pytest.raises(TokmillError, match="'mixed', 'pattern'"):
         Segmenter("spacy")
-    with pytest.raises(TokmillError, match="1 of the texts are null"):
+    with pytest.raises(TokmillError, match=r"row 1 .* is null"):
         Segmenter("pattern").cut_batch(pl.Series(["a", None]))
-    with pytest.raises(TypeError, match="not one str"):
+    with pytest.raises(TokmillError, match="not one str"):
         Segmenter("pattern").cut_batch("abc")

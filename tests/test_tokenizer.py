@@ -53,7 +53,8 @@ def trained(kind):
 @given(st.lists(any_text, max_size=4), st.sampled_from([None, -1, 4]))
 def test_any_string_round_trips(kind, texts, nbest_size):
     ours = trained(kind)
-    options = {"enable_sampling": True, "nbest_size": nbest_size, "seed": 0} if nbest_size else {}
+    best = nbest_size if "unigram" in kind else -1
+    options = {"enable_sampling": True, "nbest_size": best, "seed": 0} if nbest_size else {}
     assert [ours.decode(ours.encode(text, **options)) for text in texts] == texts
     assert ours.decode_batch(ours.encode_batch(texts, **options)).to_list() == texts
 

@@ -19,8 +19,10 @@ from tokenizer_core.algorithms.registry import ALGORITHMS
 from tokenizer_core.algorithms.spelling import Spelling
 from tokenizer_core.errors import TokmillError, UnknownIdError
 from tokenizer_core.kernels.arrays import Array
+from tokenizer_core.kernels.columns import NOT_TEXT, check_text
 from tokenizer_core.kernels.hashing import document_seeds, hash_texts
-from tokenizer_core.kernels.strings import Texts, one_text, to_series
+from tokenizer_core.kernels.strings import Texts, held, one_text, to_series
+from tokenizer_core.settings.calls import refuse_others
 from tokenizer_core.settings.keywords import shows_keywords
 from tokenizer_core.text.segmented import Segmented
 from tokenizer_core.text.splitting import SHORT_TEXT
@@ -55,6 +57,7 @@ class _StageKeywords(EncodeKeywords, total=False):
     seeds: Array | None
 
 
+_NO_DRAWS = (*Sampling(), None)
 _shows_encode_keywords = shows_keywords(
     EncodeKeywords, bos=False, eos=False, allow_special=False, seed=None
 )
@@ -84,9 +87,12 @@ class Codec:
         return f"<{type(self).__name__}: {self.model.algorithm}, {self.vocab_size:,} tokens>"
 
     def id_to_token(self, token_id: int) -> str:
-        if not 0 <= token_id < self.vocab_size:
-            raise UnknownIdError.among(token_id, self.vocab_size)
-        return self.spelling.readable[token_id]
+        try:
+            if 0 <= token_id < self.vocab_size:
+                return self.spelling.readable[token_id]
+        except TypeError:
+            pass
+        raise UnknownIdError.among(token_id, self.vocab_size)
 
     def token_to_id(self, token: str) -> int | None:
         """The id of a token as `tokenize` spells it, or None."""
@@ -102,17 +108,21 @@ class Codec:
     def encode(self, text: str, **options: Unpack[_StageKeywords]) -> list[int]:
         """The ids of one text."""
         if not options:
-            normal = self._rewritten(text) if self._is_rewritten else text
-            if len(normal) <= self._short_text:
-                try:
-                    encoder = self._thread.encoder
-                except AttributeError:
-                    encoder = self._thread.encoder = ShortEncoder(self.encoder)
-                return encoder.encode(normal)
+            try:
+                normal = self._rewritten(text) if self._is_rewritten else text
+                if len(normal) <= self._short_text:
+                    try:
+                        encoder = self._thread.encoder
+                    except AttributeError:
+                        encoder = self._thread.encoder = ShortEncoder(self.encoder)
+                    return encoder.encode(normal)
+            except NOT_TEXT:
+                check_text(text)
+                raise
         return self.encode_texts(one_text(text), workers=1, **options).ids.tolist()
 
     def _rewritten(self, text: str) -> str:
-        if self.encoder.is_raw and text:
+        if self.encoder.is_raw and text != "":
             text = " " + text
         return self.encoder.splitter.normaliser.text(text)
 
@@ -127,11 +137,15 @@ class Codec:
         """The ids, and each one's (start, end) in the text: in characters, or in UTF-8 bytes."""
         if unit not in ("char", "byte"):
             raise TokmillError(f"unit is 'char' or 'byte', not {unit!r}.")
-        if allow_special or self._is_rewritten or len(text) > self._short_text:
-            return encode_with_offsets(self.encoder, text, unit, allow_special)
-        if not hasattr(self._thread, "locator"):
-            self._thread.locator = ShortLocator(self.encoder)
-        return self._thread.locator.locate(text, unit)
+        try:
+            if allow_special or self._is_rewritten or len(text) > self._short_text:
+                return encode_with_offsets(self.encoder, text, unit, allow_special)
+            if not hasattr(self._thread, "locator"):
+                self._thread.locator = ShortLocator(self.encoder)
+            return self._thread.locator.locate(text, unit)
+        except NOT_TEXT:
+            check_text(text)
+            raise
 
     def nbest(self, text: str, n: int) -> list[Segmentation]:
         """A Unigram model's n likeliest segmentations, best first."""
@@ -144,6 +158,7 @@ class Codec:
         self, texts: Texts, *, workers: int | None = None, **options: Unpack[_StageKeywords]
     ) -> pl.Series:
         """A list of ids for each text."""
+        texts = held(texts)
         parts = self.encoder.encode_texts(texts, self._request(texts, **options), workers)
         return to_series("ids", (part.to_arrow() for part in parts))
 
@@ -152,6 +167,7 @@ class Codec:
         self, texts: Texts, *, workers: int | None = None, **options: Unpack[_StageKeywords]
     ) -> Encoded:
         """Like `encode_batch`, as one flat array of ids with the documents' offsets."""
+        texts = held(texts)
         request = self._request(texts, **options)
         return Encoded.concatenate(self.encoder.encode_texts(texts, request, workers))
 
@@ -159,6 +175,8 @@ class Codec:
         self, segmented: Segmented, *, workers: int | None = None, **options: Unpack[_StageKeywords]
     ) -> Encoded:
         """Encode what the segment stage stored. Given `seeds`, a word model subsamples."""
+        if options.get("allow_special"):
+            raise TokmillError("allow_special needs the text: these words are cut already.")
         return self.encoder.encode_segmented(segmented, self._request(None, **options), workers)
 
     def _request(
@@ -175,16 +193,21 @@ class Codec:
         end_id: int | None = None,
         sampling: Sampling | None = None,
         seeds: Array | None = None,
+        **others: Any,
     ) -> Request:
+        if others:
+            refuse_others("encoding", others, EncodeKeywords)
         for wanted, token_id, name in (bos, self.bos_id, "bos"), (eos, self.eos_id, "eos"):
             if wanted and token_id is None:
                 raise TokmillError(f"this model has no {name} token. Train it with --{name}-token.")
         if enable_sampling:
-            sampling = Sampling(float(alpha), nbest_size)
+            sampling = Sampling.checked(alpha, nbest_size, seed)
+        elif (alpha, nbest_size, seed) != _NO_DRAWS:
+            raise TokmillError("alpha, nbest_size and seed need enable_sampling=True.")
         if sampling and seeds is None and texts is not None:
             hashes = hash_texts(texts)
             seed = secrets.randbits(63) if seed is None else seed
-            seeds = document_seeds(seed, hashes, np.arange(len(hashes)))
+            seeds = document_seeds(int(seed), hashes, np.arange(len(hashes)))
         begin_id, end_id = self.bos_id if bos else None, self.eos_id if eos else end_id
         frame = [NO_ID if token_id is None else int(token_id) for token_id in (begin_id, end_id)]
         request = Request(frame[0], frame[1], bool(allow_special), sampling)

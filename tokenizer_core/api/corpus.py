@@ -1,6 +1,6 @@
 """The stages in memory, for the Python calls. The flow runs the same `Recipe` on files."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Unpack
@@ -15,16 +15,25 @@ from tokenizer_core.algorithms.recipe import Recipe, Trained
 from tokenizer_core.algorithms.words.encoder import WordIds, gather, keep_chances
 from tokenizer_core.api.segmenter import Segmenter
 from tokenizer_core.api.vocab import Vocab
-from tokenizer_core.corpus.reading import Source, TextSource
+from tokenizer_core.corpus.reading import Part, Source, TextSource
 from tokenizer_core.counting.counts import checked_counts, count_texts, rank
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.kernels.arrays import Array, Ids, Longs
+from tokenizer_core.kernels.columns import is_table
+from tokenizer_core.kernels.forking import refuse_if_forked
 from tokenizer_core.kernels.hashing import document_seeds, hash_texts
 from tokenizer_core.kernels.lexicon import Lexicon
-from tokenizer_core.kernels.strings import Strings, Texts, to_series
-from tokenizer_core.kernels.threads import ordered_map
+from tokenizer_core.kernels.strings import Strings, to_series
+from tokenizer_core.kernels.threads import ordered_map, thread_count
 from tokenizer_core.settings.algorithms import SegmenterName
-from tokenizer_core.settings.keywords import CountingKeywords, VocabKeywords, shows_keywords
+from tokenizer_core.settings.calls import refuse_changed, refuse_others, refuse_unread
+from tokenizer_core.settings.keywords import (
+    CountingKeywords,
+    TrainingKeywords,
+    VocabKeywords,
+    shows_keywords,
+)
+from tokenizer_core.settings.reading import ReadingKeywords
 from tokenizer_core.settings.run import SourceSettings
 from tokenizer_core.text.segmented import PART_BYTES, Segmented, count_frame, segment
 from tokenizer_core.text.splitting import Splitter, splitter_for
@@ -67,7 +76,10 @@ def count_words(
 
     The source is a list of Paths, or a column or list of texts.
     """
+    refuse_others("count_words", options, CountingKeywords)
     if isinstance(segmenter, Segmenter):
+        for name in options.keys() - ReadingKeywords.__annotations__.keys():
+            raise TokmillError(f"{name} would do nothing here. Give it to the Segmenter.")
         return _count(source, SourceSettings.checked(**options), segmenter.splitter, workers)[0]
     recipe = Recipe(SourceSettings.checked(segmenter=segmenter, **options))
     return _count(source, recipe.settings, splitter_for(recipe.rules), workers)[0]
@@ -77,7 +89,10 @@ def _count(
     source: Source, settings: SourceSettings, splitter: Splitter, workers: int | None
 ) -> tuple[pl.DataFrame, Iterable[Strings] | None]:
     """The frequency table, and the normalised documents if there are any."""
-    if isinstance(source, pl.DataFrame | pl.LazyFrame | Mapping):
+    refuse_if_forked()
+    if is_table(source):
+        thread_count(workers)
+        refuse_unread(settings, ReadingKeywords.__annotations__)
         return rank(checked_counts(source, splitter)), None
     texts = TextSource(source, settings, workers)
     corpus = (splitter.normalised(Strings.from_texts(part)) for part in texts)
@@ -87,9 +102,11 @@ def _count(
 def train_in_memory(
     source: Source, options: dict[str, Any], base: Model | None, workers: int | None
 ) -> Trained:
+    refuse_others("Tokenizer.train", options, TrainingKeywords)
     if base:
         options = {"algorithm": base.algorithm, **options, "extend": "given"}
     recipe = Recipe(SourceSettings.checked(**options), base)
+    refuse_changed(recipe.settings, ["seed"], "training draws nothing at random")
     frequencies, corpus = _count(source, recipe.settings, splitter_for(recipe.rules), workers)
     total = int(frequencies["count"].sum())
     vocab = [recipe.vocab(frequencies).lazy()]  # Handed over, so that training can free it.
@@ -102,23 +119,31 @@ def train_in_memory(
 def id_corpus(
     source: Source, *, workers: int | None = None, **options: Unpack[VocabKeywords]
 ) -> IdCorpus:
-    """Segment, count and encode Paths or texts. The ids are those of a run's shards."""
+    """Segment, count and encode Paths or texts. The ids are those of a run's shards.
+
+    Each text of a list, and each record of a table, has a list of ids, even an empty one.
+    """
+    refuse_others("id_corpus", options, VocabKeywords)
+    refuse_if_forked()
     recipe = Recipe(SourceSettings.checked(**{"algorithm": "word", **options}))
     settings, splitter = recipe.settings, splitter_for(recipe.rules)
     if not settings.traits.whole_words:
         raise TokmillError("id_corpus is for word and char. For subwords, use Tokenizer.train.")
+    if not settings.subsample:
+        refuse_changed(settings, ["seed"], "only subsample draws at random")
 
-    def segment_part(numbered: tuple[Texts, Longs]) -> tuple[Segmented, Array, Longs | None]:
-        part, ordinals = numbered
-        texts, seeds = Strings.from_texts(part), None
+    def segment_part(part: Part) -> tuple[Segmented, Array, Longs | None]:
+        texts, seeds = Strings.from_texts(part.texts), None
         if settings.subsample:
-            seeds = document_seeds(settings.seed, hash_texts(texts), ordinals).view(np.int64)
+            seeds = document_seeds(settings.seed, hash_texts(texts), part.ordinals).view(np.int64)
         segmented = segment(splitter, texts, workers=1)
         return segmented, segmented.tally()[0], seeds
 
     parts, lexicon = [], Lexicon()
     texts = TextSource(source, settings, workers, PART_BYTES // 2)
-    for segmented, counts, seeds in ordered_map(segment_part, texts.numbered(), workers):
+    for segmented, counts, seeds in ordered_map(
+        segment_part, texts.parts(every_record=True), workers
+    ):
         parts.append(_Part(segmented, lexicon.add(segmented.lexicon, counts), seeds))
     frequencies = rank(count_frame(lexicon.words, lexicon.counts))
     table = recipe.vocab(frequencies)

@@ -14,12 +14,14 @@ import numpy as np
 
 from tokenizer_core.errors import TokmillError, TokmillNotice
 from tokenizer_core.kernels.arrays import Slab
+from tokenizer_core.kernels.columns import NOT_TEXT, check_text
 from tokenizer_core.kernels.pinning import pinned
 from tokenizer_core.kernels.strings import Strings, Texts, batches, lists_of, one_text, to_series
 from tokenizer_core.kernels.threads import map_in_runs
 from tokenizer_core.settings.algorithms import USES_JIEBA, SegmenterName
-from tokenizer_core.settings.keywords import SegmentingKeywords, shows_keywords
-from tokenizer_core.settings.tokenizing import TokenizingSettings
+from tokenizer_core.settings.calls import refuse_others, refuse_unread
+from tokenizer_core.settings.keywords import SegmenterKeywords, shows_keywords
+from tokenizer_core.settings.run import SourceSettings
 from tokenizer_core.text.dictionary import rules_of
 from tokenizer_core.text.rules import MAX_FREQUENCY, MAX_WORD_LENGTH, Rules
 from tokenizer_core.text.segmented import Segmented, segment
@@ -43,21 +45,23 @@ class _ShortCutter(ShortSplitter):
 class Segmenter:
     """Cuts text into words by one of the named rules."""
 
-    @shows_keywords(SegmentingKeywords)
+    @shows_keywords(SegmenterKeywords)
     def __init__(
         self,
         name: SegmenterName = "mixed",
         user_dict: str | PathLike[str] | Iterable[str] | None = None,
-        **options: Unpack[SegmentingKeywords],
+        **options: Unpack[SegmenterKeywords],
     ) -> None:
         """`user_dict` is a file in jieba's format, or the words themselves."""
+        refuse_others("Segmenter", options, SegmenterKeywords)
         words: Iterable[str] = ()
         file = None
         if isinstance(user_dict, str | PathLike):
             file = Path(user_dict)
         elif user_dict is not None:
             words = user_dict
-        settings = TokenizingSettings.checked(segmenter=name, user_dict=file, **options)
+        settings = SourceSettings.checked(segmenter=name, user_dict=file, **options)
+        refuse_unread(settings, ["on_error"])
         self.__setstate__(rules_of(settings))
         for word in words:
             self.add_word(word)
@@ -93,11 +97,16 @@ class Segmenter:
         """Add a word to this segmenter alone. As in jieba, but the tag is not used."""
         if self._rules.name not in USES_JIEBA:
             raise TokmillError(f"{self} has no dictionary. Use jieba, mixed or words.")
-        if not 0 < len(word) <= MAX_WORD_LENGTH or not 0 <= (freq or 0) <= MAX_FREQUENCY:
+        check_text(word)
+        try:
+            count = None if freq is None else int(freq)
+        except (TypeError, ValueError, OverflowError):
+            count = -1
+        if not 0 < len(word) <= MAX_WORD_LENGTH or not 0 <= (count or 0) <= MAX_FREQUENCY:
             raise TokmillError(
                 f"a word has 1 to {MAX_WORD_LENGTH} characters, and a frequency of 0 to 2**53."
             )
-        self._edits.append((word, freq))
+        self._edits.append((word, count))
         # The tables are built again on the next use, so many edits cost one build.
         vars(self).pop("rules", None)
         vars(self).pop("splitter", None)
@@ -107,19 +116,23 @@ class Segmenter:
         self.add_word(word, 0)
 
     def cut(self, text: str) -> list[str]:
-        if self._normalises:
-            text = self.splitter.normaliser.text(text)
-        byte, separator = NOT_UTF8 if "\0" in text else NUL
-        if len(text) <= SHORT_TEXT:
-            try:
-                cutter = self._thread.cutter
-            except AttributeError:
-                cutter = self._thread.cutter = _ShortCutter(self.splitter)
-            words, size = cutter.words, cutter.writers[byte](cutter.split(text))
-        else:
-            data, spans, *_ = self.splitter.split(one_text(text), normal=True)
-            words = bytearray(len(data) + len(spans))
-            size = write_separated(data, spans, np.frombuffer(words, np.uint8), len(spans), byte)
+        try:
+            normal = self.splitter.normaliser.text(text) if self._normalises else text
+            byte, separator = NOT_UTF8 if "\0" in normal else NUL
+            if len(normal) <= SHORT_TEXT:
+                try:
+                    cutter = self._thread.cutter
+                except AttributeError:
+                    cutter = self._thread.cutter = _ShortCutter(self.splitter)
+                words, size = cutter.words, cutter.writers[byte](cutter.split(normal))
+            else:
+                data, spans, *_ = self.splitter.split(one_text(normal), normal=True)
+                words = bytearray(len(data) + len(spans))
+                out = np.frombuffer(words, np.uint8)
+                size = write_separated(data, spans, out, len(spans), byte)
+        except NOT_TEXT:
+            check_text(text)
+            raise
         # One decode and one split make the strings far faster than a slice for each.
         return words[:size].decode("utf-8", "surrogateescape").split(separator) if size else []
 

@@ -12,6 +12,7 @@ from tokenizer_core.errors import TokmillNotice
 from tokenizer_core.formats.exporting import export_model, save_model
 from tokenizer_core.formats.library import LibraryTokenizer
 from tokenizer_core.formats.loading import open_tokenizer
+from tokenizer_core.kernels.forking import refuse_if_forked
 from tokenizer_core.settings.keywords import AnyPath, TrainingKeywords, shows_keywords
 
 if TYPE_CHECKING:
@@ -41,6 +42,7 @@ class Tokenizer(Codec):
 
         `extend` is a model to add `add_tokens` tokens to, keeping its ids.
         """
+        refuse_if_forked()
         from tokenizer_core.api.corpus import train_in_memory
 
         opened = open_tokenizer(extend) if isinstance(extend, str | PathLike) else extend

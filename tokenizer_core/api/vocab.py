@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain, repeat
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 
@@ -19,6 +20,8 @@ from tokenizer_core.counting.vocab import UNKNOWN, passing_words
 from tokenizer_core.errors import TokmillError, UnknownIdError
 from tokenizer_core.files.atomic import atomic_path
 from tokenizer_core.files.versions import TABLE_VERSION, VERSION_KEY, VERSIONED, unknown_version
+from tokenizer_core.kernels.columns import is_table
+from tokenizer_core.kernels.forking import refuse_if_forked
 from tokenizer_core.kernels.strings import Strings
 
 
@@ -38,6 +41,9 @@ class Vocab:
         reserved_tokens: Sequence[str] | None = None,
         max_size: int | None = None,
     ) -> None:
+        refuse_if_forked()
+        if isinstance(reserved_tokens, str):
+            reserved_tokens = [reserved_tokens]
         reserved = list(dict.fromkeys([UNKNOWN, *(reserved_tokens or ())]))
         if max_size is not None and max_size < len(reserved):
             raise TokmillError(f"max_size {max_size} is below the {len(reserved)} reserved tokens.")
@@ -64,6 +70,7 @@ class Vocab:
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Vocab:
         """Open what `save` wrote, or the vocab.parquet of a word or char run."""
+        refuse_if_forked()
         try:
             version = pl.read_parquet_metadata(Path(path)).get(VERSION_KEY, TABLE_VERSION)
             if version != TABLE_VERSION:
@@ -77,6 +84,7 @@ class Vocab:
         return cls.with_ids(table.drop_nulls("id").sort("id")["word"], table)
 
     def save(self, path: str | PathLike[str]) -> None:
+        refuse_if_forked()
         counts = dict(self.token_freqs)
         if not all(isinstance(word, str) for word in counts):
             raise TokmillError("only a vocabulary of strings can be saved.")
@@ -86,8 +94,11 @@ class Vocab:
             {"id": pl.UInt32, "word": pl.String, "count": pl.UInt64},
             orient="row",
         )
-        with atomic_path(Path(path)) as draft:
-            table.write_parquet(draft, metadata=VERSIONED)
+        try:
+            with atomic_path(Path(path)) as draft:
+                table.write_parquet(draft, metadata=VERSIONED)
+        except OSError as error:
+            raise TokmillError(f"{path}: cannot be written: {error.strerror or error}.") from None
 
     @cached_property
     def token_to_idx(self) -> dict[Any, int]:
@@ -114,7 +125,10 @@ class Vocab:
         if isinstance(tokens, pl.Series):
             return self.lookup(tokens)
         if not isinstance(tokens, list | tuple):
-            return self.token_to_idx.get(tokens, self.unk)
+            try:
+                return self.token_to_idx.get(tokens, self.unk)
+            except TypeError:  # An array or a column.
+                return self[_listed(tokens)]
         if tokens and isinstance(tokens[0], str):
             try:
                 return list(map(self.token_to_idx.get, tokens, repeat(self.unk)))
@@ -124,6 +138,8 @@ class Vocab:
 
     def lookup(self, column: pl.Series) -> pl.Series:
         """The ids of a whole column of words, or of lists of words."""
+        if not isinstance(column, pl.Series):
+            raise TokmillError("lookup takes a polars column. For anything else, use vocab[...].")
         if column.dtype == pl.List:
             lists = column.rechunk().to_arrow()
             ids = self.lookup(pl.Series(lists.values)).to_arrow()
@@ -150,10 +166,25 @@ def _counted(tokens: Any) -> tuple[list[Any], Any]:
     if isinstance(tokens, pl.Series):
         words = tokens.explode(empty_as_null=False) if tokens.dtype == pl.List else tokens
         tokens = words.to_frame("word").with_columns(count=1)
-    if isinstance(tokens, pl.DataFrame | pl.LazyFrame):
+    if is_table(tokens) and not isinstance(tokens, Mapping):
         frame = checked_counts(tokens)
         return frame["word"].to_list(), frame["count"]
-    if isinstance(tokens, list | tuple) and tokens and isinstance(tokens[0], list):
-        tokens = chain.from_iterable(tokens)
-    counter = Counter(tokens)
+    if tokens is not None and not isinstance(tokens, Mapping | str):
+        tokens = _listed(tokens)
+        if tokens and isinstance(tokens[0], list | np.ndarray):
+            tokens = chain.from_iterable(tokens)
+    try:
+        counter = Counter(tokens)
+    except TypeError as error:
+        raise TokmillError(f"expected tokens, or a list of them for each text: {error}.") from None
     return list(counter), list(counter.values())
+
+
+def _listed(tokens: Any) -> list[Any]:
+    if isinstance(tokens, pa.Array | pa.ChunkedArray):
+        return tokens.to_pylist()
+    if not isinstance(tokens, Iterable):
+        raise TokmillError(f"expected tokens, not {type(tokens).__name__}.")
+    if hasattr(tokens, "tolist"):
+        return tokens.tolist()
+    return tokens if isinstance(tokens, list) else list(tokens)

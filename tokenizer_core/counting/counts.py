@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import polars as pl
+import pyarrow as pa
 
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.kernels.arrays import Array
@@ -44,15 +45,33 @@ def count_texts(parts: Iterable[Texts], splitter: Splitter, workers: int | None)
     return count_frame(*count_parts(count, parts, workers))
 
 
+def _columns(table: Any, name: str) -> tuple[pl.Series, pl.Series]:
+    if isinstance(table, Mapping):
+        words: Any = list(table)
+        counts: Any = list(table.values())
+    else:
+        table = table.collect() if isinstance(table, pl.LazyFrame) else table
+        names = list(getattr(table, "column_names", table.columns))
+        if not {"word", "count"} <= set(names):
+            raise TokmillError(
+                f"{name}: needs the columns word and count, and has {names}. "
+                "For texts, give their column alone."
+            )
+        words, counts = table["word"], table["count"]
+    if isinstance(words, pl.Series):
+        return words, counts
+    words = pl.Series(Strings.from_texts(words).to_arrow())
+    try:
+        return words, pl.Series(counts)
+    except (TypeError, OverflowError, pa.ArrowException):
+        raise TokmillError(f"{name}: each count must be a whole number below 2**63.") from None
+
+
 def checked_counts(table: Any, splitter: Splitter | None = None, name: str = "") -> pl.DataFrame:
     """A user's word/count table, normalised as the segmenter would, with twins summed."""
-    if isinstance(table, Mapping):
-        table = pl.DataFrame({"word": list(table), "count": list(table.values())})
-    table, name = table.lazy().collect(), name or "the count table"
-    if not {"word", "count"} <= set(table.columns):
-        raise TokmillError(f"{name}: needs the columns word and count, and has {table.columns}.")
-    words, counts = table["word"], table["count"]
-    if len(table) and not (counts.dtype.is_integer() and words.dtype.base_type() in _TEXT_TYPES):
+    name = name or "the count table"
+    words, counts = _columns(table, name)
+    if len(words) and not (counts.dtype.is_integer() and words.dtype.base_type() in _TEXT_TYPES):
         raise TokmillError(
             f"{name}: word must be text and count a whole number, not {words.dtype} and "
             f"{counts.dtype}."

@@ -9,8 +9,10 @@ import polars as pl
 from tokenizer_core.corpus.reading import Source, TextSource
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.kernels.arrays import Array, Longs, running_total
+from tokenizer_core.kernels.forking import refuse_if_forked
 from tokenizer_core.kernels.spans import END, MAX_TEXT_BYTES
 from tokenizer_core.kernels.strings import Strings, to_series
+from tokenizer_core.settings.calls import refuse_others
 from tokenizer_core.settings.keywords import shows_keywords
 from tokenizer_core.settings.reading import ReadingKeywords, ReadingSettings
 from tokenizer_core.text.rules import Rules
@@ -77,6 +79,8 @@ class Reference:
 
 
 def _gathered(source: Source, reading: ReadingKeywords) -> Strings:
+    refuse_others("Reference", reading, ReadingKeywords)
+    refuse_if_forked()
     parts, size = [pl.Series(dtype=pl.String)], 0
     texts = TextSource(source, ReadingSettings.checked(**reading), None)
     for part in map(Strings.from_texts, texts):

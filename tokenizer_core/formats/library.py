@@ -6,14 +6,16 @@ import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from itertools import chain
+from itertools import chain, pairwise
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tokenizer_core.algorithms.encoding.encoded import Encoded
+from tokenizer_core.algorithms.codec import EncodeKeywords
+from tokenizer_core.algorithms.encoding.encoded import Encoded, Sampling
+from tokenizer_core.algorithms.encoding.id_lists import flat_ids, not_ids
 from tokenizer_core.algorithms.model import Model
 from tokenizer_core.algorithms.model_file import MODEL_FILE
 from tokenizer_core.errors import InexpressibleError, TokmillError, UnknownIdError
@@ -21,7 +23,9 @@ from tokenizer_core.formats import MAIN_FILES
 from tokenizer_core.formats.exports import hf
 from tokenizer_core.formats.exports.common import Export
 from tokenizer_core.kernels.arrays import running_total
-from tokenizer_core.kernels.strings import Strings, Texts, batches
+from tokenizer_core.kernels.strings import Strings, Texts, batches, one_text
+from tokenizer_core.kernels.threads import thread_count
+from tokenizer_core.settings.calls import refuse_others
 
 if TYPE_CHECKING:
     import polars as pl
@@ -144,8 +148,11 @@ class LibraryTokenizer:
         nbest_size: int = -1,
         seed: int | None = None,
         seeds: object = None,
+        **others: Any,
     ) -> Encoded:
-        if enable_sampling or sampling:
+        refuse_others("encoding", others, EncodeKeywords)
+        thread_count(workers)
+        if enable_sampling or sampling or (alpha, nbest_size, seed) != (*Sampling(), None):
             raise TokmillError(f"{self._name}: runs through the tokenizers library: no sampling.")
         for wanted, token_id, role in (bos, self.bos_id, "bos"), (eos, self.eos_id, "eos"):
             if wanted and token_id is None:
@@ -170,14 +177,18 @@ class LibraryTokenizer:
         return self.encode_texts(texts, **options).to_series()
 
     def encode(self, text: str, **options: Any) -> list[int]:
-        return self.encode_texts([text], **options).ids.tolist()
+        return self.encode_texts(one_text(text), **options).ids.tolist()
 
     def tokenize(self, text: str, **options: Any) -> list[str]:
         return list(map(self.id_to_token, self.encode(text, **options)))
 
     def decode(self, ids: Iterable[int], *, skip_special: bool = False) -> str:
-        ids = ids.tolist() if hasattr(ids, "tolist") else list(ids)
-        if unknown := set(ids).difference(self.tokens):  # The library would drop them in silence.
+        try:
+            ids = ids.tolist() if hasattr(ids, "tolist") else list(ids)
+            unknown = set(ids).difference(self.tokens)
+        except TypeError:
+            raise not_ids(ids) from None
+        if unknown:  # The library would drop them in silence.
             raise UnknownIdError.among(unknown.pop(), self.vocab_size)
         with self.errors_named():
             return self._plain.decode(ids, skip_special_tokens=skip_special)
@@ -187,7 +198,9 @@ class LibraryTokenizer:
     ) -> pl.Series:
         import polars as pl
 
-        rows = pl.Series(ids, dtype=pl.List(pl.Int64)).to_list()
+        thread_count(workers)
+        flat, offsets = flat_ids(ids)
+        rows = (flat[start:end] for start, end in pairwise(offsets.tolist()))
         texts = [self.decode(row, skip_special=skip_special) for row in rows]
         return pl.Series("text", texts, pl.String)
 

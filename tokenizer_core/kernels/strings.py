@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from tokenizer_core.errors import TokmillError
 from tokenizer_core.kernels.arrays import Array, Bytes, Ints, Longs, read_only, running_total
+from tokenizer_core.kernels.columns import Rows, as_column, checked, is_series, not_text
 from tokenizer_core.kernels.jit import kernel
 from tokenizer_core.kernels.utf8 import copy_bytes
 
 if TYPE_CHECKING:
     import polars as pl
 
-Texts = Any  # A pl.Series, an Arrow array or a list of str; or Strings.
+Texts = Any  # Any column or iterable of str; or Strings, or Rows.
 
 BATCH_BYTES = 1 << 20  # Enough to outweigh Python, and little enough for the caches.
 _LEAST_BATCHES = 8
@@ -41,14 +41,14 @@ class Strings(NamedTuple):
 
     @staticmethod
     def from_texts(texts: Texts) -> Strings:
+        """Checks the texts, unless they are Strings already."""
         if isinstance(texts, Strings):
             return texts
-        array = _column(texts)
-        array = array.to_arrow() if _is_series(array) else array
-        if isinstance(array, pa.ChunkedArray):
-            array = array.combine_chunks()
-        if array.type != pa.large_string():
-            array = array.cast(pa.large_string())
+        return Strings.trusted(checked(_rows_of(texts)))
+
+    @staticmethod
+    def trusted(array: pa.LargeStringArray) -> Strings:
+        """For text that is known to be valid and complete, such as the readers' documents."""
         if not len(array):
             return Strings.from_bytes([])
         _, offsets, data = array.buffers()
@@ -98,26 +98,16 @@ def _gather(strings: Strings, rows: Ints, groups: Longs, data: Bytes, offsets: L
         offsets[group] = at
 
 
-def _is_series(value: Any) -> bool:
-    # By name, so that work on Arrow arrays and lists never imports polars.
-    return type(value).__module__.startswith("polars")
+def _rows_of(texts: Texts) -> Rows:
+    if isinstance(texts, Rows):
+        return texts
+    column = as_column(texts)
+    return Rows(column, 0, len(column))
 
 
-def _column(texts: Texts) -> Any:
-    """The texts as a Series or an Arrow array, with none missing."""
-    if isinstance(texts, str):
-        raise TypeError("expected several texts, not one str: put it in a list.")
-    if _is_series(texts):
-        missing = texts.null_count()
-        if len(texts) > missing and str(texts.dtype) != "String":
-            raise TypeError(f"expected a column of strings, not of {texts.dtype}.")
-    else:
-        if not isinstance(texts, pa.Array | pa.ChunkedArray):
-            texts = pa.array(texts, pa.large_string())
-        missing = texts.null_count
-    if missing:
-        raise TokmillError(f"{missing} of the texts are null. Drop or fill them first.")
-    return texts
+def held(texts: Texts) -> Texts:
+    """The texts in a form that can be counted and read twice, which a generator cannot."""
+    return texts if isinstance(texts, Strings) else _rows_of(texts)
 
 
 def batch_ranges(offsets: Longs, size: int) -> list[tuple[int, int]]:
@@ -131,30 +121,45 @@ def batches(texts: Texts, size: int | None = None) -> list[tuple[int, Texts]]:
     """Slices of about `size` bytes, each with its first row.
 
     With no size, a small input is cut finer, so that it too keeps several threads busy.
-    A Series or a list stays one, so that the copy into flat form happens on the worker's thread.
+    The copy into flat form, and the check, are left to the thread that takes the slice.
     """
-    if _is_series(texts) and len(_column(texts)):
-        offsets = running_total(texts.str.len_bytes().to_numpy())
-    elif isinstance(texts, list) and texts and isinstance(texts[0], str):
-        # A character has 1 to 3 bytes. A missing text has no length, and is refused with its batch.
-        offsets = 2 * running_total(np.fromiter(map(length_hint, texts), np.int64, len(texts)))
-    else:
-        texts = Strings.from_texts(texts)
-        offsets = texts.offsets
-    even = int(offsets[-1]) // _LEAST_BATCHES
+    texts = held(texts)
+    offsets = texts.offsets if isinstance(texts, Strings) else _rough_offsets(texts)
+    even = int(offsets[-1] - offsets[0]) // _LEAST_BATCHES
     size = size or min(max(even, BATCH_BYTES // _LEAST_BATCHES), BATCH_BYTES)
-    return [
-        (first, texts.rows(first, last) if isinstance(texts, Strings) else texts[first:last])
-        for first, last in batch_ranges(offsets, size)
-    ]
+    ranges = batch_ranges(offsets, size)
+    if isinstance(texts, Strings):
+        return [(first, texts.rows(first, last)) for first, last in ranges]
+    column, before, _ = texts
+    return [(first, Rows(column, before + first, before + last)) for first, last in ranges]
+
+
+def _rough_offsets(rows: Rows) -> Longs:
+    """A missing text has no length, and is refused with its batch."""
+    column, first, last = rows
+    if first == last:
+        return np.zeros(1, np.int64)
+    some = column if last - first == len(column) else column[first:last]
+    if isinstance(some, list):  # A character has 1 to 3 bytes.
+        return 2 * running_total(np.fromiter(map(length_hint, some), np.int64, len(some)))
+    if is_series(some):
+        if some.null_count():
+            checked(rows)
+        return running_total(some.str.len_bytes().to_numpy())
+    return np.frombuffer(some.buffers()[1], np.int64, len(some) + 1, 8 * some.offset)
 
 
 def text_count(texts: Texts) -> int:
+    if isinstance(texts, Rows):
+        return texts.last - texts.first
     return texts.size if isinstance(texts, Strings) else len(texts)
 
 
 def one_text(text: str) -> Strings:
-    return Strings.from_bytes([text.encode()])
+    try:
+        return Strings.from_bytes([str.encode(text)])
+    except (TypeError, UnicodeEncodeError):
+        raise not_text(text) from None
 
 
 def lists_of(values: pa.Array, offsets: Longs) -> pa.Array:

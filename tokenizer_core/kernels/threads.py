@@ -8,6 +8,8 @@ from functools import cache
 from itertools import pairwise
 from typing import TypeVar
 
+from tokenizer_core.errors import TokmillError
+
 T = TypeVar("T")
 R = TypeVar("R")
 _MOST_HELPERS = 256
@@ -19,9 +21,17 @@ def cores() -> int:
     return os.cpu_count() or 1
 
 
+def thread_count(workers: int | None) -> int:
+    if workers is None:
+        return cores()
+    if not hasattr(workers, "__index__") or workers < 1:
+        raise TokmillError(f"workers is 1 or more, or None for every core, not {workers!r}.")
+    return workers
+
+
 def ordered_map(work: Callable[[T], R], items: Iterable[T], workers: int | None) -> Iterator[R]:
     """Like map, on threads. Takes items only a little ahead of the results, to bound memory."""
-    workers = workers or cores()
+    workers = thread_count(workers)
     if workers == 1 or (isinstance(items, list) and len(items) == 1):
         yield from map(work, items)
         return
@@ -52,7 +62,7 @@ def map_in_runs(work: Callable[[T], R], items: Sequence[T], workers: int | None)
 
     A thread that has finished helps from the far end of the longest run.
     """
-    count = max(min(workers or cores(), len(items)), 1)
+    count = max(min(thread_count(workers), len(items)), 1)
     edges = [len(items) * i // count for i in range(count + 1)]
     runs = [deque(range(*pair)) for pair in pairwise(edges)]
     results: dict[int, R] = {}

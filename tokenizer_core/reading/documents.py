@@ -71,8 +71,9 @@ class Documents:
     @cached_property
     def hash(self) -> NDArray[np.uint64]:
         from tokenizer_core.kernels.hashing import hash_texts  # Planning chunks needs no kernel.
+        from tokenizer_core.kernels.strings import Strings
 
-        return hash_texts(self.texts)
+        return hash_texts(Strings.trusted(self.texts))
 
     @property
     def places(self) -> pa.Table:

@@ -55,7 +55,7 @@ def write_segmented(folder: Path, documents: Documents, segmented: Segmented) ->
         writer.write_table(table, row_group_size=len(documents))
         writer.add_key_value_metadata(VERSIONED)
     write_counts(segmented.word_counts(), folder / COUNTS)
-    sizes = np.diff(Strings.from_texts(documents.texts).offsets)
+    sizes = np.diff(Strings.trusted(documents.texts).offsets)
     about = {"hash": documents.hash, "ordinal": documents.ordinal, "bytes": sizes}
     write_columns(folder / DOCUMENTS, pa.table(about))
 

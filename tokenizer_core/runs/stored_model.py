@@ -67,4 +67,4 @@ def encode_stored(
     """A model from elsewhere has its own way to cut text, so it is given the text back."""
     if isinstance(tokenizer, Codec) and not (imported or tokenizer.model.verbatim_ids):
         return tokenizer.encode_segmented(segmented, **options)
-    return tokenizer.encode_texts(segmented.joined().to_arrow(), **options)
+    return tokenizer.encode_texts(segmented.joined(), **options)

@@ -27,6 +27,10 @@ class SegmentingKeywords(TypedDict, total=False):
     added_tokens: Sequence[str]
 
 
+class SegmenterKeywords(SegmentingKeywords, total=False):
+    on_error: Literal["stop", "skip", "replace"]
+
+
 class CountingKeywords(ReadingKeywords, SegmentingKeywords, total=False):
     user_dict: AnyPath | None
 

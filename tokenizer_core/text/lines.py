@@ -68,7 +68,7 @@ def word_lines(splitter: Splitter, texts: Texts) -> Iterator[Bytes]:
 
 @lru_cache(1)
 def _numerals(count: int) -> tuple[Bytes, Longs]:
-    numerals = Strings.from_texts(arrow_numbers(np.arange(count)))
+    numerals = Strings.trusted(arrow_numbers(np.arange(count)).cast(pa.large_string()))
     return numerals.data, spans_between(numerals.offsets)
 
 

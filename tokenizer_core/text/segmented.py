@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
+from tokenizer_core.errors import TokmillError
 from tokenizer_core.kernels.arrays import (
     Array,
     Ints,
@@ -69,11 +70,12 @@ class Segmented:
         if not pa.types.is_dictionary(words.type):
             words = words.dictionary_encode()
         words.validate(full=True)  # Kernels trust the references and the UTF-8.
+        if lists.null_count or words.null_count or words.dictionary.null_count:
+            raise TokmillError("some words or lists of words are null. Drop or fill them first.")
         word_offsets = lists.offsets.to_numpy().astype(np.int64)
+        lexicon = Strings.trusted(words.dictionary.cast(pa.large_string()))
         references = words.indices.to_numpy().astype(np.int32, copy=False)
-        return Segmented(
-            Strings.from_texts(words.dictionary), references, word_offsets - word_offsets[0]
-        )
+        return Segmented(lexicon, references, word_offsets - word_offsets[0])
 
     def to_arrow(self) -> pa.Array:
         lexicon = self.lexicon.to_arrow().cast(pa.string())

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from tokenizer_core.errors import TokmillError
+from tokenizer_core.settings.calls import word_lists_of
 from tokenizer_core.settings.reading import ReadingSettings
 from tokenizer_core.settings.run import CUTTING, DRAWING, SourceSettings
 from tokmill.cli.options import given, json_flag, setting_flags
@@ -57,19 +58,23 @@ def segment(file: str | None, as_json: bool, **flags: Any) -> None:
     With --json, a line is {"words": [...]}, and whitespace is shown too.
     """
     from tokenizer_core.api.segmenter import Segmenter
+    from tokenizer_core.kernels.strings import Strings
     from tokenizer_core.text.dictionary import rules_of
     from tokenizer_core.text.lines import word_lines
 
     settings = SourceSettings.checked(**given(flags))
+    if settings.changed("word_list_encoding") and not word_lists_of(settings):
+        raise TokmillError("--word-list-encoding needs --user-dict or --main-dict.")
     announce_compiling()
     segmenter = Segmenter.from_rules(rules_of(settings))
     for notice in segmenter.splitter.notices:
         tell(notice)
     for documents in _read(file, settings):
+        texts = Strings.trusted(documents.texts)
         if as_json:
-            _write_json(segmenter.cut_batch(documents.texts))
+            _write_json(segmenter.cut_batch(texts))
         else:
-            _write(word_lines(segmenter.splitter, documents.texts))
+            _write(word_lines(segmenter.splitter, texts))
 
 
 @click.command()
@@ -99,20 +104,23 @@ def encode(
     from tokenizer_core.algorithms.encoding.encoded import Sampling
     from tokenizer_core.formats.loading import open_tokenizer
     from tokenizer_core.kernels.hashing import document_seeds, hash_texts
+    from tokenizer_core.kernels.strings import Strings
     from tokenizer_core.text.lines import id_lines
 
     # Unigram takes every sampling setting. The model itself refuses what it cannot do.
     values = {"algorithm": "unigram", "seed": secrets.randbits(63)} | given(flags)
+    if "seed" in given(flags) and not values.get("enable_sampling"):
+        raise TokmillError("--seed needs --enable-sampling.")
     settings = SourceSettings.checked(**values)
     announce_compiling()
     tokenizer = open_tokenizer(model)
     options: dict[str, Any] = {"bos": bos, "eos": eos, "allow_special": allow_special}
     for documents in _read(file, settings):
+        texts = Strings.trusted(documents.texts)
         if settings.enable_sampling:
-            hashes = hash_texts(documents.texts)
-            options["seeds"] = document_seeds(settings.seed, hashes, documents.ordinal)
+            options["seeds"] = document_seeds(settings.seed, hash_texts(texts), documents.ordinal)
             options["sampling"] = Sampling(settings.alpha, settings.nbest_size)
-        encoded = tokenizer.encode_texts(documents.texts, **options)
+        encoded = tokenizer.encode_texts(texts, **options)
         if tokens:
             _write_json(_spelt(encoded, tokenizer.id_to_token))
         elif as_json:
@@ -141,13 +149,14 @@ def decode(model: str, file: str | None, as_json: bool, skip_special: bool) -> N
     With --json, a line is {"text": "..."}, so a text that has line ends stays on one line.
     """
     from tokenizer_core.formats.loading import open_tokenizer
+    from tokenizer_core.kernels.strings import Strings
     from tokenizer_core.text.lines import NotAnIdError, read_id_lines
 
     announce_compiling()
     tokenizer = open_tokenizer(model)
     for documents in _read(file, ReadingSettings.checked()):
         try:
-            ids = read_id_lines(documents.texts, tokenizer.vocab_size)
+            ids = read_id_lines(Strings.trusted(documents.texts), tokenizer.vocab_size)
         except NotAnIdError as bad:
             raise TokmillError(
                 f"{file or '<stdin>'}:{documents.row[bad.line]}: {bad.field[:40]!r} is not an id: "

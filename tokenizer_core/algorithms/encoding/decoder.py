@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from tokenizer_core.algorithms.encoding.id_lists import flat_ids, not_ids
 from tokenizer_core.algorithms.spelling import Spelling
-from tokenizer_core.errors import TokmillError, UnknownIdError
+from tokenizer_core.errors import UnknownIdError
 from tokenizer_core.kernels.strings import BATCH_BYTES, Strings, batch_ranges
 from tokenizer_core.kernels.threads import ordered_map
 from tokenizer_core.settings.algorithms import LOSSLESS
@@ -50,6 +51,8 @@ class Decoder:
             return b"".join(itemgetter(0, 0, *ids)(self._surfaces)[2:])
         except KeyError as error:
             raise UnknownIdError.among(repr(error.args[0]), len(self._surfaces)) from None
+        except TypeError:
+            raise not_ids(ids) from None
 
     def decode(self, ids: Iterable[int]) -> str:
         text = self.joined(ids).removeprefix(self.lead).removesuffix(self.trail)
@@ -64,18 +67,7 @@ class Decoder:
         return Strings.from_bytes(plain)
 
     def decode_column(self, lists: Any, workers: int | None) -> Iterable[pa.Array]:
-        lists = lists.to_arrow() if hasattr(lists, "to_arrow") else lists
-        if not isinstance(lists, pa.Array | pa.ChunkedArray):
-            lists = pa.array(lists, pa.large_list(pa.int64()))
-        lists = lists.combine_chunks() if isinstance(lists, pa.ChunkedArray) else lists
-        if pa.types.is_fixed_size_list(lists.type):
-            lists = lists.cast(pa.large_list(lists.type.value_type))
-        if not len(lists):
-            return [pa.array([], pa.large_string())]
-        values = lists.values
-        if lists.null_count or values.null_count or (len(values) and "int" not in str(values.type)):
-            raise TokmillError("decode_batch takes lists of whole numbers, with none missing.")
-        ids, offsets = values.to_numpy(zero_copy_only=False), lists.offsets.to_numpy()
+        ids, offsets = flat_ids(lists)
 
         def decode(rows: tuple[int, int]) -> pa.Array:
             some = offsets[rows[0] : rows[1] + 1].astype(np.int64)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, NamedTuple
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from tokenizer_core.errors import TokmillError
 from tokenizer_core.kernels.arrays import Ids, Longs, joined_offsets
 from tokenizer_core.kernels.jit import inline, kernel
 from tokenizer_core.kernels.machine import copy_64_bytes
@@ -25,6 +27,13 @@ class Sampling(NamedTuple):
 
     alpha: float = 0.1
     nbest_size: int = -1
+
+    @staticmethod
+    def checked(alpha: Any, nbest_size: Any, seed: Any) -> Sampling:
+        whole_numbers = nbest_size, 0 if seed is None else seed
+        if not isinstance(alpha, Real) or not all(isinstance(n, Integral) for n in whole_numbers):
+            raise TokmillError("alpha is a number, and nbest_size and seed are whole numbers.")
+        return Sampling(float(alpha), int(nbest_size))
 
 
 @inline

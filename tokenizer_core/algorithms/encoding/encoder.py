@@ -154,6 +154,9 @@ class Encoder(ABC):
             raise TokmillError(f"sampling is for bpe and unigram, and this model is {algorithm}.")
         if request.sampling and not 0 <= request.sampling.alpha <= most:
             raise TokmillError(f"alpha must be between 0 and {most:,.0f} for {algorithm}.")
+        ranks = "nbest_size" in self.model.traits.own_settings
+        if request.sampling and request.sampling.nbest_size != -1 and not ranks:
+            raise TokmillError(f"nbest_size is for unigram, and this model is {algorithm}.")
 
 
 class ShortEncoder(ShortSplitter):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokenizer_core.algorithms.encoding.encoded import Encoded
+from tokenizer_core.algorithms.encoding.encoded import NO_ID, Encoded
 from tokenizer_core.algorithms.encoding.encoder import Encoder, Request
 from tokenizer_core.algorithms.encoding.workspace import Workspace, encodes_each_word_for
 from tokenizer_core.kernels.arrays import Bytes, Floats, Ids, Ints, Longs, read_only
@@ -53,7 +53,11 @@ class WordEncoder(Encoder):
         self._check(request, len(corpus))
         seeds = np.array(request.seeds).view(np.int64) if len(request.seeds) else None
         word_ids = self._word_ids.look_up(corpus.lexicon)
-        return gather(corpus, word_ids, request.end_id, self._keep_chances, seeds)
+        ids, offsets = gather(corpus, word_ids, request.end_id, self._keep_chances, seeds)
+        if request.begin_id != NO_ID:
+            ids = np.insert(ids, offsets[:-1], request.begin_id)
+            offsets += np.arange(len(offsets))
+        return Encoded(ids, offsets)
 
 
 def gather(
