@@ -1,8 +1,8 @@
 """Write tokenizer_core/text/characters.json by asking tokenizers about every character.
 
 Python's own Unicode tables change with its version, and ids must not. Run this only to adopt
-a newer Unicode: it changes how stored models split the characters that were added. Use the oldest
-Python that tokmill supports.
+a newer Unicode: it changes how stored models split the characters that were added. Use Python
+3.11, whose Unicode 14 the normal forms keep to.
 """
 
 import json
@@ -35,6 +35,8 @@ def ranges(test):
 
 
 def main():
+    if unicodedata.unidata_version != "14.0.0":
+        raise SystemExit("Run this with Python 3.11.")
     whitespace = pre_tokenizers.Whitespace().pre_tokenize_str
     bert_split = pre_tokenizers.BertPreTokenizer().pre_tokenize_str
     clean, pad, strip = bert("clean_text"), bert("handle_chinese_chars"), bert("strip_accents")
@@ -56,6 +58,7 @@ def main():
         "bert_control": lambda char: not clean(char),
         "bert_accent": lambda char: nfd(char) == char and not strip(char),
         "after_unicode_9": unknown_to_tokenizers,
+        "after_unicode_14": lambda char: unicodedata.category(char) == "Cn",
     }
     table = {name: ranges(test) for name, test in tests.items()}
     table["recent_lower_case"] = {c: lower(c) for c in CHARACTERS if lower(c) != c.lower()}

@@ -1,19 +1,30 @@
+import random
+import subprocess
 import sys
 import unicodedata
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from tokenizers import normalizers
 
-from tests.conftest import corpus_text
+from tests.conftest import ROOT, corpus_text
 from tests.strategies import any_text
 from tokenizer_core import Segmenter, Tokenizer
 from tokenizer_core.kernels.strings import Strings
 from tokenizer_core.text.rules import Rules
 from tokenizer_core.text.splitting import splitter_for
+from tokenizer_core.text.steps import new_to_forms
 
 BERT = normalizers.BertNormalizer(handle_chinese_chars=False, lowercase=True)
+
+
+def known_to_all(text):
+    """Python is a peer only for the characters of Unicode 14."""
+    return not new_to_forms().intersection(text)
+
+
 PEERS = {
     ("nfc",): lambda text: unicodedata.normalize("NFC", text),
     ("nfkc",): lambda text: unicodedata.normalize("NFKC", text),
@@ -29,7 +40,7 @@ def column(steps, texts):
 
 
 @pytest.mark.parametrize("steps", PEERS)
-@given(st.lists(any_text, max_size=4))
+@given(st.lists(any_text.filter(known_to_all), max_size=4))
 def test_a_column_is_normalised_as_the_peer_does_it(steps, texts):
     assert column(steps, texts) == list(map(PEERS[steps], texts))
 
@@ -37,6 +48,7 @@ def test_a_column_is_normalised_as_the_peer_does_it(steps, texts):
 @pytest.mark.parametrize("steps", PEERS)
 def test_every_character_between_others(steps):
     codes = [*range(0xD800), *range(0xE000, 0x20000), *range(0x2F800, 0x2FB00), sys.maxunicode]
+    codes = [code for code in codes if known_to_all(chr(code))]
     texts = [
         "".join(f"e{chr(c)}\u0323" for c in codes[at : at + 99]) for at in range(0, len(codes), 99)
     ]
@@ -49,6 +61,7 @@ def test_unicodes_own_cases(step, field):
     rows = [line.split(";")[:4] for line in lines if line[0] not in "#@"]
     rows = [["".join(chr(int(code, 16)) for code in part.split()) for part in row] for row in rows]
     rows = [row for row in rows if all(unicodedata.category(char) != "Cn" for char in row[0])]
+    rows = [row for row in rows if known_to_all(row[0])]
     assert column((step,), [row[0] for row in rows]) == [row[field] for row in rows]
 
 
@@ -64,3 +77,38 @@ def test_a_saved_model_normalises_when_it_encodes(tmp_path):
         tmp_path
     )
     assert Tokenizer.load(tmp_path).tokenize("CAFÉ tea") == ["cafe", "<unk>"]
+
+
+# What version 0.2.0 gave under Python 3.11.
+DIGESTS = "7c9d4f8120a8 956be9791a11 d527270f2f7d dcfeb2182eaf cde0d8f88874 4aea50fb0c46"
+OTHER_PYTHONS = sorted(Path.home().glob(".pyenv/versions/3.1[2-9]*/bin/python"))
+
+
+@pytest.mark.parametrize("python", [sys.executable, *map(str, OTHER_PYTHONS)])
+def test_every_python_normalises_alike(python):
+    printed = subprocess.check_output([python, "-m", "tests.step_digests"], cwd=ROOT, text=True)
+    assert printed.split() == DIGESTS.split()
+
+
+@pytest.mark.parametrize("steps", PEERS)
+def test_long_runs_of_marks_are_put_in_the_peers_order(steps):
+    draw, marks = random.Random(0), "\u0301\u0316\u0323\u0344\u0345\u0f73\uff9e\U0001d165"
+    letters = ["a", "ǖ", "か", "😀" * 40, "\u0f40", ""]
+    texts = [
+        "".join(
+            draw.choice(letters) + "".join(draw.choices(marks, k=draw.choice([1, 33, 600])))
+            for _ in range(4)
+        )
+        for _ in range(30)
+    ]
+    assert column(steps, texts) == list(map(PEERS[steps], texts))
+
+
+@pytest.mark.parametrize("steps", [("nfc",), ("nfkc",), ("hf_nfc",), ("strip_accents",)])
+def test_a_million_marks_do_not_take_hours(steps):
+    count = 1_000_000
+    expected = "á" + "\u0316" * count + "\u0301" * (count - 1)
+    is_right = column(steps, ["a" + "\u0301\u0316" * count]) == [
+        "a" if "strip_accents" in steps else expected
+    ]
+    assert is_right  # Not compared here, since pytest would try to show the difference.

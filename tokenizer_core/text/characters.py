@@ -4,35 +4,18 @@ They come from characters.json (Unicode 16, as Hugging Face's tokenizers has it)
 Python's own tables, so that ids do not change with the Python version.
 """
 
-import json
 from functools import cache
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from tokenizer_core.kernels.arrays import Array
 from tokenizer_core.kernels.utf8 import CODE_POINTS
+from tokenizer_core.text.steps import published, ranges
 
 LETTER, NUMBER, SPACE, WORD, BLANK, PYTHON_SPACE, HAN, BERT_ALONE, JIEBA, ANY = (
     1 << bit for bit in range(10)
 )
 JIEBA_HAN_FIRST, JIEBA_HAN_LAST = 0x4E00, 0x9FD5
-
-
-@cache
-def published() -> dict[str, Any]:
-    return json.loads(Path(__file__).with_name("characters.json").read_bytes())
-
-
-def ranges(spelt: str) -> list[range]:
-    """'30-39 5f-5f' -> [range(0x30, 0x3A), range(0x5F, 0x60)]"""
-    ends = (part.split("-") for part in spelt.split())
-    return [range(int(first, 16), int(last, 16) + 1) for first, last in ends]
-
-
-def regex_class(name: str) -> str:
-    return "[" + "".join(rf"\U{r[0]:08x}-\U{r[-1]:08x}" for r in ranges(published()[name])) + "]"
 
 
 @cache

@@ -4,10 +4,7 @@ A cluster is a character with the marks that follow it. No step looks beyond a c
 is normalised by finding its unstable clusters, and calling `text` once for each distinct one.
 """
 
-import re
-import unicodedata
-from collections.abc import Callable
-from functools import cache, cached_property, partial
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -21,46 +18,12 @@ from tokenizer_core.kernels.machine import trailing_zeros
 from tokenizer_core.kernels.spans import END, WHOLE, bounds, span
 from tokenizer_core.kernels.strings import Strings
 from tokenizer_core.kernels.utf8 import CODE_POINTS, char_before, copy_bytes, entry_at
-from tokenizer_core.text.characters import published, regex_class
 from tokenizer_core.text.rules import Step
+from tokenizer_core.text.steps import Rewrite, is_mark, normal_form, second_halves, step
 from tokenizer_core.text.windows import WINDOW, between, padded
 
 _CHANGES, _ATTACHES = 1, 2
 _A, _Z = b"AZ"
-
-
-def _as_in_unicode_9(form: str) -> Callable[[str], str]:
-    known = re.compile("[^" + regex_class("after_unicode_9")[1:] + "+")
-    return partial(known.sub, lambda match: unicodedata.normalize(form, match[0]))  # type: ignore
-
-
-@cache
-def _step(step: Step) -> Callable[[str], str]:
-    if step == "bert_clean":
-        control, space = re.compile(regex_class("bert_control")), re.compile(regex_class("space"))
-        return lambda text: text if _is_clean(text) else space.sub(" ", control.sub("", text))
-    if step == "strip_accents":
-        decompose, accent = _as_in_unicode_9("NFD"), re.compile(regex_class("bert_accent"))
-        return lambda text: text if text.isascii() else accent.sub("", decompose(text))
-    if step == "lower":
-        # Letter by letter, as Hugging Face does: Python would turn a final Σ into ς.
-        own = {"Σ": "σ", **published()["recent_lower_case"]}
-        special = re.compile(f"[{''.join(own)}]")
-        return lambda text: special.sub(lambda match: own[match[0]], text).lower()
-    if step == "hf_nfc":
-        return _as_in_unicode_9("NFC")
-    return partial(unicodedata.normalize, "NFC" if step == "nfc" else "NFKC")
-
-
-def _is_clean(text: str) -> bool:
-    return text.isprintable() and "\ufffd" not in text
-
-
-def _second_halves() -> set[str]:
-    """Characters that may compose with the one before: the end of a canonical pair, or a jamo."""
-    pairs = (unicodedata.decomposition(chr(code)).split() for code in range(0x20000))
-    seconds = {chr(int(pair[1], 16)) for pair in pairs if len(pair) == 2 and pair[0][0] != "<"}
-    return seconds | set(map(chr, range(0x1160, 0x1200)))
 
 
 class Edits(NamedTuple):
@@ -83,9 +46,11 @@ class Edits(NamedTuple):
 class Normaliser:
     def __init__(self, steps: tuple[Step, ...]) -> None:
         self.steps = steps
-        self._functions = [_step(step) for step in steps]
+        self._functions = [step(name) for name in steps]
+        # For a short text, one call more is felt.
+        self.text: Rewrite = self._functions[0] if len(steps) == 1 else self._in_turn
 
-    def text(self, text: str) -> str:
+    def _in_turn(self, text: str) -> str:
         for function in self._functions:
             text = function(text)
         return text
@@ -97,12 +62,13 @@ class Normaliser:
     def _find_flags(self) -> Bytes:
         flags = np.zeros(CODE_POINTS, np.uint8)
         composing = bool(set(self.steps) - {"lower", "bert_clean"})
-        seconds = _second_halves() if composing else set()
+        seconds = second_halves() if composing else set()
+        decompose = normal_form("NFKD")
         for code in [*range(0xD800), *range(0xE000, CODE_POINTS)]:
             char = chr(code)
             result = self.text(char)
-            first = unicodedata.normalize("NFKD", char)[0]
-            if composing and (not result or first in seconds or unicodedata.combining(first)):
+            first = decompose(char)[0]
+            if composing and (not result or first in seconds or is_mark(first)):
                 flags[code] = _ATTACHES
             elif result != char:
                 flags[code] = _CHANGES
