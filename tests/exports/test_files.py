@@ -1,9 +1,12 @@
 """Which files an export or a save writes, and which it leaves alone."""
 
+import resource
 import subprocess
 import sys
+from functools import partial
 
 import pytest
+import tokenizers
 
 from tests.conftest import ROOT
 from tests.exports.helpers import (
@@ -38,16 +41,13 @@ def test_vocab_txt_leaves_a_saved_model_s_config_alone(exported, tmp_path):
 
 
 def test_save_is_deterministic_and_clears_an_earlier_model(tmp_path):
-    def files(folder):
-        return {path.name: path.read_bytes() for path in folder.iterdir()}
-
     first, second = tmp_path / "first", tmp_path / "second"
     train().save(first)
     Tokenizer.load(first).save(second)
-    assert files(first) == files(second)
-    assert set(files(first)) == {"tokmill.json", "tokenizer.json", "tokenizer_config.json"}
+    assert contents(first) == contents(second)
+    assert set(contents(first)) == {"tokmill.json", "tokenizer.json", "tokenizer_config.json"}
     train(segmenter="jieba").save(first)
-    assert set(files(first)) == {"tokmill.json"}
+    assert set(contents(first)) == {"tokmill.json"}
 
 
 def test_a_jieba_model_gives_the_same_ids_in_a_new_process_without_tokenizers(tmp_path):
@@ -83,3 +83,80 @@ def test_the_command_lists_files_and_says_the_rest_apart(exported, tmp_path, cap
 
     assert invoke([*command, "tiktoken"]) == 1
     assert capsys.readouterr().err.startswith("Error: cannot export to tiktoken: ")
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+@pytest.fixture(scope="module")
+def writers(exported, tmp_path_factory):
+    """Each way to write a model into a folder, with a different model for each."""
+    path = tmp_path_factory.mktemp("library") / "tokenizer.json"
+    tokenizers.Tokenizer(tokenizers.models.WordLevel({"?": 0, "a": 1}, "?")).save(str(path))
+    return {
+        "save": exported["bpe"][0].save,
+        "save alone": train(segmenter="jieba").save,
+        "library": Tokenizer.load(path).save,
+        "hf": partial(export, exported["word"][0], "hf"),
+        "bert": partial(export, exported["wordpiece"][0], "bert"),
+        "sentencepiece": partial(export, exported["unigram-raw"][0], "sentencepiece"),
+    }
+
+
+WAYS = ["save", "save alone", "library", "hf", "bert", "sentencepiece"]
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize(
+    "name", ["tokenizer.json", "tokenizer_config.json", "vocab.txt", "tokenizer.model"]
+)
+def test_a_file_of_another_s_is_never_lost(writers, tmp_path, way, name):
+    (tmp_path / name).write_bytes(b"{}")
+    try:
+        writers[way](tmp_path)
+    except TokmillError as error:
+        assert name in str(error) and contents(tmp_path) == {name: b"{}"}
+    else:
+        assert name != "tokenizer.json" and contents(tmp_path)[name] == b"{}"
+
+
+@pytest.mark.parametrize("way", ["save", "library", "hf"])
+def test_a_file_of_ours_that_was_edited_is_not_ours(writers, tmp_path, way):
+    writers[way](tmp_path)
+    (tmp_path / "tokenizer_config.json").write_text('{"chat_template": "mine"}')
+    before = contents(tmp_path)
+    with pytest.raises(TokmillError, match="no record"):
+        train(vocab_size=260).save(tmp_path)
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("first", WAYS)
+def test_a_folder_never_holds_two_models(writers, tmp_path, first):
+    for second in WAYS:
+        alone, both = tmp_path / "alone" / second, tmp_path / "both" / second
+        writers[second](alone)
+        writers[first](both)
+        if first.startswith("save") and second in ("hf", "bert", "sentencepiece"):
+            before = contents(both)
+            with pytest.raises(TokmillError, match="holds another model"):
+                writers[second](both)
+            assert contents(both) == before
+        else:
+            writers[second](both)
+            assert contents(both) == contents(alone)
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_full_disk_changes_nothing(writers, tmp_path, way):
+    export(train(vocab_size=260), "hf", tmp_path)
+    if way not in ("hf", "bert", "sentencepiece"):
+        train(vocab_size=260).save(tmp_path)
+    before, limits = contents(tmp_path), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (200, limits[1]))
+    try:
+        with pytest.raises(TokmillError, match="cannot be written"):
+            writers[way](tmp_path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert contents(tmp_path) == before

@@ -9,14 +9,9 @@ from pydantic import ValidationError
 from tokenizer_core.algorithms.model import FORMAT_VERSION, Model
 from tokenizer_core.algorithms.registry import ALGORITHMS
 from tokenizer_core.errors import TokmillError
-from tokenizer_core.files.atomic import write_atomically
 from tokenizer_core.files.versions import unknown_version
 
 MODEL_FILE = "tokmill.json"
-
-
-def write_model(model: Model, folder: Path) -> None:
-    write_atomically(folder / MODEL_FILE, model.model_dump_json())
 
 
 def read_model(path: Path) -> Model:

@@ -58,7 +58,10 @@ class Tokenizer(Codec):
         return cls(opened.model) if isinstance(opened, Codec) else opened
 
     def save(self, folder: AnyPath) -> None:
-        """Write tokmill.json, and Hugging Face's files whenever they give the same ids."""
+        """Write tokmill.json, and Hugging Face's files whenever they give the same ids.
+
+        An earlier model that tokmill wrote there is replaced. Anyone else's is refused.
+        """
         save_model(self.model, Path(folder))
 
     def export(self, format: ExportFormat, path: AnyPath) -> list[Path]:

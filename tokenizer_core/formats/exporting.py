@@ -4,40 +4,52 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tokenizer_core.algorithms.model import Model
-from tokenizer_core.algorithms.model_file import MODEL_FILE, read_model, write_model
+from tokenizer_core.algorithms.model_file import MODEL_FILE, read_model
 from tokenizer_core.errors import InexpressibleError, TokmillError
 from tokenizer_core.formats import HF_CONFIG, MAIN_FILES, ExportFormat
 from tokenizer_core.formats.exports import bert, hf, sentencepiece, tiktoken
+from tokenizer_core.formats.writing import Files, Folder, digest
 
 _FORMATS = {"hf": hf, "tiktoken": tiktoken, "sentencepiece": sentencepiece, "bert": bert}
+_HF_FILE = MAIN_FILES["hf"]
+
+
+def _own_file(model: Model) -> bytes:
+    return model.model_dump_json().encode()
+
+
+def _saved_files(model: Model) -> Files:
+    try:
+        return {MODEL_FILE: _own_file(model), **hf.convert(model).files(Path(_HF_FILE))}
+    except InexpressibleError:
+        return {MODEL_FILE: _own_file(model)}
+
+
+def _opened(folder: Path) -> Folder:
+    try:
+        saved = _saved_files(read_model(folder / MODEL_FILE))
+    except TokmillError:
+        saved = {}
+    return Folder(folder, saved)
 
 
 def save_model(model: Model, folder: Path) -> None:
-    main = folder / MAIN_FILES["hf"]
-    try:
-        export = hf.convert(model)
-    except InexpressibleError:
-        export = None
-    try:
-        # An earlier model's files go first, so that no interruption leaves two models here.
-        for stale in main, folder / HF_CONFIG:
-            stale.unlink(missing_ok=True)
-        write_model(model, folder)
-    except OSError as error:
-        raise TokmillError(f"{folder}: cannot be written: {error.strerror}.") from None
-    if export:
-        export.write(main)
+    files = _saved_files(model)
+    save_files(files, files[MODEL_FILE], folder)
+
+
+def save_files(files: Files, model: bytes, path: Path) -> None:
+    """Make the folder this model's. An earlier one's files go, if they are ours."""
+    folder = _opened(path)
+    for name in {_HF_FILE, *files} - {MODEL_FILE}:
+        folder.refuse_foreign(name, files.get(name))
+    stale = [MODEL_FILE, *folder.of_other_models(digest(model))]
+    folder.write(files, digest(model), list(dict.fromkeys(stale)))
 
 
 class Exported(NamedTuple):
     files: list[Path]
     notices: list[str]
-
-
-def _refuse_another_model(model: Model, folder: Path) -> None:
-    """The folder would open as one model here, and as the other in transformers."""
-    if (folder / MODEL_FILE).exists() and read_model(folder / MODEL_FILE) != model:
-        raise TokmillError(f"{folder}: holds another model. Export to a folder of its own.")
 
 
 def export_model(model: Model, format: ExportFormat, path: Path) -> Exported:
@@ -50,10 +62,25 @@ def export_model(model: Model, format: ExportFormat, path: Path) -> Exported:
         raise InexpressibleError(f"cannot export to {format}: {error}") from None
     main = Path(MAIN_FILES[format])
     target = path if path.suffix == main.suffix and not path.is_dir() else path / main
-    if target.name == MAIN_FILES["hf"]:
-        _refuse_another_model(model, target.parent)
+    if target.name == MODEL_FILE:
+        raise TokmillError(f"{target}: that name is for tokmill's own format. Choose another.")
+    folder, files, identity = _opened(target.parent), export.files(target), digest(_own_file(model))
     notices = [f"The {format} export can give other ids on {limit}." for limit in export.limits]
-    if HF_CONFIG in export.beside and target.with_name(MAIN_FILES["hf"]).exists():
-        export = export._replace(beside={})
+    stale = []
+    if target.name == main.name:  # The folder would open as one model here, and another there.
+        if folder.has(MODEL_FILE) and read_model(target.with_name(MODEL_FILE)) != model:
+            raise TokmillError(
+                f"{folder.path}: holds another model. Export to a folder of its own."
+            )
+        if format != "hf" and folder.has(_HF_FILE):
+            folder.refuse_foreign(_HF_FILE, _saved_files(model).get(_HF_FILE))
+        stale = folder.of_other_models(identity)
+    if removed := [name for name in stale if name not in files]:
+        notices.append(f"The export of another model was removed: {', '.join(removed)}.")
+    if HF_CONFIG in export.beside and folder.has(_HF_FILE) and _HF_FILE not in stale:
+        del files[HF_CONFIG]
         notices.append(f"{HF_CONFIG} was not written: it belongs to the tokenizer.json there.")
-    return Exported(export.write(target), notices)
+    for name, content in files.items():
+        folder.refuse_foreign(name, content)
+    folder.write(files, identity, stale)
+    return Exported([target, *(target.with_name(n) for n in files if n != target.name)], notices)

@@ -17,9 +17,9 @@ from tokenizer_core.algorithms.codec import EncodeKeywords
 from tokenizer_core.algorithms.encoding.encoded import Encoded, Sampling
 from tokenizer_core.algorithms.encoding.id_lists import flat_ids, not_ids
 from tokenizer_core.algorithms.model import Model
-from tokenizer_core.algorithms.model_file import MODEL_FILE
 from tokenizer_core.errors import InexpressibleError, TokmillError, UnknownIdError
 from tokenizer_core.formats import MAIN_FILES
+from tokenizer_core.formats.exporting import save_files
 from tokenizer_core.formats.exports import hf
 from tokenizer_core.formats.exports.common import Export
 from tokenizer_core.kernels.arrays import running_total
@@ -207,6 +207,6 @@ class LibraryTokenizer:
     def save(self, folder: str | PathLike[str]) -> None:
         named = {"bos": self.bos_id, "eos": self.eos_id}
         roles = {role: self.tokens[i] for role, i in named.items() if i is not None}
-        files = Export(json.dumps(self.content), {hf.CONFIG_FILE: hf.config(roles)}, [])
-        files.write(Path(folder, MAIN_FILES["hf"]))
-        Path(folder, MODEL_FILE).unlink(missing_ok=True)  # An earlier model's, which would win.
+        export = Export(json.dumps(self.content), {hf.CONFIG_FILE: hf.config(roles)}, [])
+        files = export.files(Path(MAIN_FILES["hf"]))
+        save_files(files, b"".join(files.values()), Path(folder))

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tokenizer_core.errors import InexpressibleError, TokmillError
-from tokenizer_core.files.atomic import write_atomically
+from tokenizer_core.errors import InexpressibleError
 from tokenizer_core.kernels.strings import Strings
 from tokenizer_core.text.rules import Rules
 from tokenizer_core.text.splitting import splitter_for
@@ -23,17 +22,16 @@ class Export(NamedTuple):
     beside: dict[str, str]
     limits: list[str]  # The inputs on which the other tool cannot give our ids.
 
-    def write(self, target: Path) -> list[Path]:
-        files = {
-            target.with_name(name.format(stem=target.stem, name=target.name)): content
+    def files(self, target: Path) -> dict[str, bytes]:
+        """By name. The main file is last, so that whoever finds it finds the others too."""
+        named = {
+            name.format(stem=target.stem, name=target.name): content
             for name, content in self.beside.items()
         }
-        try:
-            for path, content in [*files.items(), (target, self.main)]:
-                write_atomically(path, content)
-        except OSError as error:
-            raise TokmillError(f"{target}: cannot be written: {error.strerror}.") from None
-        return [target, *files]
+        return {
+            name: content.encode() if isinstance(content, str) else content
+            for name, content in (named | {target.name: self.main}).items()
+        }
 
 
 def refuse(conflicts: Iterable[tuple[object, str]]) -> None:
