@@ -6,51 +6,30 @@
 import gc
 import os
 import socket
+import sqlite3
 import sys
 import time
+from collections.abc import Callable
+from contextlib import closing, suppress
 from pathlib import Path
 from threading import Thread
-from urllib.parse import urlsplit
 
 import uvicorn
-from starlette.datastructures import Headers, MutableHeaders
-from starlette.responses import PlainTextResponse
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tokenizer_core.files.locks import try_lock
-from tokmill.server.local import HOST
+from tokmill.server.guard import Guard, RetryWhenBusy
+from tokmill.server.local import HOST, NOTICE, Record, read_record, write_record
+from tokmill.server.pages import Pages
 
 IDLE_SECONDS = float(os.environ.get("TOKMILL_IDLE_MINUTES", 30)) * 60
-# Some of the dashboard's pages would otherwise fetch from the internet.
-STAY_LOCAL = "default-src 'self' data: blob: 'unsafe-inline' 'unsafe-eval'; frame-ancestors 'none'"
+HISTORY_DAYS = 90
 
 
-class Guard:
-    """Refuses what another site's page sends through the user's browser, and notes each use."""
-
-    def __init__(self, app: ASGIApp) -> None:
-        self.app = app
-        self.last_use = time.monotonic()
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def send_with_policy(message: Message) -> None:
-            if message["type"] == "http.response.start":
-                MutableHeaders(scope=message)["content-security-policy"] = STAY_LOCAL
-            await send(message)
-
-        app = self.app
-        if scope["type"] != "lifespan":
-            headers = Headers(scope=scope)
-            own = f"http://{headers.get('host')}"
-            if urlsplit(own).hostname in (HOST, "localhost") and headers.get("origin", own) == own:
-                self.last_use = time.monotonic()
-            else:
-                app = PlainTextResponse("Requests from another origin are refused.", 403)
-        await app(scope, receive, send_with_policy)
-
-
-def stop_when_idle(server: uvicorn.Server, guard: Guard, users: Path) -> None:
+def stop_when_idle(
+    server: uvicorn.Server, guard: Guard, users: Path, meanwhile: Callable[[], None]
+) -> None:
     while users.exists():  # Without its folder, nobody can find the server again.
+        meanwhile()
         lock = try_lock(users)
         if lock is None or not server.started:
             guard.last_use = time.monotonic()
@@ -58,8 +37,26 @@ def stop_when_idle(server: uvicorn.Server, guard: Guard, users: Path) -> None:
             os.dup(lock.fileno())  # Held until we exit: a new run waits, then starts another.
             break
         del lock
-        time.sleep(min(IDLE_SECONDS / 4, 10))
+        time.sleep(min(IDLE_SECONDS / 4, 2))
     server.should_exit = True
+
+
+def set_aside_if_damaged(database: Path) -> None:
+    """It holds only the history of runs. Outputs and caches are in their own folders."""
+    with closing(sqlite3.connect(database)) as connection:
+        try:
+            if connection.execute("PRAGMA quick_check(1)").fetchone() == ("ok",):
+                return
+        except sqlite3.OperationalError:  # Such as a full disk, which is no damage.
+            raise
+        except sqlite3.DatabaseError:
+            pass
+    kept = database.rename(database.with_suffix(".damaged"))
+    for suffix in "-wal", "-shm":
+        Path(f"{database}{suffix}").unlink(missing_ok=True)
+    database.with_name(NOTICE).write_text(
+        f"The dashboard's history was damaged, so it starts afresh. The old one is {kept}."
+    )
 
 
 def main(listener: int, running_lock: int) -> None:
@@ -67,25 +64,35 @@ def main(listener: int, running_lock: int) -> None:
     sock = socket.socket(fileno=listener)
     # Otherwise each small reply waits 40 ms for the acknowledgement of its headers.
     sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    origin = f"http://{HOST}:{sock.getsockname()[1]}"
+    record = Record(os.getpid(), sock.getsockname()[1], (folder / "password").read_text().strip())
     os.environ.update(
         PREFECT_HOME=str(folder),
-        PREFECT_SERVER_API_AUTH_STRING=(folder / "password").read_text().strip(),
-        PREFECT_SERVER_CORS_ALLOWED_ORIGINS=origin,
+        PREFECT_SERVER_API_AUTH_STRING=record.password,
+        PREFECT_SERVER_CORS_ALLOWED_ORIGINS=f"http://{HOST}:{record.port}",
         PREFECT_SERVER_UI_API_URL="/api",
         PREFECT_SERVER_UI_STATIC_DIRECTORY=str(folder / "ui"),
         PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT="false",
         PREFECT_SERVER_REGISTER_BLOCKS_ON_START="false",
+        PREFECT_SERVER_SERVICES_DB_VACUUM_ENABLED="events,flow_runs",
+        PREFECT_SERVER_SERVICES_DB_VACUUM_RETENTION_PERIOD=str(HISTORY_DAYS * 86400),
     )
+
+    def stay_findable() -> None:
+        with suppress(OSError):
+            if read_record(folder) is None:
+                write_record(folder, record)
+
+    set_aside_if_damaged(folder / "prefect.db")
     gc.disable()
     from prefect.server.api.server import create_app
 
-    guard = Guard(create_app(final=True))
+    guard = Guard(Pages(RetryWhenBusy(create_app(final=True)), folder, record.password))
     gc.freeze()
     gc.enable()
     config = uvicorn.Config(guard, log_level="warning", timeout_graceful_shutdown=3)
     server = uvicorn.Server(config)
-    Thread(target=stop_when_idle, args=(server, guard, folder / "users.lock"), daemon=True).start()
+    watched = server, guard, folder / "users.lock", stay_findable
+    Thread(target=stop_when_idle, args=watched, daemon=True).start()
     server.run(sockets=[sock])
     os.close(running_lock)
 
