@@ -1,10 +1,13 @@
 """The comparison: several tokenizers from one segmenting and counting, scored on unseen text."""
 
 import json
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import Annotated, Any
 
 from prefect import flow
+from prefect.runtime import flow_run
+from pydantic import WithJsonSchema
 
 from tokenizer_core.algorithms.recipe import Recipe
 from tokenizer_core.errors import TokmillError, plural
@@ -17,12 +20,13 @@ from tokenizer_core.runs.manifest import Input, SegmentedChunk
 from tokenizer_core.runs.preparing import prepare
 from tokenizer_core.runs.stage_files import accounts_of
 from tokenizer_core.runs.store import Stored
-from tokenizer_core.settings.comparing import CompareSettings
+from tokenizer_core.settings.comparing import NOT_COMPARED, CompareSettings
 from tokenizer_core.settings.run import Settings
 from tokenizer_core.text.dictionary import rules_of
 from tokenizer_core.text.rules import Rules
 from tokmill.flows.caller import CALLER, Caller
-from tokmill.flows.served import OUTCOME_HOOKS, as_served, starting_folder
+from tokmill.flows.forms import form_of, named_in
+from tokmill.flows.served import FLOW_OPTIONS, checked, name_given, starting_folder, tell_outcome
 from tokmill.tasks.cached import Result
 from tokmill.tasks.count import count
 from tokmill.tasks.dashboard import Dashboard
@@ -34,25 +38,36 @@ from tokmill.tasks.train import train
 from tokmill.tasks.vocab import vocab
 from tokmill.tasks.watching import Watcher
 
+# Each has a plural that takes its place in the form.
+PLURALS = {"algorithm": "algorithms", "vocab_size": "vocab_sizes"}
+Given = CompareSettings | dict[str, Any]
+Form = Annotated[Given, WithJsonSchema(form_of(CompareSettings, (*NOT_COMPARED, *PLURALS)))]
 
-@flow(
-    name="tokmill-compare",
-    flow_run_name="compare → {settings.out.name}",
-    persist_result=False,
-    **OUTCOME_HOOKS,
-)
-def compare(settings: CompareSettings) -> Comparison:
+
+def _run_name() -> str:
+    out = named_in(CompareSettings, flow_run.parameters["settings"]).get("out")
+    return name_given() or f"compare → {Path(str(out)).name}"
+
+
+@flow(name="tokmill-compare", flow_run_name=_run_name, **FLOW_OPTIONS)
+def compare(settings: Form) -> Comparison:
     """Train each algorithm at each size, and score those and existing tokenizers on unseen text."""
     # Dask is sent this function with the globals that it names, and no ContextVar can be sent.
     return _compare(settings)
 
 
-def _compare(settings: CompareSettings) -> Comparison:
-    settings = settings if FOUND.get() else as_served(settings)
-    files = FOUND.get() or find_files(settings)
-    prepared, watcher = CALLER.get() or Caller(prepare(settings.reading_run, wait=True), Watcher())
-    store, inputs = prepared.store, prepared.inputs
-    with closing(prepared), Dashboard(store) as dashboard:
+def _compare(given: Given) -> Comparison:
+    with ExitStack() as stack:
+        if caller := CALLER.get():
+            settings, files = caller.settings, FOUND.get() or find_files(caller.settings)
+        else:
+            settings = checked(CompareSettings, named_in(CompareSettings, given))
+            files, prepared = find_files(settings), prepare(settings.reading_run, wait=True)
+            caller = Caller(settings, stack.enter_context(closing(prepared)), Watcher())
+        prepared, watcher = caller.prepared, caller.watcher
+        store, inputs = prepared.store, prepared.inputs
+        dashboard = stack.enter_context(Dashboard(store))
+        caller.run_id = dashboard.run_id
         watcher.linked(dashboard.url)
         with running(store, prepared.settings, None, watcher, dashboard) as runner:
             texts = _sample(runner, inputs, settings, files)
@@ -67,7 +82,9 @@ def _compare(settings: CompareSettings) -> Comparison:
             notices_in(runner.used) + _notices(settings, inputs, files, bad_records),
         )
         write_comparison(comparison)
+        caller.result = comparison
         dashboard.show_comparison(comparison)
+    tell_outcome(flow_run.name, "Completed", comparison.folder)
     return comparison
 
 

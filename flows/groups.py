@@ -27,6 +27,7 @@ _MEMBERS: dict[str, Iterable[str]] = {
     "Scoring": ("gold", "held_out_size"),
 }
 _THE_REST = "Running"
+TITLES = (*_MEMBERS, _THE_REST)
 
 
 def in_groups(names: Iterable[str]) -> dict[str, list[str]]:

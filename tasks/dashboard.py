@@ -1,13 +1,16 @@
-"""What a run shows in Prefect's dashboard. Corpus text goes in tables only, never in Markdown."""
+"""What a run shows in Prefect's dashboard. Users' text goes in tables and logs, not in Markdown."""
 
+import logging
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from contextvars import copy_context
+from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any, Self
 from uuid import UUID
 
+from httpx import TransportError
 from prefect import get_client, get_run_logger
 from prefect.artifacts import (
     create_image_artifact,
@@ -16,50 +19,58 @@ from prefect.artifacts import (
     create_table_artifact,
     update_progress_artifact,
 )
-from prefect.exceptions import ObjectNotFound
+from prefect.client.schemas.actions import LogCreate
 from prefect.runtime import flow_run
 from prefect.settings import get_current_settings
-from prefect.states import Crashed
 
-from tokenizer_core.reporting.compare_page import PAGE, Comparison
+from tokenizer_core.reporting.compare_page import COLUMNS, PAGE, Comparison
+from tokenizer_core.reporting.pages import spelt_out
 from tokenizer_core.reporting.run_page import coverage_url
 from tokenizer_core.reporting.summary import figures, remarks
 from tokenizer_core.runs.history import REPORT, RunOnDisk
 from tokenizer_core.runs.store import Store
 from tokenizer_core.settings.run import STAGES, Stage
+from tokmill.tasks.page_links import register_page
+from tokmill.tasks.unfinished import end_run, mark, marker_of, read_marker
 from tokmill.tasks.watching import Watcher
+
+_LONGEST_LINE = 2000  # A server limits the size of a log.
 
 
 class Dashboard(Watcher):
     """Talks to the server on a thread of its own, so that no stage waits for it."""
 
     def __init__(self, store: Store) -> None:
-        self._run_id = flow_run.id
-        self.url = f"{get_current_settings().ui_url}/runs/flow-run/{self._run_id}"
+        self.run_id = flow_run.id
+        self._settings = get_current_settings()
+        self.url = f"{self._settings.ui_url}/runs/flow-run/{self.run_id}"
         self._store = store
-        self._marker = store.root / "running"
         self._thread = ThreadPoolExecutor(1)
         self._progress: Any = None
         self._shown_at = time.monotonic()
+        self._server_is_away = False
 
     def __enter__(self) -> Self:
-        with suppress(FileNotFoundError, ValueError):
-            self.send(_mark_crashed, UUID(self._marker.read_text()))
-        self._marker.write_text(str(self._run_id))
+        if left := read_marker(self._store):  # We hold the folder's lock, so that run is over.
+            self.send(end_run, *left)
+        mark(self._store, self.run_id)
         self.send(self.show_progress, 0)
         return self
 
     def __exit__(self, *_: object) -> None:
         self._thread.shutdown()
-        self._marker.unlink(missing_ok=True)
+        marker_of(self._store).unlink(missing_ok=True)
 
     def send(self, call: Callable[..., object], *arguments: Any, **options: Any) -> None:
         """A lost artifact is logged, and does not fail the run."""
 
         def attempt() -> None:
             try:
-                call(*arguments, **options)
+                if not self._server_is_away:
+                    call(*arguments, **options)
             except Exception as error:
+                # The client has already retried for a minute, and would for each later call.
+                self._server_is_away = isinstance(error, TransportError)
                 get_run_logger().warning("The dashboard was not updated: %s", error)
 
         self._thread.submit(copy_context().run, attempt)
@@ -73,22 +84,28 @@ class Dashboard(Watcher):
         if self._progress:
             update_progress_artifact(self._progress, percent)
         else:
-            self._progress = create_progress_artifact(percent, "progress")
+            self._progress = create_progress_artifact(percent, "progress", "How far the run is")
 
     def show_words(self, top_words: Sequence[tuple[str, int]]) -> None:
-        top = enumerate(top_words, 1)
-        rows = [{"rank": rank, "word": word, "count": count} for rank, (word, count) in top]
-        self.send(create_table_artifact, rows, "top-words", "The most frequent words")
+        rows = [
+            {"rank": rank, "word": spelt_out(word), "count": count}
+            for rank, (word, count) in enumerate(top_words, 1)
+        ]
+        self.send(create_table_artifact, rows, "top-words", "The most frequent words; ␣ is a space")
 
     def show_run(self, run: RunOnDisk) -> None:
         self.send(self.show_progress, 100)
         found, tallies = figures(run.manifest), run.manifest.stages.items()
+        notes = remarks(run.manifest)
+        lines = [
+            f"{stage}: {found[stage]} ({t.computed} computed, {t.cached} cached, {t.seconds:.1f} s)"
+            for stage, t in tallies
+        ]
+        self.send(self._show_summary, run.folder / REPORT, "report", lines, notes)
         rows = [{"stage": s, "found": found[s], **tally.model_dump()} for s, tally in tallies]
         self.send(create_table_artifact, rows, "stages", "What each stage found and cost")
-        notes = [{"note": line} for line in [*remarks(run.manifest), f"Outputs: {run.folder}"]]
-        self.send(create_table_artifact, notes, "notes", "Skipped input, drift and changed ids")
-        if (report := run.folder / REPORT).exists():
-            self.send(create_link_artifact, report.as_uri(), key="report")
+        if rows := [{"note": line} for line in notes]:
+            self.send(create_table_artifact, rows, "notes", "Skipped input, drift and changed ids")
         if plot := coverage_url(run, self._store):
             self.send(
                 create_image_artifact, plot, "coverage", "Coverage by the most frequent words"
@@ -96,13 +113,40 @@ class Dashboard(Watcher):
 
     def show_comparison(self, comparison: Comparison) -> None:
         self.send(self.show_progress, 100)
-        self.send(create_table_artifact, comparison.scores, "comparison", "Held-out scores")
-        self.send(create_link_artifact, (comparison.folder / PAGE).as_uri(), key="comparison-page")
+        headings = ["Tokenizer", *(column.heading for column in COLUMNS.values())]
+        cells = [[row["tokenizer"], *comparison.cells(row)] for row in comparison.rows]
+        lines = [
+            f"{name}: {size} entries, {bytes_} bytes a token, {tokens} tokens a word"
+            for name, size, bytes_, tokens, *_ in cells
+        ]
+        lines.append(comparison.scored_on)
+        page = comparison.folder / PAGE
+        self.send(self._show_summary, page, "comparison-page", lines, comparison.notices)
+        rows = [dict(zip(headings, row, strict=True)) for row in cells]
+        self.send(create_table_artifact, rows, "comparison", "Scores on unseen text")
 
+    def _show_summary(self, page: Path, key: str, lines: list[str], notes: list[str]) -> None:
+        """As logs, which are what a run's page opens on. They are sent whatever the log level."""
+        has_page = page.exists()
+        path = register_page(self._settings.home, page) if has_page else None
+        places = [f"Outputs: {page.parent}"]
+        places += [f"Report: {f'{self._settings.ui_url}{path}' if path else page}"] * has_page
+        logs = [self._log(logging.INFO, places + lines)]
+        logs += [self._log(logging.WARNING, notes)] if notes else []
+        with get_client(sync_client=True) as client:
+            client.create_logs(logs)
+        if path:
+            create_link_artifact(path, "Open the report", key, "Tables, charts and samples")
+        elif has_page:
+            create_table_artifact([{"file": str(page)}], key, "Where the report is")
 
-def _mark_crashed(run_id: UUID) -> None:
-    """We hold the folder's lock, so the run that left its id there was killed."""
-    with get_client(sync_client=True) as client, suppress(ObjectNotFound):
-        state = client.read_flow_run(run_id).state
-        if state and not state.is_final():
-            client.set_flow_run_state(run_id, Crashed(message="Its process died."), force=True)
+    def _log(self, level: int, lines: list[str]) -> LogCreate:
+        # The dashboard obeys a terminal's escape codes, and a file's name may hold some.
+        shown = (spelt_out(line[:_LONGEST_LINE], keep=" ") for line in lines)
+        return LogCreate(
+            name="tokmill",
+            level=level,
+            message="\n".join(shown),
+            timestamp=datetime.now(UTC),  # type: ignore[arg-type]
+            flow_run_id=UUID(self.run_id),
+        )

@@ -1,5 +1,8 @@
 """How a caller follows a flow that runs in its own process. Nothing here imports Prefect."""
 
+import warnings
+
+from tokenizer_core.errors import TokmillNotice
 from tokenizer_core.settings.run import Stage
 
 
@@ -14,3 +17,7 @@ class Watcher:
 
     def advanced(self, stage: Stage, name: str, done: int, jobs: int) -> None:
         """One more job has finished."""
+
+    def noticed(self, text: str) -> None:
+        """Something about the server that the user should know."""
+        warnings.warn(text, TokmillNotice, stacklevel=2)

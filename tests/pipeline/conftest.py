@@ -4,11 +4,15 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 from unittest.mock import patch
+from uuid import UUID
 
 import polars as pl
 import pytest
@@ -43,6 +47,23 @@ def server(tmp_path_factory):
         APILogWorker.drain_all()
         own.release()
         stop_server()
+
+
+@pytest.fixture
+def client(server):
+    from prefect import get_client
+
+    with get_client(sync_client=True) as client:
+        yield client
+
+
+@pytest.fixture
+def other_home(tokmill, monkeypatch):
+    """Commands in processes of their own start another server, which a test may harm."""
+    monkeypatch.delenv("PREFECT_API_URL")
+    monkeypatch.setenv("TOKMILL_HOME", str(Path("home").absolute()))
+    yield Path("home/server")
+    stop_server()
 
 
 class Outcome(NamedTuple):
@@ -93,7 +114,72 @@ def start(*arguments, **options):
     return subprocess.Popen([*COMMAND, *map(str, arguments)], **pipes | options)
 
 
-def eventually(find, seconds=90):
+def finished(*arguments, **options):
+    process = start(*arguments, **options)
+    out, err = process.communicate(timeout=600)
+    assert "Traceback" not in err and "TOKMILL_DEBUG" not in err, err
+    return Outcome(process.returncode, out, err)
+
+
+class Serving:
+    """`tokmill serve` in a process group of its own, with what it tells in a file."""
+
+    def __init__(self, *arguments, **environment):
+        environment = plain_environment() | dict(os.environ) | environment
+        with Path("told").open("w") as told:
+            options = {"stdout": told, "stderr": told, "start_new_session": True}
+            self.process = start("serve", *arguments, env=environment, **options)
+
+    @property
+    def text(self):
+        return Path("told").read_text("utf-8")
+
+    def told(self, pattern, seconds=180):
+        def find():
+            is_over = self.process.poll() is not None
+            found = re.search(pattern, self.text)
+            assert found or not is_over, self.text
+            return found
+
+        return eventually(find, seconds)
+
+    def url(self, flow="tokmill"):
+        return self.told(rf"Serving {flow}/\S+ (\S+)\n")[1]
+
+    def deployment(self, flow="tokmill"):
+        return UUID(self.url(flow).rpartition("/")[2])
+
+    def stop(self):
+        self.process.terminate()
+        assert self.process.wait(180) == 0 and "Traceback" not in self.text, self.text
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        """As a power cut would."""
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+        print(self.text)
+
+
+def final_state(client, run):
+    def find():
+        state = client.read_flow_run(run).state
+        return state.is_final() and state
+
+    return eventually(find)
+
+
+def tasks_of(client, run):
+    from prefect.client.schemas.filters import FlowRunFilter
+
+    found = client.read_task_runs(flow_run_filter=FlowRunFilter(id={"any_": [run]}))
+    return {task.name: task for task in found}
+
+
+def eventually(find, seconds=180):
     deadline = time.monotonic() + seconds
     while not (found := find()):
         assert time.monotonic() < deadline, "it never happened"

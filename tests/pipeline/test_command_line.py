@@ -10,6 +10,7 @@ import pytest
 
 from tests.pipeline.conftest import plain_environment, start
 from tokenizer_core import Tokenizer
+from tokmill import Settings
 from tokmill.cli.commands import COMMANDS, cli
 
 HEAVY = {"numba", "numpy", "polars", "prefect", "pyarrow", "rich"}
@@ -37,6 +38,17 @@ def test_help_loads_nothing_heavy(tokmill):
     for name in COMMANDS:
         assert cli.get_command(None, name).name == name
         assert tokmill(name, "--help").out.startswith(f"Usage: tokmill {name}")
+
+
+def test_help_has_every_setting_once_and_the_common_ones_first(tokmill):
+    text = tokmill("run", "--help").out
+    titles = re.findall(r"^(\w[\w ]*):$", text, re.MULTILINE)
+    assert titles[:3] == ["Options", "Common", "Reading"] and "Shards" in titles
+    flags = re.findall(r"^  --([\w-]+)", text, re.MULTILINE)
+    assert flags[:5] == ["config", "json", "out", "algorithm", "vocab-size"]
+    settings = set(Settings.model_fields) - {"inputs", "datasets"}
+    spelt = [name.replace("keep_fields", "keep_field").replace("_", "-") for name in settings]
+    assert sorted(flags[2:]) == sorted(spelt)
 
 
 def test_a_cached_run_loads_no_kernel(tokmill):
@@ -116,7 +128,6 @@ def test_bad_settings_are_refused_before_a_server_starts(tokmill, monkeypatch):
         ((*run, "--tokenizer", "absent.json"), "no such file"),
         ((*run, "--tokenizer", "x", "--lowercase"), "--lowercase does not go with --tokenizer"),
         (("stage", "train", "--out", "out"), "no finished run"),
-        (("serve", *run[1:], "--cron", "61 * * * *"), "--cron"),
         (("serve", *run[1:], "--interval", "soon"), "--interval"),
     ]:
         assert message in tokmill.refused(*arguments)

@@ -145,7 +145,7 @@ def test_serve_offers_a_comparison_and_a_run_shows_its_coverage(tokmill):
         serving.communicate()
     table = pl.read_parquet("compared/runs/compare/comparison.parquet")
     assert table["vocab_size"].to_list() == [280, 300]
-    assert "bytes_per_token" in shown["comparison"]
+    assert "Bytes /token" in shown["comparison"]
     assert shown["coverage"].startswith("data:image/svg+xml;base64,")
 
 

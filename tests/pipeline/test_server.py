@@ -1,36 +1,40 @@
-"""tokmill's own server, and what it shows and serves."""
+"""tokmill's own server, and runs that lose it or lose their place on it."""
 
-import json
 import os
-import re
+import resource
 import shutil
 import signal
+import socket
+import sqlite3
 import stat
+import subprocess
 from base64 import b64encode
-from datetime import UTC, datetime
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
 from http.client import HTTPConnection
 from pathlib import Path
-from types import SimpleNamespace
-from uuid import UUID
 
+import httpx
 import psutil
 import pytest
-from playwright.sync_api import expect, sync_playwright
 from websockets.exceptions import WebSocketException
 from websockets.sync.client import connect
 
-from tests.pipeline.conftest import eventually, plain_environment, run_id, start
-from tokenizer_core import open_shards
+from tests.pipeline.browsing import logged_in
+from tests.pipeline.conftest import (
+    COMMAND,
+    Serving,
+    eventually,
+    finished,
+    plain_environment,
+    run_id,
+    tasks_of,
+)
 from tokenizer_core.files.locks import Lock, try_lock
-from tokmill.server.local import HOST, LocalServer, stop_server
+from tokmill.server.local import HOST, LocalServer, read_record, stop_server
 
-
-@pytest.fixture
-def client(server):
-    from prefect import get_client
-
-    with get_client(sync_client=True) as client:
-        yield client
+RUN = ("run", "corpus", "--out", "out")
 
 
 def status(server, **headers):
@@ -52,186 +56,208 @@ def test_the_server_wants_the_password_and_its_own_origin(server):
         assert not stat.S_IMODE(private.stat().st_mode) & 0o077
 
 
-def test_the_server_idles_out_but_never_under_a_user(tokmill, monkeypatch):
-    monkeypatch.delenv("PREFECT_API_URL")
-    monkeypatch.setenv("TOKMILL_HOME", "home")
+def api(server):
+    login = tuple(server.password.split(":"))
+    address = f"http://{HOST}:{server.port}/api"
+    return httpx.Client(base_url=address, auth=login, trust_env=False, timeout=180)
+
+
+def test_requests_that_race_for_the_database_are_all_answered(server):
+    with api(server) as plain:  # Unlike Prefect's client, it does not retry.
+        flow = plain.post("/flows/", json={"name": "racing"}).json()["id"]
+        deployment = plain.post("/deployments/", json={"name": "a", "flow_id": flow}).json()["id"]
+        with ThreadPoolExecutor(6) as threads:
+            path = f"/deployments/{deployment}/create_flow_run"
+            answers = threads.map(lambda _: plain.post(path, json={}).status_code, range(30))
+            assert set(answers) == {201}
+
+
+def test_the_server_mends_its_files_and_idles_out_but_never_under_a_user(
+    tokmill, other_home, monkeypatch, server
+):
+    other_home.mkdir(parents=True)
+    (other_home / "server.json").touch()
+    (other_home / "prefect.db").write_bytes((server.folder / "prefect.db").read_bytes()[:50_000])
     monkeypatch.setenv("TOKMILL_IDLE_MINUTES", "0.002")
     held = LocalServer()
     try:
-        shown = tokmill("dashboard").out
-        assert held.url in shown and held.password in shown
+        code, shown, told = tokmill("dashboard")
+        assert code == 0 and held.url in shown and held.password in shown
+        assert "history was damaged" in told and (other_home / "prefect.damaged").exists()
+        for name in "server.json", "password":
+            (other_home / name).write_bytes(b"")
+            again = tokmill("dashboard")
+            assert again.out == shown and "damaged" not in again.err
         assert "is using the server" in tokmill.refused("dashboard", "--stop")
         with pytest.raises(AssertionError):
             eventually(lambda: try_lock(held.folder / "running.lock"), 1)
-        assert status(held) == 401
+        assert api(held).post("/flow_runs/count").json() == 0
     finally:
         held.release()
     eventually(lambda: try_lock(held.folder / "running.lock")).close()
     assert "not running" in tokmill("dashboard", "--stop").out
 
 
-def test_a_browser_logs_in_and_finds_the_run_its_tasks_and_its_artifacts(tokmill, server, client):
-    from prefect.client.schemas.filters import FlowRunFilter
-
-    Path("corpus/tags.txt").write_text("<b>bold</b> <unk> " * 99)
-    settings = ("run", "corpus", "--out", "out", "--segmenter", "whitespace")
-    tokmill.json(*settings, "--until", "segment")
-    run = run_id(tokmill(*settings).err)
-
-    def finished_tasks():
-        found = client.read_task_runs(flow_run_filter=FlowRunFilter(id={"any_": [run]}))
-        return len(found) == 12 and all(task.state.is_final() for task in found) and found
-
-    tasks = {task.name: task for task in eventually(finished_tasks)}
-    assert tasks["segment zh.txt"].state_name == "Cached"
-    assert tasks["encode zh.txt"].state_name == "Completed"
-    upstream = {edge.id for edge in tasks["encode zh.txt"].task_inputs["job"]}
-    assert upstream == {tasks["segment zh.txt"].id, tasks["train bpe"].id}
-
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium")
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page()
-        page.set_default_timeout(30_000)
-        expect.set_options(timeout=30_000)
-        elsewhere = []
-        page.route(
-            lambda url: not url.startswith(server.url),
-            lambda route: (elsewhere.append(route.request.url), route.abort()),
-        )
-        page.goto(f"{server.url}/runs/flow-run/{run}")
-        page.locator("input[type=password]").fill(server.password)
-        page.keyboard.press("Enter")
-        expect(page.get_by_text("corpus → out").first).to_be_visible()
-        page.get_by_role("tab", name="Task Runs").click()
-        expect(page.get_by_text("encode zh.txt").first).to_be_visible()
-        page.get_by_role("tab", name="Artifacts").click()
-        expect(page.get_by_text("stages", exact=True).first).to_be_visible()
-        page.get_by_text("top-words").first.click()
-        for word in "<b>bold</b>", "<unk>":
-            expect(page.get_by_text(word, exact=True).first).to_be_visible()
-        assert elsewhere == []
+@pytest.mark.usefixtures("tokmill")
+def test_a_read_only_home_names_the_way_out():
+    Path("home").mkdir(mode=0o500)
+    # Root ignores permissions, unless it gives that up.
+    as_user = ["setpriv", "--bounding-set=-dac_override"] * (os.geteuid() == 0)
+    if as_user and not shutil.which("setpriv"):
+        pytest.skip("needs setpriv")
+    environment = plain_environment() | {"HOME": str(Path("home").absolute())}
+    for name in "TOKMILL_HOME", "XDG_STATE_HOME":
+        environment.pop(name, None)
+    done = subprocess.run(
+        [*as_user, *COMMAND, "dashboard"], env=environment, capture_output=True, text=True
+    )
+    assert done.returncode == 1
+    assert "(Permission denied). Mend that, or set TOKMILL_HOME" in done.stderr
 
 
 @pytest.mark.usefixtures("tokmill")
-def test_a_schedule_picks_up_new_text_and_a_deployment_runs_a_stage(client):
-    from prefect.client.schemas.filters import DeploymentFilter
+def test_no_proxy_stands_between_a_run_and_its_own_server():
+    with socket.create_server((HOST, 0)) as proxy:
+        place = f"{HOST}:{proxy.getsockname()[1]}"
+        environment = {k: v for k, v in plain_environment().items() if "proxy" not in k.lower()}
+        environment["all_proxy"] = f"socks5://{place}"
+        environment["https_proxy"] = f"socks://{place}"
+        environment["http_proxy"] = f"http://{place}"
+        outcome = finished(*RUN, "--until", "segment", env=environment)
+        assert outcome.code == 0, outcome.err
+        proxy.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            proxy.accept()
 
-    for name in "tasks.py", "flows/__init__.py":
-        Path(name).parent.mkdir(exist_ok=True)
-        Path(name).write_text("raise SystemExit('the wrong module')")
-    Path("nightly.toml").write_text('inputs = ["corpus"]\nout = "served"\n')
 
-    def latest(wanted):
-        def find():
-            assert serving.poll() is None, serving.communicate()[1]
-            path = Path("served/latest/manifest.json")
-            return path.exists() and wanted(found := json.loads(path.read_bytes())) and found
+def test_recorded_parameters_say_how_many_inputs_they_leave_out(tokmill, client):
+    paths = [Path(f"corpus/{number}.txt").absolute() for number in range(205)]
+    for path in paths:
+        path.write_text(f"line {path.stem}\n")
+    outcome = tokmill("run", *paths, "--out", "out", "--until", "segment")
+    assert "205 documents" in outcome.out
+    run = client.read_flow_run(run_id(outcome.err))
+    *shown, last = run.parameters["settings"]["inputs"]
+    assert shown == list(map(str, paths[:200])) and last.startswith("... and 5 more")
+    assert run.name == "0.txt and 204 more → out"
 
-        manifest = eventually(find)
-        return [stage["computed"] for stage in manifest["stages"].values()]
 
-    # To `serve`, the variables that the fixture has set name a server of the user's.
-    environment = plain_environment() | dict(os.environ)
-    serving = start("serve", "--config", "nightly.toml", "--interval", "5s", env=environment)
+# The command line, with each encoding task held back until there is a file named `go`.
+HELD = """
+import time
+from pathlib import Path
+from tokenizer_core.runs.store import Store
+from tokmill.__main__ import main
+
+make = Store.make
+
+def held(store, key, work):
+    if work.func.__module__.endswith("encode"):
+        Path("held").touch()
+        while not Path("go").exists():
+            time.sleep(0.05)
+    return make(store, key, work)
+
+Store.make = held
+main()
+"""
+
+
+def held_run():
+    """The process, and its run's id."""
+    process = subprocess.Popen(
+        [*COMMAND[:2], "-c", HELD, *RUN], env=plain_environment(), stderr=subprocess.PIPE, text=True
+    )
+    eventually(lambda: Path("held").exists() or process.poll() is not None)
+    return process, next(run_id(line) for line in process.stderr if "Dashboard: " in line)
+
+
+def released(process):
+    Path("go").touch()
+    told = process.stderr.read()
+    assert "Traceback" not in told and "Error" not in told, told
+    return process.wait(), told
+
+
+def test_a_killed_run_and_its_tasks_are_crashed(tokmill, client):
+    process, run = held_run()
     try:
-        assert latest(lambda manifest: True) == [2, 2, 1, 1, 2]
-        first = open_shards("served").model_hash
-        Path("corpus/.new").write_text("A new day, and a new sack of wheat.\n")
-        Path("corpus/.new").rename("corpus/new.txt")
-        assert latest(lambda manifest: len(manifest["inputs"]) == 3) == [1, 1, 0, 0, 1]
-        assert open_shards("served").model_hash == first
-
-        ours = client.read_deployments(deployment_filter=DeploymentFilter(name={"like_": "served"}))
-        stage = next(deployment for deployment in ours if "stage" in deployment.parameters)
-        assert "vocab_size" in json.dumps(stage.parameter_openapi_schema)
-        typed = {"stage": "count", "settings": {"inputs": ["corpus"], "out": "served"}}
-        client.create_flow_run_from_deployment(stage.id, parameters=typed)
-        assert latest(lambda manifest: manifest["stages"]["count"]["computed"] == 3) == [
-            0,
-            3,
-            0,
-            0,
-            0,
-        ]
+        eventually(lambda: [t.state_name for t in tasks_of(client, run).values()].count("Running"))
     finally:
-        serving.terminate()
-        told = serving.communicate()[1]
-    assert "Completed" in told and "Traceback" not in told
-
-
-class Serving:
-    """`tokmill serve` in a process group of its own, with what it tells in a file."""
-
-    def __init__(self, *arguments, **environment):
-        with Path("told").open("w") as told:
-            options = {"stdout": told, "stderr": told, "start_new_session": True}
-            self.process = start("serve", *arguments, env=os.environ | environment, **options)
-
-    def told(self, pattern):
-        return eventually(lambda: re.search(pattern, Path("told").read_text("utf-8")))
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        """As a power cut would."""
-        os.killpg(self.process.pid, signal.SIGKILL)
-        self.process.wait()
+        process.kill()
+        process.wait()
+    tokmill.json(*RUN)
+    assert client.read_flow_run(run).state.is_crashed()
+    states = {task.state_name for name, task in tasks_of(client, run).items() if "encode" in name}
+    assert states == {"Crashed"}
 
 
 @pytest.mark.usefixtures("tokmill")
-def test_serving_after_a_power_cut_drops_the_backlog_and_tells_each_outcome(client):
-    from prefect.client.schemas.filters import DeploymentFilter, FlowRunFilter
-    from prefect.states import Pending
-
-    def queued():
-        runs = client.read_flow_runs(
-            deployment_filter=DeploymentFilter(id={"any_": [deployment]}),
-            flow_run_filter=FlowRunFilter(state={"type": {"any_": ["SCHEDULED"]}}),
-        )
-        return sorted(run.expected_start_time for run in runs)
-
-    with Serving("corpus", "--out", "cut", "--interval", "1s") as serving:
-        deployment = UUID(serving.told(r"Serving tokmill/.*/(\S+)\n")[1])
-        eventually(queued)
-    begun = client.create_flow_run_from_deployment(deployment, state=Pending())
-    eventually(lambda: queued()[0] < datetime.now(UTC))
-
-    Path("corpus/notes.pdf").touch()
-    with Serving("corpus", "--out", "cut", "--interval", "1d", TZ="UTC") as serving:
-        first = serving.told(r"Next scheduled run: (\S+ 00:00:00) UTC")[1]
-        assert f"{eventually(queued)[0]:%F %T}" == first
-        assert client.read_flow_run(begun.id).state.is_crashed()
-
-        second = start("serve", "corpus", "--out", "cut", env=os.environ)
-        assert "another `tokmill serve`" in second.communicate(timeout=90)[1]
-        assert second.returncode == 1
-
-        client.create_flow_run_from_deployment(deployment)
-        serving.told(r"Completed: '.*/cut/runs/.*'\n  '.*notes.pdf: skipped")
-        Path("corpus/bad.txt").write_bytes(b"a\xff\n")
-        client.create_flow_run_from_deployment(deployment)
-        serving.told(r"Failed: '/.*/bad.txt:1: not UTF-8")
-        with Lock(Path("cut/.tokmill/lock")):  # So that the run waits to be killed.
-            run = client.create_flow_run_from_deployment(deployment)
-            eventually(lambda: client.read_flow_run(run.id).state.is_running())
-            (child,) = psutil.Process(serving.process.pid).children()
-            child.kill()
-            serving.told("Crashed: .*SIGKILL")
-
-
-@pytest.mark.usefixtures("tokmill")
-def test_serve_starts_its_server_again_if_that_dies(monkeypatch):
-    monkeypatch.delenv("PREFECT_API_URL")
-    monkeypatch.setenv("TOKMILL_HOME", "home")
+def test_a_run_that_is_deleted_on_the_dashboard_finishes_and_says_so(server):
+    process, run = held_run()
     try:
-        with Serving("corpus", "--out", "out", "--cron", "0 2 * * *") as serving:
-            serving.told(r"Next scheduled run: \S+ 02:00:00")
-            before = json.loads(Path("home/server/server.json").read_bytes())
-            os.kill(before["pid"], signal.SIGKILL)
-            serving.told("started again")
-            assert status(SimpleNamespace(port=before["port"])) == 401
-            assert serving.process.poll() is None
+        with logged_in(server.url, server.password) as page:
+            page.goto(f"{server.url}/runs/flow-run/{run}")
+            page.get_by_role("button", name="Open menu").first.click()
+            page.get_by_role("menuitem", name="Delete").click()
+            with page.expect_response(lambda answer: answer.request.method == "DELETE"):
+                page.get_by_role("button", name="Delete").click()
     finally:
-        stop_server()
+        code, told = released(process)
+    assert code == 0 and "was deleted on the dashboard" in told
+    assert Path("out/latest/shards").is_dir()
+
+
+@pytest.mark.slow
+def test_the_exit_code_is_true_when_the_servers_disk_fills(other_home):
+    process, run = held_run()
+    server = read_record(other_home)
+    limit, unlimited = psutil.Process(server.pid).rlimit, resource.RLIM_INFINITY
+    limit(resource.RLIMIT_FSIZE, (0, unlimited))  # Every write fails, as on a full disk.
+    code, told = released(process)
+    assert code == 0 and "did not record it" in told
+    published = Path("out/latest").resolve(strict=True)
+
+    refused = finished(*RUN, "--vocab-size", 300)
+    assert refused.code == 1 and "If that disk is full" in refused.err
+    assert Path("out/latest").resolve() == published
+
+    limit(resource.RLIMIT_FSIZE, (unlimited, unlimited))
+    assert finished(*RUN).code == 0
+    assert api(server).get(f"/flow_runs/{run}").json()["state_type"] == "COMPLETED"
+
+
+@pytest.mark.slow
+def test_old_history_is_removed(other_home):
+    assert finished("dashboard").code == 0
+    plain = api(read_record(other_home))
+    flow = plain.post("/flows/", json={"name": "nightly"}).json()["id"]
+    runs = {}
+    for days in 89, 91:
+        runs[days] = plain.post("/flow_runs/", json={"flow_id": flow}).json()["id"]
+    stop_server()
+    with closing(sqlite3.connect(other_home / "prefect.db")) as database, database:
+        for days, run in runs.items():
+            ended = f"{datetime.now(UTC) - timedelta(days):%F %T.%f}"
+            change = "UPDATE flow_run SET state_type = 'COMPLETED', end_time = ? WHERE id = ?"
+            database.execute(change, (ended, run))
+    assert finished("dashboard").code == 0
+    eventually(lambda: plain.get(f"/flow_runs/{runs[91]}").status_code == 404)
+    assert plain.get(f"/flow_runs/{runs[89]}").status_code == 200
+
+
+@pytest.mark.slow
+def test_serve_starts_its_server_again_even_without_its_history(other_home):
+    with Serving("corpus", "--out", "out", "--cron", "0 2 * * *") as serving:
+        serving.told(r"Next scheduled run: \S+ 02:00:00")
+        before = read_record(other_home)
+        with Lock(other_home / "starting.lock"):
+            os.kill(before.pid, signal.SIGKILL)
+            Lock(other_home / "running.lock").close()
+            (other_home / "prefect.db").write_bytes(b"not a database" * 99)
+            (other_home / "prefect.db-wal").unlink()
+        serving.told("started again")
+        url = serving.told(r"registered again.\nServing tokmill/\S+ (\S+)\n")[1]
+        api(before).post(f"/deployments/{url.rpartition('/')[2]}/create_flow_run", json={})
+        serving.told("Completed")
+        serving.stop()

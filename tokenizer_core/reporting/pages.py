@@ -28,6 +28,12 @@ def visible(text: str) -> Iterator[tuple[str, str]]:
             yield from ((mark, "space" if char in _MARKS else "code") for char in chars)
 
 
+def spelt_out(text: str, keep: str = "") -> str:
+    """Plain text, with a mark for each character that would not show, except those to `keep`."""
+    marks = (char if char in keep else _mark(char) or char for char in text)
+    return "".join(mark if len(mark) == 1 else f"‹{mark}›" for mark in marks)
+
+
 def _size(size: float) -> str:
     for unit in ("bytes", "kB", "MB", "GB"):
         if size < 1000:

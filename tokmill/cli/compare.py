@@ -65,21 +65,19 @@ def compare(config: Path | None, as_json: bool, **flags: Any) -> None:
     """
     from tokenizer_core.evaluation.inputs import FOUND, find_files
     from tokmill.cli.progress import Terminal
-    from tokmill.launching import handed_over, prefect_server
+    from tokmill.launching import handed_over, prefect_server, result_of
 
     settings = _settings(flags, config)
     token = FOUND.set(find_files(settings))
     try:
         with (
             closing(Terminal()) as terminal,
-            handed_over(settings.reading_run, None, terminal),
-            prefect_server(),
+            handed_over(settings, settings.reading_run, None, terminal) as caller,
+            prefect_server(terminal.noticed),
         ):
             from tokmill.flows.compare import compare as compare_flow
 
-            # The files are found, and a server refuses parameters of many paths.
-            few = {name: getattr(settings, name)[:200] for name in ("inputs", "held_out", "gold")}
-            comparison = compare_flow(settings.model_copy(update=few))
+            comparison = result_of(compare_flow, caller)
     finally:
         FOUND.reset(token)
     _show(comparison, as_json)

@@ -36,6 +36,10 @@ class Terminal(Watcher):
         if self._bars and name in self._rows:
             self._bars.update(self._rows[name], completed=done)
 
+    def noticed(self, text: str) -> None:
+        self.close()
+        tell(text)
+
     def close(self) -> None:
         if self._bars:
             self._bars.stop()

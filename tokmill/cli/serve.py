@@ -2,19 +2,20 @@
 
 import os
 import re
-from datetime import datetime, timedelta
+from datetime import timedelta
 from pathlib import Path
 from threading import Thread
 from typing import Any
 
 import click
 
-from tokenizer_core.errors import TokmillError
+from tokenizer_core.errors import TokmillError, plural
 from tokenizer_core.settings.config import settings_of
 from tokmill.cli.options import GroupedHelp, config_flag, given, setting_flags
 from tokmill.cli.terminal import say, tell
 from tokmill.server.local import LocalServer, keep_running, python_path, state_folder, stop_server
 
+KEPT_RUNS = 7
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
@@ -23,8 +24,17 @@ _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 @config_flag
 @click.option("--cron", metavar="EXPR", help="When to run, in local time, such as '0 2 * * *'.")
 @click.option("--interval", metavar="TIME", help="How often to run, such as 90s, 30m, 6h or 1d.")
+@click.option(
+    "--keep-runs",
+    type=click.IntRange(0),
+    default=KEPT_RUNS,
+    metavar="N",
+    help=f"Finished runs to keep in the output folder; 0 for all. Default: {KEPT_RUNS}.",
+)
 @setting_flags()
-def serve(config: Path | None, cron: str | None, interval: str | None, **flags: Any) -> None:
+def serve(
+    config: Path | None, cron: str | None, interval: str | None, keep_runs: int, **flags: Any
+) -> None:
     """Run on a schedule, and whenever the dashboard asks, until interrupted.
 
     Once the output folder has a model, it is kept, and only new text is encoded.
@@ -34,39 +44,30 @@ def serve(config: Path | None, cron: str | None, interval: str | None, **flags: 
 
     if cron and interval:
         raise TokmillError("give --cron or --interval, not both.")
-    _check_cron(cron)
     period = _period(interval)
     settings = settings_of({"keep_model": True} | given(flags, config))
-    prepare(settings, standing=True).close()  # What would fail every night is refused now.
     own_server = not os.environ.get("PREFECT_API_URL")
-    with prefect_server():
-        from tokmill.flows.deployments import serve_deployments
+    with prefect_server(tell):
+        from tokmill.flows.deployments import serve_deployments, served_values
+        from tokmill.flows.schedules import schedule_of
+        from tokmill.flows.served import Serving
 
+        schedule = schedule_of(cron, period)
+        prepare(settings, standing=True).close()  # What would fail every night is refused now.
         if own_server:
             Thread(target=keep_running, args=(tell,), daemon=True).start()
+        named = [name for name in served_values(settings) if name not in ("out", "keep_model")]
+        Serving(str(Path.cwd()), str(settings.out), named, keep_runs).export()
         _leave_working_folder()
-        serve_deployments(settings, cron, period, state_folder(), tell)
+        if keep_runs:
+            tell(f"Keeping the newest {plural(keep_runs, 'run')}; --keep-runs changes that.")
+        serve_deployments(settings, schedule, state_folder(), tell)
 
 
 def _leave_working_folder() -> None:
     """A served run imports from its working folder first, where a user's modules would win."""
-    from tokmill.flows.served import SERVED_FROM
-
-    os.environ.update({SERVED_FROM: str(Path.cwd()), "PYTHONPATH": python_path()})
-    os.environ["TOKMILL_HOME"] = str(state_folder().parent)
+    os.environ.update(PYTHONPATH=python_path(), TOKMILL_HOME=str(state_folder().parent))
     os.chdir(state_folder())
-
-
-def _check_cron(cron: str | None) -> None:
-    from cronsim import CronSim, CronSimError
-
-    try:
-        if cron is not None:
-            CronSim(cron, datetime.now())
-    except CronSimError as error:
-        raise TokmillError(
-            f"--cron {cron!r}: {error}. Give minute, hour, day, month and weekday: '0 2 * * *'."
-        ) from None
 
 
 def _period(interval: str | None) -> timedelta | None:
@@ -87,6 +88,6 @@ def dashboard(stop: bool) -> None:
         say(f"PREFECT_API_URL is set, so runs go to your own server: {url}")
     else:
         server = LocalServer()
-        server.wait()
+        server.wait(tell)
         say(f"Dashboard: {server.url}\nPassword:  {server.password}")
         tell("It stops when it has been idle for a while, or with `tokmill dashboard --stop`.")
