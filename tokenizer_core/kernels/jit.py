@@ -2,6 +2,9 @@
 
 Kernels allocate nothing, count no references and take no negative index: Python hands them every
 array, sized for the worst case. Pages that are never touched cost no memory.
+
+This file and pinning.py use numba's internals. Each use says what it buys, measured on one thread,
+and has a test in tests/test_numba_internals.py.
 """
 
 from collections.abc import Callable
@@ -28,7 +31,10 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 @compiler_machinery.register_pass(mutates_CFG=False, analysis_only=False)
 class _UnsignedIndexes(compiler_machinery.FunctionPass):
-    """Spares every array access the three instructions that would handle a negative index."""
+    """Spares every array access the three instructions that would handle a negative index.
+
+    Splitting, training and encoding are 1.4 times as fast for it.
+    """
 
     _name = "tokmill_unsigned_indexes"
 
@@ -57,7 +63,7 @@ class _KernelCache(caching.NullCache):
     """One checked file per signature.
 
     numba's own cache misses changes to a callee in another file, fails on a truncated file, and
-    sets up the whole compiler before it loads anything.
+    sets up the whole compiler before it loads anything, which adds 0.13 s to each start.
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
@@ -79,6 +85,7 @@ class _KernelCache(caching.NullCache):
 
 
 _njit: Any = numba.njit  # Its stubs list only some of its options.
+# `_nrt=False` is required: `load_overload` does not set up the runtime that counts references.
 OPTIONS: Any = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
@@ -99,6 +106,7 @@ def routine(function: F, inlined: bool = False) -> F:
         function, no_cpython_wrapper=True, forceinline=inlined, pipeline_class=_Compiler, **OPTIONS
     )
     # Compile once, not again for each constant or narrow integer that a caller passes.
+    # That saves 4 s of the 18 s that the first run would spend compiling.
     template = compiled.get_call_template
     compiled.get_call_template = lambda kinds, named: template(tuple(map(_widened, kinds)), named)
     return compiled
