@@ -16,13 +16,43 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).parent.parent
-CORPORA = Path(os.environ.get("TOKMILL_CORPORA", ROOT.parent / "shared" / "corpora"))
+SHARED = ROOT.parent / "shared"
+CORPORA = Path(os.environ.get("TOKMILL_CORPORA", SHARED / "corpora"))
+_OUT_OF_REACH = "out of reach: "
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail tests that lack a tool")
+
+
+def skip_out_of_reach(what):
+    """The one skip that --no-skips allows: for data that no install can provide."""
+    pytest.skip(_OUT_OF_REACH + what)
+
+
+def _refuse_skip(report, config):
+    if config.getoption("--no-skips") and report.skipped and not hasattr(report, "wasxfail"):
+        reason = report.longrepr[2]
+        if _OUT_OF_REACH not in reason:
+            report.outcome, report.longrepr = "failed", f"--no-skips forbids this. {reason}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport(item):
+    return _refuse_skip((yield), item.config)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    return _refuse_skip((yield), collector.config)
 
 
 def corpus_file(name):
-    """A file of the real corpora. The test is skipped where they are absent."""
-    if not (CORPORA / name).exists():
-        pytest.skip(f"needs {name}: set TOKMILL_CORPORA")
+    """A file of the real corpora. The test is skipped only where there are none at all."""
+    if not (SHARED.exists() or "TOKMILL_CORPORA" in os.environ):
+        skip_out_of_reach("the real corpora. Set TOKMILL_CORPORA to their folder.")
+    assert (CORPORA / name).exists(), f"{CORPORA} lacks {name}"
     return CORPORA / name
 
 

@@ -10,7 +10,7 @@ import pytest
 import tokenizers
 from hypothesis import strategies as st
 
-from tests.conftest import ROOT, sample_lines
+from tests.conftest import ROOT, sample_lines, skip_out_of_reach
 from tokenizer_core import Tokenizer, TokmillNotice
 
 PARTS = [
@@ -82,4 +82,4 @@ def hub_file(name):
     try:
         return hf_hub_download(name, "tokenizer.json")
     except OSError:
-        pytest.skip(f"the hub does not give {name}")
+        skip_out_of_reach(f"{name} on the hub")
