@@ -30,7 +30,11 @@ def _run_each(runner: Runner, prepared: Prepared, outputs: Outputs, dashboard: D
 
     if settings.counts and not kept:
         frequencies = count_from_table(
-            runner, settings.counts, settings.word_list_encoding, recipe.rules
+            runner,
+            settings.counts,
+            settings.word_list_encoding,
+            recipe.rules,
+            settings.on_error != "stop",
         )
     else:
         frequencies = count(runner, chunks, settings.valid_fraction)

@@ -23,6 +23,7 @@ class CountsFound(NamedTuple):
     distinct_words: int = 0
     total_count: int = 0
     top_words: Sequence[tuple[str, int]] = ()
+    notices: Sequence[str] = ()
 
 
 COUNT = CachedTask("count", "count", CountsFound, "Count the words of one chunk.")
@@ -56,12 +57,12 @@ def count(
 
 
 def count_from_table(
-    runner: Runner, table: Path, encoding: str, rules: Rules
+    runner: Runner, table: Path, encoding: str, rules: Rules, skips: bool
 ) -> Result[CountsFound]:
     """The frequency table from the user's own word/count table."""
-    reads = hash_file(table), table.suffix.lower(), encoding, rules.steps
+    reads = hash_file(table), table.suffix.lower(), encoding, rules.steps, skips and str(table)
     return runner.run_one(
-        COUNT, Job(table.name, partial(_read_table, table, encoding, rules), reads)
+        COUNT, Job(table.name, partial(_read_table, table, encoding, rules, skips), reads)
     )
 
 
@@ -101,16 +102,19 @@ def _rank(parts: list[Path], folder: Path) -> CountsFound:
     return CountsFound(*totals, _top_words(folder))
 
 
-def _read_table(table: Path, encoding: str, rules: Rules, folder: Path) -> CountsFound:
+def _read_table(table: Path, encoding: str, rules: Rules, skips: bool, folder: Path) -> CountsFound:
     from tokenizer_core.counting.count_tables import read_counts
     from tokenizer_core.counting.counts import rank
     from tokenizer_core.counting.merging import write_counts
     from tokenizer_core.text.splitting import splitter_for
 
-    counts = read_counts(table, encoding, splitter_for(rules))
+    notices: list[str] = []
+    counts = read_counts(table, encoding, splitter_for(rules), notices if skips else None)
     if not len(counts):
         raise TokmillError(f"{table}: no word has a count above 0.")
-    return CountsFound(*write_counts(rank(counts), folder / FREQUENCIES), _top_words(folder))
+    return CountsFound(
+        *write_counts(rank(counts), folder / FREQUENCIES), _top_words(folder), notices
+    )
 
 
 def _top_words(folder: Path) -> list[tuple[str, int]]:

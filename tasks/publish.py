@@ -47,7 +47,7 @@ class Outputs:
         self._sum(results, "documents", "bytes", "words")
 
     def add_frequencies(self, frequencies: Result[CountsFound]) -> None:
-        distinct, total, _ = frequencies.found
+        distinct, total, *_ = frequencies.found
         self._counts.distinct_words, self._counts.counted_words = distinct, total
         self._publication.add(FREQUENCIES, frequencies.stored, FREQUENCIES, distinct)
 
@@ -100,7 +100,7 @@ class Outputs:
             model=model,
             ids_changed=bool(model and before and before.model and before.model.hash != model.hash),
             drift=drift,
-            notices=notices_in(used),
+            notices=prepared.model.recipe.notices + notices_in(used),
             inputs=inputs,
             skipped_files=prepared.inputs.skipped_files,
             files=self._publication.files,

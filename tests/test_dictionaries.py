@@ -94,10 +94,12 @@ def test_edits_are_private_to_one_segmenter():
         ("user_dict", "云计算 2.5"),
         ("user_dict", "云计算 n 5"),
         ("user_dict", "云计算,5,n"),
+        ("user_dict", "云计算\t3?"),
+        ("main_dict", "云计算 1 234"),
         ("user_dict", "云计算 " + "9" * 30),
         ("user_dict", "云" * 2000),
     ],
 )
 def test_a_malformed_line_gets_its_file_and_line(tmp_path, role, line):
     with pytest.raises(TokmillError, match=r"words\.txt:3: "):
-        Segmenter("jieba", **{role: write(tmp_path, f"好吃 9\n\n{line}\n")})
+        Segmenter("jieba", **{role: write(tmp_path, f"好吃 9\n\n{line}\n好喝 8\n")})

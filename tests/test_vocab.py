@@ -137,7 +137,7 @@ def test_a_total_is_not_taken_for_a_word(tmp_path):
         read_counts(tmp_path / "counts.tsv")
 
 
-@pytest.mark.parametrize("line", ["b 2", "b\t-2", "b\t1.5", "b\t" + "9" * 30])
+@pytest.mark.parametrize("line", ["b", "b\t-2", "b\t1.5", "b\t" + "9" * 30])
 def test_a_bad_count_gets_its_line(tmp_path, line):
     (tmp_path / "counts.tsv").write_text(f"a\t1\n\n{line}\n")
     with pytest.raises(TokmillError, match=r"counts\.tsv:3: "):

@@ -37,7 +37,8 @@ class Recipe(Generic[S]):
     """Settings with the files that they name read once, and fitted to the model to extend."""
 
     def __init__(self, settings: S, base: Model | None = None) -> None:
-        self.settings, self.base, self.rules = settings, base, rules_of(settings)
+        self.notices: list[str] = []
+        self.settings, self.base, self.rules = settings, base, rules_of(settings, self.notices)
         if base:
             self._fit_to(base)
         encoding = settings.word_list_encoding

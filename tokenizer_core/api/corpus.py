@@ -1,5 +1,6 @@
 """The stages in memory, for the Python calls. The flow runs the same `Recipe` on files."""
 
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,7 +18,7 @@ from tokenizer_core.api.segmenter import Segmenter
 from tokenizer_core.api.vocab import Vocab
 from tokenizer_core.corpus.reading import Part, Source, TextSource
 from tokenizer_core.counting.counts import checked_counts, count_texts, rank
-from tokenizer_core.errors import TokmillError
+from tokenizer_core.errors import TokmillError, TokmillNotice
 from tokenizer_core.kernels.arrays import Array, Ids, Longs
 from tokenizer_core.kernels.columns import is_table
 from tokenizer_core.kernels.forking import refuse_if_forked
@@ -64,6 +65,13 @@ class _Part(NamedTuple):
     seeds: Longs | None  # For each document, if words are subsampled.
 
 
+def _recipe(options: dict[str, Any], base: Model | None = None) -> Recipe[SourceSettings]:
+    recipe = Recipe(SourceSettings.checked(**options), base)
+    for notice in recipe.notices:
+        warnings.warn(notice, TokmillNotice, stacklevel=3)
+    return recipe
+
+
 @shows_keywords(CountingKeywords)
 def count_words(
     source: Source,
@@ -81,7 +89,7 @@ def count_words(
         for name in options.keys() - ReadingKeywords.__annotations__.keys():
             raise TokmillError(f"{name} would do nothing here. Give it to the Segmenter.")
         return _count(source, SourceSettings.checked(**options), segmenter.splitter, workers)[0]
-    recipe = Recipe(SourceSettings.checked(segmenter=segmenter, **options))
+    recipe = _recipe({"segmenter": segmenter, **options})
     return _count(source, recipe.settings, splitter_for(recipe.rules), workers)[0]
 
 
@@ -105,7 +113,7 @@ def train_in_memory(
     refuse_others("Tokenizer.train", options, TrainingKeywords)
     if base:
         options = {"algorithm": base.algorithm, **options, "extend": "given"}
-    recipe = Recipe(SourceSettings.checked(**options), base)
+    recipe = _recipe(options, base)
     refuse_changed(recipe.settings, ["seed"], "training draws nothing at random")
     frequencies, corpus = _count(source, recipe.settings, splitter_for(recipe.rules), workers)
     total = int(frequencies["count"].sum())
@@ -125,7 +133,7 @@ def id_corpus(
     """
     refuse_others("id_corpus", options, VocabKeywords)
     refuse_if_forked()
-    recipe = Recipe(SourceSettings.checked(**{"algorithm": "word", **options}))
+    recipe = _recipe({"algorithm": "word", **options})
     settings, splitter = recipe.settings, splitter_for(recipe.rules)
     if not settings.traits.whole_words:
         raise TokmillError("id_corpus is for word and char. For subwords, use Tokenizer.train.")

@@ -62,10 +62,11 @@ class Segmenter:
             words = user_dict
         settings = SourceSettings.checked(segmenter=name, user_dict=file, **options)
         refuse_unread(settings, ["on_error"])
-        self.__setstate__(rules_of(settings))
+        skipped: list[str] = []
+        self.__setstate__(rules_of(settings, skipped))
         for word in words:
             self.add_word(word)
-        for notice in self.splitter.notices if self.rules.user_words else ():
+        for notice in skipped + (self.splitter.notices if self.rules.user_words else []):
             warnings.warn(notice, TokmillNotice, stacklevel=2)
 
     @classmethod

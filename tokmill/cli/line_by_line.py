@@ -66,8 +66,9 @@ def segment(file: str | None, as_json: bool, **flags: Any) -> None:
     if settings.changed("word_list_encoding") and not word_lists_of(settings):
         raise TokmillError("--word-list-encoding needs --user-dict or --main-dict.")
     announce_compiling()
-    segmenter = Segmenter.from_rules(rules_of(settings))
-    for notice in segmenter.splitter.notices:
+    skipped: list[str] = []
+    segmenter = Segmenter.from_rules(rules_of(settings, skipped))
+    for notice in skipped + segmenter.splitter.notices:
         tell(notice)
     for documents in _read(file, settings):
         texts = Strings.trusted(documents.texts)
