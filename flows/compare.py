@@ -79,7 +79,9 @@ def _compare(given: Given) -> Comparison:
             store.out / "runs" / "compare",  # Under runs, it is never taken for input.
             trained + existing,
             _scored_on(settings, texts),
-            notices_in(runner.used) + _notices(settings, inputs, files, bad_records),
+            Recipe(settings.word_cutting).notices
+            + notices_in(runner.used)
+            + _notices(settings, inputs, files, bad_records),
         )
         write_comparison(comparison)
         caller.result = comparison

@@ -67,7 +67,7 @@ class CompareSettings(SourceSettings):
     @property
     def word_cutting(self) -> Settings:
         """The settings of the `words` segmenter, whose words the tokens are held against."""
-        values = self.model_dump(include={*_DICTIONARIES, "word_list_encoding", "out"})
+        values = self.model_dump(include={*_DICTIONARIES, "word_list_encoding", "on_error", "out"})
         return Settings.checked(**values, algorithm="word", inputs=self.reading_run.inputs)
 
     def _run_of(self, algorithm: AlgorithmName, size: int | None) -> Settings:

@@ -71,7 +71,7 @@ class _StrayError(Exception):
 def read_entries(path: Path, encoding: str, kind: Kind, skipped: list[str] | None) -> list[Entry]:
     """Given `skipped`, a stray line is named there and left out. Otherwise it is an error."""
     text = read_text(path, encoding)
-    layout = _layout_of(text)
+    layout = _layout_of(text, kind)
     rows = _rows(text, layout.delimiter, path)
     if layout.header:
         next(rows)
@@ -106,7 +106,7 @@ def _refuse_a_total(entries: list[Entry], path: Path) -> None:
             raise TokmillError(f"{path}: the last row is the total of the others. Remove it.")
 
 
-def _layout_of(text: str) -> _Layout:
+def _layout_of(text: str, kind: Kind) -> _Layout:
     lines = [line[:MAX_WORD_LENGTH] for line in text[: 1 << 16].split("\n") if line.strip(",;\t ")]
     lines = lines[:_SAMPLE_LINES]
     for delimiter in "\t,; " if lines else "":
@@ -124,10 +124,12 @@ def _layout_of(text: str) -> _Layout:
     for delimiter in ",;":
         if mostly(rf'[^\t]*[^0-9\t]{delimiter} *"?[0-9]+"? *(?:{delimiter}|$)'):
             return _Layout(delimiter)
+    # In a user's dictionary, `iPhone 6 100` has no extra column unless Han words show one.
+    may_follow = kind.needs_counts or any(re.search(f"{_HAN} +[0-9]", line) for line in lines)
     return _Layout(
         "\t",
         tags_follow=mostly(r"\s*\S+\s+[0-9]+\s+\S"),
-        numbers_follow=mostly(r" *\S+ +[0-9]+ +[-+]?[0-9.]"),
+        numbers_follow=may_follow and mostly(r" *\S+ +[0-9]+ +[-+]?[0-9.]"),
         tags_lead=mostly(r" *\S+ +[^\s0-9]\S* +[0-9]"),
     )
 
