@@ -25,6 +25,8 @@ FORMS = [
     ("", "{word}\t{count} Vg\n"),
     ("", "{word},{count},n\n"),
     ("", '"{word}";"{count}"\n'),
+    ("sep=;\ncount;word\n", "{count};{word}\n"),
+    ("\n,,\nword,count\n", "{word},{count}\n"),
     ("word count\n", "{word} {count}\n"),
     ("rank, word, freq\n", "1, {word}, {count}\n"),
     ("词语\t词性\t词频\n", "{word}\tn\t{count}\n"),
@@ -86,6 +88,12 @@ def test_a_stray_line_stops_or_is_skipped_and_named(tmp_path, role):
         assert Segmenter("words", **given, on_error="skip").cut("蓝莓派店") == ["蓝莓派店"]
     with pytest.warns(TokmillNotice, match=NAMED):
         assert list(id_corpus(["蓝莓派店"], **given, on_error="skip").vocab)[1:] == ["蓝莓派店"]
+
+
+def test_a_title_is_a_stray_line_and_the_header_below_it_holds(tmp_path):
+    path, skipped = written(tmp_path, "Report 2020\n\ncount,word\n5,the\n"), []
+    assert read_counts(path, skipped=skipped).rows() == [("the", 5)]
+    assert skipped == [f"{path}:1: skipped: 'Report 2020' is above the header."]
 
 
 def test_many_stray_lines_are_counted_and_a_file_of_them_is_refused(tmp_path):

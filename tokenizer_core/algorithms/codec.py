@@ -119,7 +119,9 @@ class Codec:
             except NOT_TEXT:
                 check_text(text)
                 raise
-        return self.encode_texts(one_text(text), workers=1, **options).ids.tolist()
+        texts = one_text(text)
+        (encoded,) = self.encoder.encode_texts(texts, self._request(texts, **options), 1)
+        return encoded.ids.tolist()
 
     def _rewritten(self, text: str) -> str:
         if self.encoder.is_raw and text != "":
@@ -196,7 +198,7 @@ class Codec:
         **others: Any,
     ) -> Request:
         if others:
-            refuse_others("encoding", others, EncodeKeywords)
+            refuse_others("this call", others, EncodeKeywords)
         for wanted, token_id, name in (bos, self.bos_id, "bos"), (eos, self.eos_id, "eos"):
             if wanted and token_id is None:
                 raise TokmillError(f"this model has no {name} token. Train it with --{name}-token.")

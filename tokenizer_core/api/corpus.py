@@ -90,6 +90,9 @@ def count_words(
             raise TokmillError(f"{name} would do nothing here. Give it to the Segmenter.")
         return _count(source, SourceSettings.checked(**options), segmenter.splitter, workers)[0]
     recipe = _recipe({"segmenter": segmenter, **options})
+    if is_table(source):
+        cutting = "user_dict", "main_dict", "hmm", "added_tokens"
+        refuse_changed(recipe.settings, cutting, "a count table's words are not cut again")
     return _count(source, recipe.settings, splitter_for(recipe.rules), workers)[0]
 
 
@@ -115,6 +118,8 @@ def train_in_memory(
         options = {"algorithm": base.algorithm, **options, "extend": "given"}
     recipe = _recipe(options, base)
     refuse_changed(recipe.settings, ["seed"], "training draws nothing at random")
+    if is_table(source) and recipe.settings.phrase_share:
+        raise TokmillError("phrase_share needs text to train on, and a count table has none.")
     frequencies, corpus = _count(source, recipe.settings, splitter_for(recipe.rules), workers)
     total = int(frequencies["count"].sum())
     vocab = [recipe.vocab(frequencies).lazy()]  # Handed over, so that training can free it.

@@ -150,7 +150,7 @@ class LibraryTokenizer:
         seeds: object = None,
         **others: Any,
     ) -> Encoded:
-        refuse_others("encoding", others, EncodeKeywords)
+        refuse_others("this call", others, EncodeKeywords)
         thread_count(workers)
         if enable_sampling or sampling or (alpha, nbest_size, seed) != (*Sampling(), None):
             raise TokmillError(f"{self._name}: runs through the tokenizers library: no sampling.")

@@ -80,7 +80,7 @@ def _large_strings(array: Any) -> pa.Array:
 
 
 def checked(rows: Rows) -> pa.Array:
-    """The rows as large strings. Those of Python and polars are valid, and are not read again."""
+    """The rows as large strings. Only Arrow's are read for UTF-8: Python and polars promise it."""
     column, first, last = rows
     some = column if last - first == len(column) else column[first:last]
     try:

@@ -19,7 +19,7 @@ Entry = tuple[str, int | None]
 
 _WORD_NAMES = ("word", "token", "term", "词", "词语", "词条", "单词")
 _COUNT_NAMES = ("count", "freq", "frequency", "词频", "频次", "频数", "次数")
-_SAMPLE_LINES, _MOST_NAMED = 200, 10
+_SAMPLE_LINES, _MOST_TITLE_LINES, _MOST_NAMED = 200, 20, 10
 
 _SPACES = " \xa0\u3000"
 _GAP, _HAN = f"[\t{_SPACES}]++", "[\u4e00-\u9fff]"
@@ -48,6 +48,7 @@ COUNT_TABLE = Kind(needs_counts=True, most_count=2**63 - 1, longest_word=2**31, 
 
 
 class _Header(NamedTuple):
+    line: int
     word: int
     count_at: int
     width: int
@@ -72,12 +73,14 @@ def read_entries(path: Path, encoding: str, kind: Kind, skipped: list[str] | Non
     """Given `skipped`, a stray line is named there and left out. Otherwise it is an error."""
     text = read_text(path, encoding)
     layout = _layout_of(text, kind)
-    rows = _rows(text, layout.delimiter, path)
-    if layout.header:
-        next(rows)
+    header_line = layout.header.line if layout.header else 0
     entries, strays = [], []
-    for number, cells in rows:
+    for number, cells in _rows(text, layout.delimiter, path):
+        if number == header_line or (number == 1 and cells[0] == "sep="):  # As Excel writes it.
+            continue
         try:
+            if number < header_line:
+                raise _StrayError("is above the header")
             entry = _entry(cells, layout, kind)
         except _StrayError as stray:
             place, line = f"{path}:{number}", layout.delimiter.join(cells).strip()[:80]
@@ -106,17 +109,25 @@ def _refuse_a_total(entries: list[Entry], path: Path) -> None:
             raise TokmillError(f"{path}: the last row is the total of the others. Remove it.")
 
 
-def _layout_of(text: str, kind: Kind) -> _Layout:
-    lines = [line[:MAX_WORD_LENGTH] for line in text[: 1 << 16].split("\n") if line.strip(",;\t ")]
-    lines = lines[:_SAMPLE_LINES]
-    for delimiter in "\t,; " if lines else "":
-        cells = lines[0].split(None if delimiter == " " else delimiter)
+def _header_in(line: str, number: int) -> _Layout | None:
+    # Further down, `word count` is likelier to be an entry.
+    for delimiter in "\t,; " if number == 1 else "\t,;":
+        cells = line.split(None if delimiter == " " else delimiter)
         names = [cell.strip().strip('"').lower() for cell in cells]
         word = next((i for i, name in enumerate(names) if name in _WORD_NAMES), None)
         count = next((i for i, name in enumerate(names) if name in _COUNT_NAMES), None)
         if word is not None and count is not None:
             is_padded = cells[word] != cells[word].lstrip()
-            return _Layout(delimiter, _Header(word, count, len(names), is_padded))
+            return _Layout(delimiter, _Header(number, word, count, len(names), is_padded))
+    return None
+
+
+def _layout_of(text: str, kind: Kind) -> _Layout:
+    top = [line[:MAX_WORD_LENGTH] for line in text[: 1 << 16].split("\n")[:_SAMPLE_LINES]]
+    for number, line in enumerate(top[:_MOST_TITLE_LINES], 1):
+        if layout := _header_in(line, number):
+            return layout
+    lines = [line for line in top if line.strip(",;\t ")]
 
     def mostly(pattern: str) -> bool:
         return 2 * sum(bool(re.match(pattern, line)) for line in lines) > len(lines)
