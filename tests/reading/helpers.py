@@ -3,7 +3,10 @@
 import csv
 import io
 import json
+import tarfile
+import zipfile
 
+import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 from hypothesis import HealthCheck, settings
@@ -49,6 +52,46 @@ def as_parquet(column, **options):
     return out.getvalue()
 
 
+def as_array(texts, **options):
+    return json.dumps([{"id": [{}], "text": text} for text in texts], **options)
+
+
+def as_arrow(table, new=pa.ipc.new_stream):
+    out = io.BytesIO()
+    with new(out, table.schema) as writer:
+        writer.write_table(table, max_chunksize=3)
+    return out.getvalue()
+
+
+def as_xlsx(**sheets):
+    book, out = openpyxl.Workbook(write_only=True), io.BytesIO()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(out)
+    return out.getvalue()
+
+
+def as_zip(members, compression=zipfile.ZIP_DEFLATED):
+    out = io.BytesIO()
+    with zipfile.ZipFile(out, "w", compression) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return out.getvalue()
+
+
+def as_tar(members, compression=""):
+    out = io.BytesIO()
+    with tarfile.open(fileobj=out, mode=f"w:{compression}") as archive:
+        for name, content in members.items():
+            data = content.encode() if isinstance(content, str) else content
+            entry = tarfile.TarInfo(name)
+            entry.size = len(data)
+            archive.addfile(entry, io.BytesIO(data))
+    return out.getvalue()
+
+
 def zstd(data):
     return pa.compress(data, "zstd", asbytes=True)
 
@@ -62,6 +105,10 @@ def saved(folder, name, content):
 
 def files_of(path, options):
     return find_sources(plain_datasets([path], options)).files
+
+
+def found_in(path, **given):
+    return find_sources(plain_datasets([path], ReadingSettings(**given)))
 
 
 def summary(batches):

@@ -3,7 +3,9 @@
 import bz2
 import csv
 import gzip
+import json
 import lzma
+import re
 
 import polars as pl
 import pyarrow as pa
@@ -14,9 +16,14 @@ from hypothesis import strategies as st
 from tests.reading.helpers import (
     LINES,
     TEXTS,
+    as_array,
+    as_arrow,
     as_jsonl,
     as_parquet,
     as_table,
+    as_tar,
+    as_xlsx,
+    as_zip,
     files_of,
     read,
     reusing_the_folder,
@@ -32,6 +39,12 @@ from tokenizer_core.settings.reading import ReadingSettings
 pytestmark = pytest.mark.filterwarnings("ignore::tokenizer_core.errors.TokmillNotice")
 
 
+def in_excel(text):
+    """XML holds no control characters, so Excel spells them out."""
+    return re.sub("[\0-\x1f]", lambda found: f"_x{ord(found[0]):04X}_", text)
+
+
+CELLS = [["id", "text"], *([number, in_excel(text)] for number, text in enumerate(TEXTS))]
 WAYS = {
     "plain.txt": LINES,
     "语料 库/UPPER.TXT": LINES,
@@ -65,6 +78,32 @@ WAYS = {
     "quoted.tsv": as_table(TEXTS, delimiter="\t").encode("utf-16"),
     "raw.tsv": "text\tid\n" + LINES.replace("\n", "\t1\n"),
     "raw-one-column.tsv": "text\n" + LINES,
+    "lines.json": as_jsonl(TEXTS),
+    "array.json": as_array(TEXTS),
+    "indented.json": as_array(TEXTS, indent=2, ensure_ascii=False).encode("utf-8-sig"),
+    "windows.json": as_array(TEXTS, indent="\t").replace("\n", "\r\n").encode("utf-16"),
+    "joined-arrays.json.gz": gzip.compress(
+        f"{as_array(TEXTS[:4])}\n[]{as_array(TEXTS[4:])}".encode()
+    ),
+    "jq.json": "\n".join(json.dumps({"id": [1], "text": text}, indent=2) for text in TEXTS),
+    "bare.json": json.dumps(TEXTS),
+    "stream.arrow": as_arrow(pa.table({"text": TEXTS})),
+    "a.feather": as_arrow(pa.table({"text": pa.array(TEXTS, pa.string_view())}), pa.ipc.new_file),
+    "coded.arrow": as_arrow(pa.table({"text": pa.array(TEXTS).dictionary_encode()})),
+    "a.xlsx": as_xlsx(Sheet=CELLS),
+    "sheets.xlsx": as_xlsx(
+        About=[["Made in 2020"]], One=[["Title"], [], *CELLS[:4]], No=[], Two=CELLS[:1] + CELLS[4:]
+    ),
+    "csv.zip": as_zip(
+        {"d/a.csv": as_table(TEXTS), "__MACOSX/d/._a.csv": b"\0\5", "README.md": "#"}
+    ),
+    "parquet.zip": as_zip({"a.parquet": as_parquet(TEXTS)}),
+    "any.zip": as_zip({"train.en": LINES}),
+    "a.tar": as_tar({"./a.jsonl.gz": gzip.compress(as_jsonl(TEXTS).encode())}),
+    "a.tar.gz": as_tar({"a.xlsx": as_xlsx(Sheet=CELLS)}, "gz"),
+    "a.tar.zst": zstd(as_tar({"a.txt": LINES})),
+    "packed-00001": lzma.compress(LINES.encode()),
+    "parquet-00001": as_parquet(TEXTS),
 }
 
 
@@ -92,6 +131,10 @@ def test_any_rubbish_is_accounted_for(tmp_path, parts, kind, on_error):
     )
 
 
+def arrow_of(*texts):
+    return as_arrow(pa.table({"text": texts}))
+
+
 GOOD = '{"text":"one"}\n\n%s\n{"text":"two"}\n'
 BAD_RECORDS = [
     ("a.txt", b"one\n\na\xd6b\ntwo\n", 3, r"not UTF-8 \(byte 0xd6\).*--encoding", "a\ufffdb"),
@@ -113,6 +156,16 @@ BAD_RECORDS = [
     ("a.jsonl", GOOD % '{"text":7}', 3, "a number, not text", None),
     ("a.jsonl", GOOD % '{"text":null}', 3, "null, not text", None),
     ("a.jsonl", GOOD % f'{{"text":"a","b":{"[" * 10**5}{"]" * 10**5}}}', 3, "limit of 512", None),
+    ("a.json", '[{"text":"one"},\n{"text":7},{"text":"two"}]', 2, "a number, not text", None),
+    ("a.json", '[{"text":"one"},{"text" "a"},{"text":"two"}]', 2, "broken JSON in this", None),
+    ("a.json", '[{"text":"one"},null,{"text":"two"}]', 2, "not a JSON object", None),
+    ("a.json", '[{"text":"one"},{"text":"two"},{"text":"th', 3, "cut off", None),
+    ("a.json", '[{"text":"one"},{"text":"two"},', 3, "cut off", None),
+    ("a.json", '[{"text":"one"},{"text":"two"}] x', 3, "broken from here", None),
+    ("a.json", b'[{"text":"one"},{"text":"a\xffb"},{"text":"two"}]', 2, "not UTF-8", "a\ufffdb"),
+    ("a.arrow", arrow_of("one", "two")[:-8], 3, "end mark", None),
+    ("a.arrow", arrow_of("one", "two") * 2, 3, "end mark", None),
+    ("a.arrow", arrow_of("one", "a?b", "two").replace(b"a?b", b"a\xffb"), 2, "UTF-8", "a\ufffdb"),
     ("a.csv", 'id,text\n"1\n",one\n2,a,b\n3,two\n', 4, "header's 2 columns", None),
     ("a.csv", "id,text\n1,one\n2\n3,two\n", 3, "header's 2 columns", None),
     ("a.csv", 'id,text\n1,one\n2,"open\n3,two\n', 3, "--quotes none", None),
@@ -152,8 +205,12 @@ def test_brackets_in_a_json_string_are_not_nesting(tmp_path):
         ("a.txt", "red fox\n".encode("utf-16-le"), "--encoding utf-16le"),
         ("a.txt", "рыжая лиса\nи кот\n".encode("utf-16-be"), "--encoding utf-16le"),
         ("a.txt", "red fox\n".encode("utf-32"), "UTF-32"),
+        ("a.xlsx", as_xlsx(Sheet=[["id", "body"]]), "'id', 'body'"),
+        ("a.xlsx", as_xlsx(Sheet=CELLS)[:-30], "damaged"),
+        ("a.arrow", b"not Arrow", "cut off or damaged"),
+        ("a.arrow", arrow_of("abc", "de").replace(b"\3\0\0\0\5", b"\3\0\0\x70\5"), "damaged"),
     ],
-    ids=range(9),
+    ids=range(13),
 )
 def test_a_file_that_cannot_be_read_says_why(tmp_path, name, content, message):
     for size in (4, 10**6):
@@ -174,7 +231,7 @@ def test_another_text_field(tmp_path):
             read(path)
 
 
-@pytest.mark.parametrize("name", ["a.txt", "a.jsonl", "a.csv", "a.tsv", "a.txt.gz"])
+@pytest.mark.parametrize("name", ["a.txt", "a.jsonl", "a.csv", "a.tsv", "a.txt.gz", "a.json"])
 def test_an_empty_file_has_no_documents(tmp_path, name):
     assert read(saved(tmp_path, name, b"")) == ([], 0, [])
 

@@ -9,7 +9,12 @@ import webencodings
 from tokenizer_core.errors import TokmillError
 
 HEAD_BYTES = 4096
-NAME_THE_ENCODING = "Name its encoding: --encoding gb18030 for GBK, big5 for Big5"
+_ENCODINGS = "--encoding gb18030 for GBK, big5 for Big5"
+_OWN_DATASET = (
+    "a dataset of their own: a [[datasets]] table in the --config file, with their `inputs` and "
+    "`encoding`"
+)
+_FEW_HIGH_BYTES = 24  # With more than these, no other encoding is valid UTF-8 by chance.
 
 # Undecodable input becomes the byte 0xff, which UTF-8 never holds, so that one later
 # check finds the bad lines of every encoding.
@@ -31,6 +36,32 @@ def undecodable(error: UnicodeDecodeError, encoding: str) -> str:
     if encoding == "utf-8":
         return f"not UTF-8 (byte {error.object[error.start]:#04x})"
     return f"not {encoding}"
+
+
+def name_the_encoding(is_alone: bool) -> str:
+    """Among other files, --encoding would garble those that are UTF-8."""
+    if is_alone:
+        return f"Name its encoding: {_ENCODINGS}"
+    return (
+        f"Give the files in that encoding {_OWN_DATASET}. Only if all the files are alike, use "
+        f"{_ENCODINGS}"
+    )
+
+
+def refuse_misread(raw: bytes, utf8: bytes, encoding: str, path: str) -> None:
+    """Given the start of a file as it is stored, and as `encoding` reads it."""
+    refuse_wide_text(utf8, path)
+    if encoding.startswith("utf-") or raw.isascii():
+        return
+    try:
+        text = codecs.utf_8_decode(raw[: 16 * HEAD_BYTES])[0]  # It may end inside a character.
+    except UnicodeDecodeError:
+        return
+    if len(text.encode()) - len(text.encode("ascii", "ignore")) > _FEW_HIGH_BYTES:
+        raise TokmillError(
+            f"{path}:1: this file is UTF-8, which --encoding {encoding} would garble. Leave the "
+            f"setting out. If other files need it, give them {_OWN_DATASET}."
+        )
 
 
 def refuse_wide_text(head: bytes, path: str | Path) -> None:

@@ -10,16 +10,18 @@ from xxhash import xxh3_64_intdigest, xxh3_128_hexdigest
 
 from tokenizer_core.kernels.threads import ordered_map
 from tokenizer_core.reading.documents import Documents
+from tokenizer_core.reading.fields import with_kept_schema
 from tokenizer_core.reading.files import SMALL_FILE_BYTES, read_whole_files
+from tokenizer_core.reading.opening import SourceFile
 from tokenizer_core.reading.parts import (
     Part,
     cut_file,
     parsed_path,
     read_part,
+    rules_of,
     stored_bytes,
     whole_part,
 )
-from tokenizer_core.reading.sources import SourceFile
 from tokenizer_core.settings.reading import ReadingSettings
 
 _FEW_FILES = 16
@@ -33,10 +35,10 @@ class Chunk:
         self.parts, self.settings, self.scratch = parts, parts[0].file.reading, scratch
         self.size = sum(part.size for part in parts)
         contents = [
-            (p.file.dataset, p.file.source, p.digest, p.rows_before, p.read_before) for p in parts
+            (file.dataset, file.source, file.kind, file.unit, digest, rows_before, read_before)
+            for file, _, digest, *_, rows_before, read_before in parts
         ]
-        rules = self.settings.model_dump_json(exclude={"chunk_size"})
-        self.key = xxh3_128_hexdigest(f"{rules}{contents!a}".encode())
+        self.key = xxh3_128_hexdigest(f"{rules_of(parts[0].file)}{contents!a}".encode())
 
     @property
     def label(self) -> str:
@@ -59,14 +61,14 @@ def plan_chunks(
     in_use = set()
 
     def parts_of(file: SourceFile) -> list[Part]:
-        if part := whole_part(file, file.reading):
+        if part := whole_part(file):
             return [part]
-        parts, plan = cut_file(file, file.reading, scratch, workers)
+        parts, plan = cut_file(file, scratch, workers)
         in_use.update([plan, *(parsed_path(part, scratch).name for part in parts)])
         return parts
 
     # For a small file, a thread costs more than it saves.
-    runs = groupby(files, lambda file: file.size > SMALL_FILE_BYTES)
+    runs = groupby(with_kept_schema(files), lambda file: file.size > SMALL_FILE_BYTES)
     planned = chain.from_iterable(
         ordered_map(parts_of, run, workers if are_large else 1) for are_large, run in runs
     )
@@ -111,7 +113,7 @@ def read_chunk(chunk: Chunk) -> Documents:
     for are_whole, run in groupby(chunk.parts, lambda part: part.form == "whole"):
         if are_whole:
             files = ((part.file, stored_bytes(part, chunk.scratch)) for part in run)
-            batches += read_whole_files(files, chunk.settings)
+            batches += read_whole_files(files)
         else:
-            batches += (read_part(part, chunk.settings, chunk.scratch) for part in run)
+            batches += (read_part(part, chunk.scratch) for part in run)
     return Documents.joined(batches)

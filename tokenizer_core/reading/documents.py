@@ -11,14 +11,13 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from tokenizer_core.errors import TokmillError
-from tokenizer_core.files.decoding import NAME_THE_ENCODING
-from tokenizer_core.reading.records.batch import Fault, Records, offsets_of, strings
-from tokenizer_core.reading.sources import SourceFile
-from tokenizer_core.settings.reading import ReadingSettings
+from tokenizer_core.files.decoding import name_the_encoding
+from tokenizer_core.reading.opening import READ_OUT_OF_ORDER, SourceFile
+from tokenizer_core.reading.records.batch import Fault, Records, null_rows, offsets_of, strings
 
 
 class Problem(NamedTuple):
-    """`line` is a record's number in Parquet. An ignored line is a table's title, not a record."""
+    """`line` is a record's number in Parquet, Arrow and JSON arrays. An ignored one is a title."""
 
     line: int
     reason: str
@@ -34,6 +33,7 @@ class Account(NamedTuple):
     empty: int
     skipped: int
     problems: tuple[Problem, ...]
+    document: str = "line"  # What one document is: a line, paragraph, file or record.
 
 
 def merged(accounts: Iterable[Account]) -> list[Account]:
@@ -60,6 +60,7 @@ class Documents:
     row: NDArray[np.int64]
     ordinal: NDArray[np.int64]
     accounts: list[Account]
+    kept: pa.Table | None = None  # A row for each document, if the run keeps any field.
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -80,7 +81,11 @@ class Documents:
         """What every output says of each document: `dataset`, `source`, `row`, and kept fields."""
         dataset = self._for_each_document([account.dataset for account in self.accounts])
         names = {"dataset": dataset.cast(pa.string()), "source": self.source.cast(pa.string())}
-        return pa.table(names | {"row": self.row})
+        places = pa.table(names | {"row": self.row})
+        if self.kept is not None:
+            for field, column in zip(self.kept.schema, self.kept.columns, strict=True):
+                places = places.append_column(field, column)
+        return places
 
     @property
     def table(self) -> pa.Table:
@@ -100,6 +105,7 @@ class Documents:
             np.concatenate([part.row for part in parts]),
             np.concatenate([part.ordinal for part in parts]),
             merged(account for part in parts for account in part.accounts),
+            None if parts[0].kept is None else pa.concat_tables(part.kept for part in parts),
         )
 
 
@@ -112,9 +118,7 @@ class Origin(NamedTuple):
     read_before: int = 0
 
 
-def placed(
-    records: Records, origins: Sequence[Origin], unit: str, settings: ReadingSettings
-) -> Documents:
+def placed(records: Records, origins: Sequence[Origin]) -> Documents:
     """Give each record its place in its file, and account for the rest or stop at the first."""
     files, spans, rows_before, read_before = zip(*origins, strict=True)
     row_offsets = np.cumsum([0, *spans])
@@ -127,12 +131,14 @@ def placed(
     for fault in sorted(records.faults, key=lambda fault: fault.row):
         file = max(int(np.searchsorted(row_offsets, fault.row)) - 1, 0)
         line = fault.line or fault.row + int(shifts[file])
-        problem = _judge(fault, files[file].path, line, settings)
+        problem = _judge(fault, files[file], line)
         problems.setdefault(file, []).append(problem)
         skipped[file] += problem.action == "skipped"
 
     # The blank lines between paragraphs are not documents.
-    total = {"paragraph": read + skipped, "file": 1}.get(unit, np.array(spans))
+    totals = {"paragraph": read + skipped, "file": 1, "running": np.maximum(read + skipped, 1)}
+    total = totals.get(unit := files[0].unit, np.array(spans))
+    document = "file" if unit == "running" else unit
     counts = zip(
         (f.dataset for f in files),
         (f.source for f in files),
@@ -145,22 +151,35 @@ def placed(
         records.texts,
         records.rows + np.repeat(shifts, read),
         np.arange(len(records.rows)) + np.repeat(np.array(read_before) - record_offsets[:-1], read),
-        [Account(*count, tuple(problems.get(file, ()))) for file, count in enumerate(counts)],
+        [Account(*count, tuple(problems.get(i, ())), document) for i, count in enumerate(counts)],
+        kept_rows(records, files[0]),
     )
 
 
-def _judge(fault: Fault, path: str, line: int, settings: ReadingSettings) -> Problem:
+def kept_rows(records: Records, file: SourceFile) -> pa.Table | None:
+    if file.kept is None:
+        return None
+    if records.kept is None:
+        return null_rows(file.kept, len(records.rows))
+    is_all = len(records.rows) == records.span
+    return records.kept if is_all else records.kept.take(records.rows - 1)
+
+
+def _judge(fault: Fault, file: SourceFile, line: int) -> Problem:
+    on_error = file.reading.on_error
     if fault.kind == "title":
         return Problem(line, fault.reason, "ignored")
-    if settings.on_error == "stop" or fault.kind == "fatal":
+    if on_error == "stop" or fault.kind == "stop":
+        has_encoding = file.kind not in READ_OUT_OF_ORDER
         way_out = {
-            "bytes": f"{NAME_THE_ENCODING}. If it is damaged, use --on-error replace or skip.",
-            "surrogate": "Use --on-error replace or skip to go on.",
-            "record": "Use --on-error skip to go on without it.",
-            "fatal": "Break it into lines, or choose a smaller unit with --document.",
+            "bytes": f" {name_the_encoding(file.is_alone)}." * has_encoding
+            + " If it is damaged, use --on-error replace or skip.",
+            "surrogate": " Use --on-error replace or skip to go on.",
+            "record": " Use --on-error skip to go on without it.",
+            "stop": "",
         }[fault.kind]
-        raise TokmillError(f"{path}:{line}: {fault.reason}. {way_out}")
-    mended = settings.on_error == "replace" and fault.kind != "record"
+        raise TokmillError(f"{file.path}:{line}: {fault.reason}.{way_out}")
+    mended = on_error == "replace" and fault.kind != "record"
     return Problem(line, fault.reason, "replaced" if mended else "skipped")
 
 

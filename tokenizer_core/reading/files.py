@@ -4,6 +4,7 @@ import io
 import select
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from functools import partial
 from itertools import groupby
 from operator import attrgetter
@@ -13,13 +14,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tokenizer_core.errors import TokmillError
-from tokenizer_core.files.decoding import encoding_of, refuse_wide_text, to_utf8, with_line_feeds
+from tokenizer_core.files.decoding import encoding_of, refuse_misread, to_utf8, with_line_feeds
 from tokenizer_core.kernels.threads import cores, ordered_map
-from tokenizer_core.reading.documents import Documents, Origin, placed, with_empty_rows
+from tokenizer_core.reading.documents import Documents, Origin, kept_rows, placed, with_empty_rows
+from tokenizer_core.reading.fields import settings_used_by, with_kept_schema
+from tokenizer_core.reading.opening import READ_OUT_OF_ORDER, SourceFile, open_file
+from tokenizer_core.reading.records import running_text
 from tokenizer_core.reading.records.batch import Block, Parsing, Records, lost
-from tokenizer_core.reading.records.lines import split_lines, text_records
-from tokenizer_core.reading.records.streams import TextStream
-from tokenizer_core.reading.sources import OTHER_KIND, SourceFile, kind_of
+from tokenizer_core.reading.records.lines import normalised, split_lines, text_records
+from tokenizer_core.reading.records.streams import TextStream, first_text
+from tokenizer_core.reading.sources import files_named
+from tokenizer_core.settings.base import flag
 from tokenizer_core.settings.reading import ReadingSettings
 
 SMALL_FILE_BYTES = 2**18
@@ -34,42 +39,39 @@ class Parsed(NamedTuple):
     block: Block | None = None
 
 
-def unit_of(file: SourceFile, settings: ReadingSettings) -> str:
-    return settings.document if file.kind == "text" else "line"
+def with_unit(file: SourceFile, head: Callable[[], bytes | bytearray]) -> SourceFile:
+    """The file, knowing what one document is. `head` gives its first bytes as UTF-8."""
+    unit: str = file.reading.document if file.kind == "text" else "record"
+    if unit == "auto":
+        unit = "running" if running_text.is_running(file.path, head()) else "line"
+    return file._replace(unit=unit)
 
 
-def open_file(path: str, buffering: int = -1) -> Any:
-    """Other faults of the disk stay OSErrors, since trying again may cure them."""
-    try:
-        return open(path, "rb", buffering)  # noqa: PTH123
-    except (FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError) as error:
-        raise TokmillError(f"{path}: cannot be read: {error.strerror}.") from None
+def settled(file: SourceFile, opened: io.BufferedIOBase) -> SourceFile:
+    return with_unit(file, partial(first_text, opened, file, running_text.HEAD_BYTES))
 
 
 def parse_block(
-    data: bytes | bytearray,
-    kind: str,
-    encoding: str,
-    settings: ReadingSettings,
-    file_ends: Sequence[int] = (),
+    data: bytes | bytearray, file: SourceFile, encoding: str, file_ends: Sequence[int] = ()
 ) -> Records:
-    if kind == "text":
-        return text_records(split_lines(data), file_ends, encoding, settings)
+    if file.unit == "running":
+        return running_text.running_records([data], encoding, file)
+    if file.kind == "text":
+        return text_records(split_lines(data), file_ends, encoding, file)
     from tokenizer_core.reading.records.jsonl import json_records
 
-    return json_records(split_lines(data), encoding, settings)
+    return json_records(split_lines(data), encoding, file)
 
 
 def parsed_blocks(
     file: SourceFile,
     opened: io.BufferedIOBase,
-    settings: ReadingSettings,
     workers: int | None = 1,
     is_idle: Callable[[], bool] = lambda: False,
 ) -> Iterator[Parsed]:
     """The file is cut in order, and the parts are parsed side by side."""
     workers = min(workers or cores(), _MOST_WORKERS)
-    parsings = _parsings(file, opened, settings, is_idle)
+    parsings = _parsings(file, opened, is_idle)
     # Reading ahead of documents near the size limit would hold gigabytes.
     for are_huge, run in groupby(parsings, lambda parsing: parsing.size > _HUGE_BYTES):
         yield from ordered_map(
@@ -78,111 +80,132 @@ def parsed_blocks(
 
 
 def _parsings(
-    file: SourceFile,
-    opened: io.BufferedIOBase,
-    settings: ReadingSettings,
-    is_idle: Callable[[], bool],
+    file: SourceFile, opened: io.BufferedIOBase, is_idle: Callable[[], bool]
 ) -> Iterator[Parsing]:
-    if file.kind == "parquet":
-        from tokenizer_core.reading.records.parquet import parquet_parsings
+    if file.kind == "xlsx":
+        from tokenizer_core.reading.records.sheets import sheet_parsings
 
-        if file.compression:
-            raise TokmillError(f"{file.path}: Parquet cannot be read from an archive. Unpack it.")
-        yield from parquet_parsings(file.path, settings)
+        yield from (parsing for _, parsing in sheet_parsings(opened, file))
         return
-    stream = TextStream(opened, file.path, file.compression, settings.encoding)
+    if file.kind in ("parquet", "arrow"):
+        from tokenizer_core.reading.records.columnar import columnar_parsings
+
+        yield from columnar_parsings(opened, file)
+        return
+    stream = TextStream(opened, file)
     if file.kind in ("csv", "tsv"):
-        from tokenizer_core.reading.records.tables import table_parsings
+        from tokenizer_core.reading.records.tables import Table
 
-        yield from table_parsings(stream, file, settings)
-        return
-    for block in stream.blocks(unit_of(file, settings), settings.chunk_size, is_idle):
-        parse = partial(parse_block, block.data, file.kind, stream.encoding, settings)
-        yield Parsing(parse, len(block.data), block)
-    if stream.fault:
-        yield lost(stream.fault)
+        yield from Table(file, stream.encoding).of_stream(stream)
+    elif file.kind == "json":
+        from tokenizer_core.reading.records.json_arrays import array_parsings
+
+        yield from array_parsings(stream, file)
+    else:
+        if file.unit == "running":
+            blocks = running_text.pieces(stream)
+        else:
+            blocks = stream.blocks(file.unit, file.reading.chunk_size, is_idle)
+        for block in blocks:
+            parse = partial(parse_block, block.data, file, stream.encoding)
+            yield Parsing(parse, len(block.data), block)
+        if stream.fault:
+            yield lost(stream.fault)
 
 
 def in_place(
-    file: SourceFile, parts: Iterable[Parsed], settings: ReadingSettings
+    file: SourceFile, parts: Iterable[Parsed]
 ) -> Iterator[tuple[Parsed, Origin, Documents]]:
     """Number the parsed blocks of one file from its top."""
     rows = read = 0
     for parsed in parts:
         origin = Origin(file, parsed.records.span, rows, read)
-        documents = placed(parsed.records, [origin], unit_of(file, settings), settings)
+        documents = placed(parsed.records, [origin])
         yield parsed, origin, documents
         rows, read = rows + origin.span, read + len(documents)
 
 
-def read_whole_files(
-    files: Iterable[tuple[SourceFile, bytes]], settings: ReadingSettings
-) -> Iterator[Documents]:
-    """Small files, given their bytes. Neighbours that can be are parsed as one block."""
+class _Whole(NamedTuple):
+    """A small file. With an `encoding`, its `data` is UTF-8 and may be joined to others'."""
 
-    def manner(item: tuple[SourceFile, bytes]) -> tuple[str, str] | None:
-        file, data = item
-        joins = file.kind in ("text", "jsonl") and not file.compression
-        return (file.kind, encoding_of(data, settings.encoding)) if joins else None
+    file: SourceFile
+    data: bytes
+    encoding: str | None
 
-    for shared, run in groupby(files, manner):
-        if shared:
-            yield _read_together(list(run), *shared, settings)
+
+def read_whole_files(files: Iterable[tuple[SourceFile, bytes]]) -> Iterator[Documents]:
+    """Small files that are read alike, given their bytes. Neighbours are parsed as one block."""
+    wholes = (_decoded(file, data) for file, data in files)
+    for (encoding, *_), run in groupby(wholes, lambda w: (w.encoding, w.file.kind, w.file.unit)):
+        if encoding:
+            yield _read_together(list(run), encoding)
             continue
-        for file, data in run:
-            parts = parsed_blocks(file, io.BytesIO(data), settings)
-            yield from (documents for _, _, documents in in_place(file, parts, settings))
+        for file, data, _ in run:
+            opened = io.BytesIO(data)
+            file = settled(file, opened)
+            yield from (documents for *_, documents in in_place(file, parsed_blocks(file, opened)))
 
 
-def _read_together(
-    files: list[tuple[SourceFile, bytes]], kind: str, encoding: str, settings: ReadingSettings
-) -> Documents:
+def _decoded(file: SourceFile, raw: bytes) -> _Whole:
+    if file.kind not in ("text", "jsonl") or file.compression:
+        return _Whole(file, raw, None)
+    encoding = encoding_of(raw, file.reading.encoding)
+    utf8 = raw if encoding == "utf-8" else b"".join(to_utf8([raw], encoding))
+    refuse_misread(raw, utf8, encoding, file.path)
+    file = with_unit(file, lambda: utf8)
+    needs_cutting = file.unit == "running" and len(utf8) > running_text.PIECE_BYTES
+    return _Whole(file, raw, None) if needs_cutting else _Whole(file, utf8, encoding)
+
+
+def _read_together(files: list[_Whole], encoding: str) -> Documents:
+    if files[0].file.unit == "running":
+        texts = [normalised(whole.data) for whole in files]
+        spans = map(running_text.line_count, texts)
+        origins = list(map(Origin, (whole.file for whole in files), spans))
+        return placed(running_text.running_records(texts, encoding, files[0].file), origins)
     block, origins = bytearray(), []
-    for file, raw in files:
-        utf8 = raw if encoding == "utf-8" else b"".join(to_utf8([raw], encoding))
-        refuse_wide_text(utf8, file.path)
+    for file, utf8, _ in files:
         data = with_line_feeds(utf8)
         if data and not data.endswith(b"\n"):
             data += b"\n"
         block += data
         origins.append(Origin(file, data.count(b"\n")))
     file_ends = np.cumsum([origin.span for origin in origins]).tolist()
-    records = parse_block(block, kind, encoding, settings, file_ends)
-    return placed(records, origins, unit_of(files[0][0], settings), settings)
+    return placed(parse_block(block, files[0].file, encoding, file_ends), origins)
 
 
 def read_files(
     files: Iterable[SourceFile], workers: int | None, every_record: bool = False
 ) -> Iterator[Documents]:
     """With `every_record`, an empty or skipped record of a table gives an empty text."""
-    for settings, alike in groupby(files, attrgetter("reading")):
+    for settings, alike in groupby(with_kept_schema(list(files)), attrgetter("reading")):
         held: list[tuple[SourceFile, bytes]] = []
         held_bytes = 0
         for file in alike:
             lines_up = every_record and file.kind != "text"
-            is_small = file.size <= SMALL_FILE_BYTES and file.kind != "parquet" and not lines_up
+            is_small = file.size <= SMALL_FILE_BYTES and not lines_up
             if not is_small or held_bytes + file.size > settings.chunk_size:
-                yield from read_whole_files(held, settings)
+                yield from read_whole_files(held)
                 held, held_bytes = [], 0
-            with open_file(file.path, 0 if is_small else -1) as opened:
+            with open_file(file, 0 if is_small else -1) as opened:
                 if is_small:
                     held.append((file, opened.read()))
                     held_bytes += file.size
                     continue
-                for parsed, origin, documents in in_place(
-                    file, parsed_blocks(file, opened, settings, workers), settings
-                ):
-                    yield _lined_up(parsed.records, origin, documents) if lines_up else documents
-        yield from read_whole_files(held, settings)
+                file = settled(file, opened)
+                for parsed, origin, found in in_place(file, parsed_blocks(file, opened, workers)):
+                    yield _lined_up(parsed.records, origin, found) if lines_up else found
+        yield from read_whole_files(held)
 
 
 def _lined_up(records: Records, origin: Origin, documents: Documents) -> Documents:
     """A document for every row. Those that have text keep their ordinals, and so their draws."""
-    texts, rows, _, _ = with_empty_rows(records)
-    ordinal = np.zeros(len(rows), np.int64)
+    every = with_empty_rows(records)
+    ordinal = np.zeros(every.span, np.int64)
     ordinal[records.rows - 1] = documents.ordinal
-    accounts = [account._replace(read=len(rows)) for account in documents.accounts]
-    return Documents(texts, rows + origin.rows_before, ordinal, accounts)
+    accounts = [account._replace(read=every.span) for account in documents.accounts]
+    rows = every.rows + origin.rows_before
+    return Documents(every.texts, rows, ordinal, accounts, kept_rows(every, origin.file))
 
 
 def read_stream(
@@ -190,25 +213,35 @@ def read_stream(
 ) -> Iterator[Documents]:
     """One file, or standard input for None or "-". Empty and skipped lines give empty texts."""
     settings = settings or ReadingSettings.checked()
+    if settings.keep_fields:
+        raise TokmillError("--keep-field is for `tokmill run`: a filter writes only its results.")
+    if settings.document == "auto":
+        settings = settings.model_copy(update={"document": "line"})
     is_stdin = path is None or str(path) == "-"
     name = "<stdin>" if is_stdin else str(path)
-    kind, compression = kind_of(Path(name).name, named=True)
-    if kind is None:
-        raise TokmillError(f"{name}: {OTHER_KIND}. To read it as text, send it to standard input.")
-    file = SourceFile(name, Path(name).name, kind, compression, 0, Path(name).name, settings)
-    opened: Any = sys.stdin.buffer if is_stdin else open_file(name)
+    is_pipe = is_stdin or not Path(name).is_file()
+    files = files_named(name, settings, is_pipe)
+    for setting in settings.model_fields_set & set(ReadingSettings.model_fields):
+        if settings.changed(setting) and setting not in settings_used_by(files):
+            raise TokmillError(
+                f"{flag(setting)} does nothing for {name}, which is read as {files[0].kind}. "
+                "Leave it out, or name another format with --format."
+            )
+    if is_pipe and files[0].kind in READ_OUT_OF_ORDER and (is_stdin or Path(name).is_fifo()):
+        raise TokmillError(f"{name}: {files[0].kind} cannot be read from a pipe. Name the file.")
+    for file in files if is_pipe else with_kept_schema(files):
+        source: Any = nullcontext(sys.stdin.buffer) if is_stdin else open_file(file)
+        with source as opened:
+            yield from _streamed(settled(file, opened), opened)
 
+
+def _streamed(file: SourceFile, opened: Any) -> Iterator[Documents]:
     def is_idle() -> bool:
         return not opened.seekable() and not select.select([opened], [], [], 0.01)[0]
 
-    try:
-        parts = parsed_blocks(file, opened, settings, is_idle=is_idle)
-        for parsed, origin, documents in in_place(file, parts, settings):
-            if unit_of(file, settings) == "line":
-                texts, rows, _, _ = with_empty_rows(parsed.records)
-                rows += origin.rows_before
-                documents = Documents(texts, rows, rows - 1, documents.accounts)
-            yield documents
-    finally:
-        if not is_stdin:
-            opened.close()
+    for parsed, origin, documents in in_place(file, parsed_blocks(file, opened, is_idle=is_idle)):
+        if file.unit in ("line", "record"):
+            every = with_empty_rows(parsed.records)
+            rows = every.rows + origin.rows_before
+            documents = Documents(every.texts, rows, rows - 1, documents.accounts)
+        yield documents

@@ -8,7 +8,6 @@ content hash, so an unchanged file is only hashed.
 import hashlib
 import io
 import json
-import os
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
@@ -27,15 +26,19 @@ from tokenizer_core.reading.files import (
     SMALL_FILE_BYTES,
     Parsed,
     in_place,
-    open_file,
     parse_block,
     parsed_blocks,
-    unit_of,
+    settled,
+)
+from tokenizer_core.reading.opening import (
+    READ_OUT_OF_ORDER,
+    SourceFile,
+    open_file,
+    open_path,
+    stamp,
 )
 from tokenizer_core.reading.records.batch import Fault, Records, offsets_of, regrouped
-from tokenizer_core.reading.records.unpacking import Unpacked
-from tokenizer_core.reading.sources import SourceFile
-from tokenizer_core.settings.reading import ReadingSettings
+from tokenizer_core.reading.unpacking import Unpacked
 
 FORMAT_VERSION = 1
 
@@ -53,12 +56,20 @@ class Part(NamedTuple):
     read_before: int = 0
 
 
-def whole_part(file: SourceFile, settings: ReadingSettings) -> Part | None:
+def rules_of(file: SourceFile) -> str:
+    """The settings that decide a file's documents."""
+    kept = [(field.name, str(field.type)) for field in file.kept or ()]
+    return f"{file.reading.model_dump_json(exclude={'chunk_size'})}{kept!a}"
+
+
+def whole_part(file: SourceFile) -> Part | None:
     """The file as one part, if it is small enough for that to be known without parsing it."""
-    limit = min(settings.chunk_size, SMALL_FILE_BYTES) if file.compression else settings.chunk_size
-    if file.size > limit or file.kind == "parquet":
+    limit = file.reading.chunk_size
+    if file.compression or file.archive:
+        limit = min(limit, SMALL_FILE_BYTES)
+    if file.size > limit or file.kind in READ_OUT_OF_ORDER:
         return None
-    with open_file(file.path, 0) as opened:
+    with open_file(file, 0) as opened:
         data = opened.read()
     size = 0 if file.compression else len(data)
     for unpacked in Unpacked(io.BytesIO(data), file.compression) if file.compression else ():
@@ -67,21 +78,21 @@ def whole_part(file: SourceFile, settings: ReadingSettings) -> Part | None:
     return Part(file, "whole", xxh3_128_hexdigest(data), size, len(data))
 
 
-def cut_file(
-    file: SourceFile, settings: ReadingSettings, scratch: Path, workers: int | None
-) -> tuple[list[Part], str]:
+def cut_file(file: SourceFile, scratch: Path, workers: int | None) -> tuple[list[Part], str]:
     """The file's parts, and the name in `scratch` under which they are remembered."""
-    with open_file(file.path) as opened:
-        before = _stamp(file)
+    before = stamp(file.archive or file.path)
+    with open_file(file) as opened:
+        file = settled(file, opened)
         content = hashlib.file_digest(opened, xxh3_128)
-        content.update(f"{_readers()} {file[2:4]} {settings.model_dump_json()}".encode())
+        manner = file.kind, file.compression, file.unit, not file.archive
+        content.update(f"{_readers()} {manner} {rules_of(file)} {file.reading.chunk_size}".encode())
         plan = scratch / f"{content.hexdigest()}.plan"
         if parts := _recalled(plan, file):
             return parts, plan.name
         opened.seek(0)
-        parts = list(_cut(file, opened, settings, scratch, workers))
+        parts = list(_cut(file, opened, scratch, workers))
     # Had the file changed since it was hashed, these would be the parts of another content.
-    if _stamp(file) == before:
+    if stamp(file.archive or file.path) == before:
         body = json.dumps([part[1:] for part in parts])
         write_atomically(plan, f"{_seal(body)}\n{body}".encode())
     return parts, plan.name
@@ -90,8 +101,9 @@ def cut_file(
 def stored_bytes(part: Part, scratch: Path) -> bytes:
     """The bytes that were planned, whatever has been appended since."""
     path = str(parsed_path(part, scratch)) if part.form == "parsed" else part.file.path
-    with open_file(path, 0) as opened:
-        data = os.pread(opened.fileno(), part.length, part.offset)
+    with open_path(path) if part.form == "parsed" else open_file(part.file) as opened:
+        opened.seek(part.offset)
+        data = opened.read(part.length)
     if xxh3_128_hexdigest(data) == part.digest:
         return data
     if part.form == "parsed":
@@ -100,14 +112,11 @@ def stored_bytes(part: Part, scratch: Path) -> bytes:
     raise TokmillError(f"{path}: changed while it was being read. Run again once it is written.")
 
 
-def read_part(part: Part, settings: ReadingSettings, scratch: Path) -> Documents:
+def read_part(part: Part, scratch: Path) -> Documents:
     file, data = part.file, stored_bytes(part, scratch)
-    if part.form == "range":
-        records = parse_block(data, file.kind, "utf-8", settings)
-    else:
-        records = _deserialized(data)
+    records = parse_block(data, file, "utf-8") if part.form == "range" else _deserialized(data)
     origin = Origin(file, records.span, part.rows_before, part.read_before)
-    return placed(records, [origin], unit_of(file, settings), settings)
+    return placed(records, [origin])
 
 
 def parsed_path(part: Part, scratch: Path) -> Path:
@@ -115,16 +124,13 @@ def parsed_path(part: Part, scratch: Path) -> Path:
 
 
 def _cut(
-    file: SourceFile,
-    opened: io.BufferedReader,
-    settings: ReadingSettings,
-    scratch: Path,
-    workers: int | None,
+    file: SourceFile, opened: io.BufferedReader, scratch: Path, workers: int | None
 ) -> Iterator[Part]:
-    blocks = parsed_blocks(file, opened, settings, workers)
+    blocks = parsed_blocks(file, opened, workers)
     if file.kind not in ("text", "jsonl"):
-        blocks = map(Parsed, regrouped((block.records for block in blocks), settings.chunk_size))
-    for (records, block), origin, _ in in_place(file, blocks, settings):
+        batches = (block.records for block in blocks)
+        blocks = map(Parsed, regrouped(batches, file.reading.chunk_size))
+    for (records, block), origin, _ in in_place(file, blocks):
         place = origin.rows_before, origin.read_before
         if block and block.offset is not None:
             digest, size = xxh3_128_hexdigest(block.data), len(block.data)
@@ -145,13 +151,18 @@ def _serialized(records: Records) -> pa.Buffer:
     sink = pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, batch.schema) as writer:
         writer.write_batch(batch)
+    if records.kept is not None:
+        with pa.ipc.new_stream(sink, records.kept.schema) as writer:
+            writer.write_table(records.kept.take(np.arange(records.span)))
     return sink.getvalue()
 
 
 def _deserialized(data: bytes) -> Records:
-    batch = pa.ipc.open_stream(data).read_next_batch()
+    source = pa.BufferReader(data)
+    (batch,) = pa.ipc.open_stream(source)
+    kept = pa.ipc.open_stream(source).read_all() if source.tell() < len(data) else None
     _, span, faults = json.loads(batch.schema.metadata[b"tokmill"])
-    return Records(batch["text"], batch["row"].to_numpy(), span, [Fault(*f) for f in faults])
+    return Records(batch["text"], batch["row"].to_numpy(), span, [Fault(*f) for f in faults], kept)
 
 
 def _recalled(plan: Path, file: SourceFile) -> list[Part]:
@@ -176,8 +187,3 @@ def _readers() -> str:
     here = Path(__file__).parent
     code = sorted(chain(here.glob("*.py"), here.glob("records/*.py")))
     return xxh3_128_hexdigest(b"".join(path.read_bytes() for path in code))
-
-
-def _stamp(file: SourceFile) -> tuple[int, ...]:
-    status = Path(file.path).stat()
-    return status.st_ino, status.st_size, status.st_ctime_ns

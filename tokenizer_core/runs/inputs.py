@@ -6,6 +6,7 @@ from tokenizer_core.errors import TokmillError
 from tokenizer_core.files.code import code_hash
 from tokenizer_core.files.digests import hash_json
 from tokenizer_core.reading.chunks import Chunk, plan_chunks
+from tokenizer_core.reading.fields import check_fields
 from tokenizer_core.reading.sources import SourceFile, Sources, find_sources
 from tokenizer_core.runs.history import kept_runs
 from tokenizer_core.runs.manifest import Cache, SegmentedChunk
@@ -59,4 +60,5 @@ def find_inputs(settings: Settings) -> Sources:
     if settings.inputs and not sources.files:
         why = "".join(f" {path} is {reason}." for path, reason in sources.skipped[:1])
         raise TokmillError(f"there is no text to read in {settings.inputs[0]}.{why}")
+    check_fields(sources.files)
     return sources

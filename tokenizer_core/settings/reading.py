@@ -1,15 +1,18 @@
 """Settings that decide how files become documents."""
 
 import codecs
-from typing import Annotated, Literal, TypedDict
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, NamedTuple, TypedDict
 
 import webencodings
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
 from tokenizer_core.settings.base import SettingsGroup
 
 MAX_DOCUMENT_BYTES = 256 * 2**20
 MAX_JSON_DEPTH = 512
+# The outputs have these already, so a kept field of such a name becomes kept_NAME.
+OWN_COLUMNS = ("dataset", "source", "row", "hash", "text", "words", "ids")
 
 _WEB_LABELS = {
     "utf-8-sig": "utf-8",
@@ -43,15 +46,60 @@ def _name_the_encoding(label: str) -> str:
 EncodingName = Annotated[str, AfterValidator(_name_the_encoding)]
 
 
+def _as_names(fields: Any) -> Any:
+    """One field may stand for a list of one, and a column's number for its name."""
+    fields = [fields] if isinstance(fields, str | int) else fields
+    if not isinstance(fields, list | tuple):
+        return fields
+    return [str(field) if type(field) is int else field for field in fields]
+
+
+def _each_once(names: list[str]) -> list[str]:
+    if "" in names:
+        raise ValueError("a field's name is empty")
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise ValueError(f"{twice[0]!r} comes twice")
+    return names
+
+
+FieldNames = Annotated[list[str], BeforeValidator(_as_names), AfterValidator(_each_once)]
+Format = Literal["text", "jsonl", "json", "csv", "tsv", "parquet", "arrow", "xlsx"]
+Document = Literal["auto", "line", "paragraph", "file"]
+
+
+class KeptField(NamedTuple):
+    """`column` is its name in the outputs."""
+
+    path: str
+    column: str
+    is_text: bool
+
+    @classmethod
+    def of(cls, given: str) -> "KeptField":
+        path = given.removesuffix(":text")
+        return cls(path, f"kept_{path}" if path in OWN_COLUMNS else path, path != given)
+
+
 class ReadingSettings(SettingsGroup):
+    format: Format | None = Field(None, description="The files' format. Default: by their names.")
     encoding: EncodingName = Field(
         "utf-8", description="Encoding of files with no byte-order mark, such as gb18030 or big5."
     )
-    document: Literal["line", "paragraph", "file"] = Field(
-        "line", description="What one document is in a text file."
+    document: Document = Field(
+        "auto",
+        description="What one document is in a text file. auto keeps code, Markdown and wrapped "
+        "or indented prose whole, and otherwise takes each line.",
     )
-    text_field: str = Field(
-        "text", min_length=1, description="The field or column that holds a record's text."
+    text_field: FieldNames = Field(
+        [],
+        description="The field or column that holds a record's text, or a path such as "
+        "messages.content. Several are joined by a newline. Default: text.",
+    )
+    keep_fields: FieldNames = Field(
+        [], description="A field or column to carry into the outputs, such as an id or a label."
+    )
+    header: bool = Field(
+        True, description="Whether tables have a header row. If not, columns go by number from 1."
     )
     quotes: Literal["auto", "csv", "none"] = Field(
         "auto", description="Whether quotes in CSV and TSV enclose values (csv) or are text (none)."
@@ -64,10 +112,27 @@ class ReadingSettings(SettingsGroup):
         16_000_000, ge=1, le=MAX_DOCUMENT_BYTES, description="Bytes of input in one unit of work."
     )
 
+    @field_validator("keep_fields")
+    @classmethod
+    def _refuse_two_of_a_name(cls, fields: list[str]) -> list[str]:
+        _each_once([KeptField.of(field).column for field in fields])
+        return fields
+
+    @property
+    def text_fields(self) -> list[str]:
+        return self.text_field or ["text"]
+
+    @property
+    def kept_fields(self) -> list[KeptField]:
+        return list(map(KeptField.of, self.keep_fields))
+
 
 class ReadingKeywords(TypedDict, total=False):
+    format: Format | None
     encoding: str
-    document: Literal["line", "paragraph", "file"]
-    text_field: str
+    document: Document
+    text_field: str | int | Sequence[str | int]
+    keep_fields: str | int | Sequence[str | int]
+    header: bool
     quotes: Literal["auto", "csv", "none"]
     on_error: Literal["stop", "skip", "replace"]

@@ -10,25 +10,30 @@ from numpy.typing import NDArray
 from tokenizer_core.files.decoding import undecodable
 from tokenizer_core.settings.reading import MAX_DOCUMENT_BYTES, ReadingSettings
 
-_MOST_LISTED = 30
-
 
 class Fault(NamedTuple):
-    """`line` is given where it is not the row's own, as in a table, and counts from the top."""
+    """`line` is given where it is not the row's own, as in a table, and counts from the top.
+
+    No setting goes on past a "stop", so its reason names the way out.
+    """
 
     row: int
     reason: str
-    kind: Literal["bytes", "surrogate", "record", "title", "fatal"] = "record"
+    kind: Literal["bytes", "surrogate", "record", "title", "stop"] = "record"
     line: int = 0
 
 
 class Records(NamedTuple):
-    """The non-empty texts among `span` lines or records. Their `rows` run from 1 to `span`."""
+    """The non-empty texts among `span` lines or records. Their `rows` run from 1 to `span`.
+
+    `kept` has all `span` rows, since an empty record has fields too. None stands for nulls.
+    """
 
     texts: pa.LargeStringArray
     rows: NDArray[np.int64]
     span: int
     faults: list[Fault]
+    kept: pa.Table | None = None
 
 
 class Block(NamedTuple):
@@ -46,7 +51,12 @@ class Parsing(NamedTuple):
     block: Block | None = None
 
 
-TOO_LARGE = Fault(1, f"a document is over the limit of {MAX_DOCUMENT_BYTES >> 20} MiB", "fatal")
+TOO_LARGE = Fault(
+    1,
+    f"a document is over the limit of {MAX_DOCUMENT_BYTES >> 20} MiB. Break it into lines or "
+    "records, or choose a smaller unit with --document",
+    "stop",
+)
 
 
 def strings(data: Any, offsets: NDArray[np.int64]) -> pa.LargeStringArray:
@@ -60,11 +70,6 @@ def offsets_of(texts: pa.LargeStringArray) -> NDArray[np.int64]:
     return np.frombuffer(texts.buffers()[1], np.int64, len(texts) + 1, 8 * texts.offset)
 
 
-def only_column(table: pa.Table) -> pa.LargeStringArray:
-    column = table.column(0)
-    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-
-
 def no_texts(span: int, faults: list[Fault]) -> Records:
     return Records(strings(b"", np.zeros(1, np.int64)), np.zeros(0, np.int64), span, faults)
 
@@ -74,7 +79,7 @@ def lost(fault: Fault) -> Parsing:
     return Parsing(lambda: no_texts(1, [fault._replace(row=1)]), 0)
 
 
-def _is_utf8(texts: pa.LargeStringArray) -> bool:
+def _is_utf8(texts: pa.Array) -> bool:
     try:
         texts.validate(full=True)
     except pa.ArrowInvalid:
@@ -83,31 +88,53 @@ def _is_utf8(texts: pa.LargeStringArray) -> bool:
 
 
 def checked(records: Records, encoding: str, settings: ReadingSettings) -> Records:
-    """The non-empty texts. Those that are not UTF-8 are named, and mended or left out."""
-    texts, rows, span, faults = records
-    if not _is_utf8(texts):
-        faults = list(faults)
-        values = texts.view(pa.large_binary()).to_pylist()
-        for index, value in enumerate(values):
-            try:
-                (value or b"").decode()
-            except UnicodeDecodeError as error:
-                faults.append(Fault(int(rows[index]), undecodable(error, encoding), "bytes"))
-                values[index] = value.decode(errors="replace") * (settings.on_error == "replace")
-        texts = pa.array(values, pa.large_string())
-    return non_empty(Records(texts, rows, span, faults))
+    """The non-empty texts. Records that are not UTF-8 are named, and mended or left out."""
+    reasons: dict[int, str] = {}
+    texts, kept = _mended(records.texts, records.rows, encoding, reasons), records.kept
+    if kept is not None:
+        rows = np.arange(1, records.span + 1)
+        columns = [_mended(one.combine_chunks(), rows, encoding, reasons) for one in kept.columns]
+        kept = pa.table(columns, kept.column_names)
+    if reasons and settings.on_error != "replace":
+        places = np.arange(len(texts))
+        texts = texts.take(pa.array(places, mask=np.isin(records.rows, list(reasons))))
+    named = {fault.row for fault in records.faults}
+    faults = [Fault(row, reason, "bytes") for row, reason in reasons.items() if row not in named]
+    return non_empty(Records(texts, records.rows, records.span, records.faults + faults, kept))
+
+
+def _mended(column: Any, rows: NDArray[np.int64], encoding: str, reasons: dict[int, str]) -> Any:
+    """The column with U+FFFD for its bad bytes. `reasons` gains the rows that had any."""
+    if _is_utf8(column):
+        return column
+    if pa.types.is_nested(column.type):
+        is_bad = np.array([not _is_utf8(column.take([i])) for i in range(len(column))])
+        reasons |= dict.fromkeys(rows[is_bad].tolist(), "a kept field is not UTF-8")
+        return column.take(pa.array(np.arange(len(column)), mask=is_bad))
+    values = column.cast(pa.large_binary()).to_pylist()
+    for index, value in enumerate(values):
+        try:
+            (value or b"").decode()
+        except UnicodeDecodeError as error:
+            reasons.setdefault(int(rows[index]), undecodable(error, encoding))
+            values[index] = value.decode(errors="replace")
+    return pa.array(values, pa.large_string())
 
 
 def non_empty(records: Records) -> Records:
-    texts, rows, span, faults = records
+    texts, rows = records.texts, records.rows
     if texts.null_count:
         texts = texts.fill_null("")
     offsets = offsets_of(texts)
-    kept = np.flatnonzero(offsets[1:] > offsets[:-1])
-    if len(kept) < len(texts):
-        texts = strings(texts.buffers()[2] or b"", np.append(offsets[kept], offsets[-1]))
-        rows = rows[kept]
-    return Records(texts, rows, span, faults)
+    filled = np.flatnonzero(offsets[1:] > offsets[:-1])
+    if len(filled) < len(texts):
+        texts = strings(texts.buffers()[2] or b"", np.append(offsets[filled], offsets[-1]))
+        rows = rows[filled]
+    return records._replace(texts=texts, rows=rows)
+
+
+def null_rows(schema: pa.Schema, count: int) -> pa.Table:
+    return pa.table([pa.nulls(count, field.type) for field in schema], schema=schema)
 
 
 def regrouped(batches: Iterable[Records], size: int) -> Iterator[Records]:
@@ -139,24 +166,27 @@ def _moved(faults: Iterable[Fault], by: int) -> list[Fault]:
 def _joined(batches: Sequence[Records]) -> Records:
     *starts, span = np.cumsum([0, *(batch.span for batch in batches)]).tolist()
     pairs = list(zip(batches, starts, strict=True))
+    kept = next((batch.kept for batch in batches if batch.kept is not None), None)
+    if kept is not None:
+        kept = pa.concat_tables(
+            null_rows(kept.schema, b.span) if b.kept is None else b.kept for b in batches
+        )
     return Records(
         pa.concat_arrays([batch.texts for batch in batches]),
         np.concatenate([batch.rows + start for batch, start in pairs]),
         span,
         [fault for batch, start in pairs for fault in _moved(batch.faults, start)],
+        kept,
     )
 
 
 def _part(records: Records, start: int, end: int) -> Records:
     """Texts start to end, with the rows before each that gave no text."""
-    texts, rows, span, faults = records
+    texts, rows, span, faults, kept = records
     first = int(rows[start - 1]) if start else 0
     last = int(rows[end - 1]) if end < len(rows) else span
     inside = (fault for fault in faults if first < max(fault.row, 1) <= max(last, 1))
-    return Records(texts[start:end], rows[start:end] - first, last - first, _moved(inside, -first))
-
-
-def no_such_field(field: str, names: Sequence[str]) -> str:
-    listed = ", ".join(repr(name[:60]) for name in names[:_MOST_LISTED]) or "none"
-    more = ", ..." if len(names) > _MOST_LISTED else ""
-    return f"no field {field!r}. Choose with --text-field among the fields it has: {listed}{more}"
+    kept = None if kept is None else kept[first:last]
+    return Records(
+        texts[start:end], rows[start:end] - first, last - first, _moved(inside, -first), kept
+    )

@@ -10,10 +10,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from tokenizer_core.files.decoding import with_line_feeds
+from tokenizer_core.reading.opening import SourceFile
 from tokenizer_core.reading.records.batch import Records, checked, strings
-from tokenizer_core.settings.reading import ReadingSettings
 
-_WINDOW = 2**18  # A mask of this size stays in the cache.
+WINDOW = 2**18  # A mask of this size stays in the cache.
 _LEADING_MARKS = re.compile(b"\n(?:%s)+" % BOM_UTF8)
 
 
@@ -34,8 +34,8 @@ class Lines(NamedTuple):
 
 def positions(data: NDArray[np.uint8], byte: str) -> NDArray[np.int64]:
     found = [
-        np.flatnonzero(data[start : start + _WINDOW] == ord(byte)) + start
-        for start in range(0, len(data) or 1, _WINDOW)
+        np.flatnonzero(data[start : start + WINDOW] == ord(byte)) + start
+        for start in range(0, len(data) or 1, WINDOW)
     ]
     return np.concatenate(found)
 
@@ -57,6 +57,12 @@ def split_lines(block: bytes | bytearray) -> Lines:
     return Lines(data, starts, ends)
 
 
+def normalised(block: bytes | bytearray) -> bytes | bytearray:
+    """The text as `split_lines` sees it, but with its own last line end or none."""
+    block = with_line_feeds(block)
+    return _LEADING_MARKS.sub(b"\n", b"\n" + block)[1:] if BOM_UTF8 in block else block
+
+
 def gathered(
     data: NDArray[np.uint8], starts: NDArray[np.int64], ends: NDArray[np.int64]
 ) -> pa.LargeStringArray:
@@ -67,17 +73,17 @@ def gathered(
 
 
 def text_records(
-    lines: Lines, file_ends: Sequence[int], encoding: str, settings: ReadingSettings
+    lines: Lines, file_ends: Sequence[int], encoding: str, file: SourceFile
 ) -> Records:
     """Where the lines are those of several files, `file_ends` has the last row of each."""
     first = last = np.flatnonzero(lines.ends > lines.starts)
-    if settings.document != "line" and len(first):
+    if file.unit != "line" and len(first):
         is_break = np.diff(np.searchsorted(file_ends, first, side="right")) > 0
-        if settings.document == "paragraph":
+        if file.unit == "paragraph":
             is_break |= np.diff(first) > 1
         first, last = first[np.append(True, is_break)], last[np.append(is_break, True)]
     texts = gathered(lines.data, lines.starts[first], lines.ends[last])
-    records = checked(Records(texts, first + 1, len(lines.starts), []), encoding, settings)
+    records = checked(Records(texts, first + 1, len(lines.starts), []), encoding, file.reading)
     # A fault in a document of many lines is reported at the line that has it.
     for index, fault in enumerate(records.faults):
         row = fault.row

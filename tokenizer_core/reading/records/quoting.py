@@ -57,6 +57,7 @@ def sifted(lines: Lines, size: int, header: Header, is_quoted: bool, is_last: bo
     ragged = re.compile(rb"%s*+%s\n" % (cell, value))
     unfinished = re.compile(rb"%s*+%s\Z" % (cell, _OPEN_VALUE))
 
+    whose = "header's" if header.end else "other rows'"
     kept, starts, broken = bytearray(), [0], {}
     while (start := starts[-1]) < size:
         record = b"\n"
@@ -65,7 +66,7 @@ def sifted(lines: Lines, size: int, header: Header, is_quoted: bool, is_last: bo
         elif match := ragged.match(data, start):
             if match[0].strip(b" \n" + header.delimiter.encode()):
                 broken[len(starts) - 1] = (
-                    f"the row does not have the header's {header.columns} columns; a value "
+                    f"the row does not have the {whose} {header.columns} columns; a value "
                     f"that holds {header.delimiter!r} or a line end must be in quotes"
                     + ("" if is_quoted else ", which --quotes csv reads")
                 )

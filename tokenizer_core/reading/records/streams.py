@@ -4,13 +4,20 @@ import io
 from collections.abc import Callable, Iterator
 from itertools import chain
 
-from tokenizer_core.files.decoding import HEAD_BYTES, encoding_of, refuse_wide_text, to_utf8
+from tokenizer_core.files.decoding import HEAD_BYTES, encoding_of, refuse_misread, to_utf8
+from tokenizer_core.reading.opening import SourceFile
 from tokenizer_core.reading.records.batch import TOO_LARGE, Block, Fault
-from tokenizer_core.reading.records.unpacking import STEP, Unpacked
+from tokenizer_core.reading.unpacking import STEP, Unpacked
 from tokenizer_core.settings.reading import MAX_DOCUMENT_BYTES
 
 _MOST_BYTES = MAX_DOCUMENT_BYTES + len(b"\r\n\r\n")
-_ENDINGS = {"line": (b"\n", b"\r"), "paragraph": (b"\n\n", b"\n\r", b"\r\r"), "file": ()}
+_LINE_ENDS = (b"\n", b"\r")
+_ENDINGS = {
+    "line": _LINE_ENDS,
+    "record": _LINE_ENDS,
+    "paragraph": (b"\n\n", b"\n\r", b"\r\r"),
+    "file": (),
+}
 
 
 class _Parts:
@@ -35,20 +42,26 @@ class _Parts:
 class TextStream:
     """A file as UTF-8, whatever its compression and encoding. `blocks` reads it once."""
 
-    def __init__(
-        self, file: io.BufferedIOBase, path: str, compression: str | None, encoding: str
-    ) -> None:
-        self._unpacked = Unpacked(file, compression) if compression else None
-        parts = _Parts(iter(self._unpacked or iter(lambda: file.read1(STEP), b"")))
-        self.encoding = encoding_of(parts.head, encoding)
+    def __init__(self, opened: io.BufferedIOBase, file: SourceFile) -> None:
+        self._unpacked = Unpacked(opened, file.compression) if file.compression else None
+        parts = _Parts(iter(self._unpacked or iter(lambda: opened.read1(STEP), b"")))
+        raw, self.encoding = parts.head, encoding_of(parts.head, file.reading.encoding)
         if self.encoding != "utf-8":
-            parts = _Parts(to_utf8(parts, encoding))
-        refuse_wide_text(parts.head, path)
-        self._is_verbatim = self.encoding == "utf-8" and not compression and file.seekable()
+            parts = _Parts(to_utf8(parts, file.reading.encoding))
+        refuse_misread(raw, parts.head, self.encoding, file.path)
+        self._is_verbatim = (
+            self.encoding == "utf-8"
+            and not (file.compression or file.archive)
+            and opened.seekable()
+        )
         if self._is_verbatim:
-            file.seek(-len(parts.head), io.SEEK_CUR)
-        self._stream = file if self._is_verbatim else parts
+            opened.seek(-len(parts.head), io.SEEK_CUR)
+        self._stream = opened if self._is_verbatim else parts
         self.fault: Fault | None = None  # Why the blocks stopped short, if they did.
+
+    @property
+    def damage(self) -> str | None:
+        return self._unpacked.damage if self._unpacked else None
 
     def blocks(
         self, unit: str, size: int, is_idle: Callable[[], bool] = lambda: False
@@ -67,8 +80,8 @@ class TextStream:
             del data[end:]
             yield Block(data, offset if self._is_verbatim else None)
             offset, data = offset + end, rest
-        if self._unpacked and self._unpacked.damage:
-            self.fault = Fault(1, self._unpacked.damage)
+        if self.damage:
+            self.fault = Fault(1, self.damage)
             del data[_last_end(data + b"\0", endings, len(data)) :]
         if data or not (offset or self.fault):
             yield Block(data, offset if self._is_verbatim else None)
@@ -78,7 +91,7 @@ class TextStream:
     ) -> int:
         """Read on into `data` to the end of a block. 0 if that is the end of the file."""
         # One byte more shows whether a last \r is half of \r\n.
-        more = self._fill(data, size + 1, is_idle)
+        more = self.fill(data, size + 1, is_idle)
         if not more:
             return 0
         end = _last_end(data, endings, size) or _first_end(data, endings, size)
@@ -86,11 +99,11 @@ class TextStream:
             searched = len(data)
             if searched > _MOST_BYTES:
                 return searched
-            more = self._fill(data, searched + max(size, HEAD_BYTES), is_idle)
+            more = self.fill(data, searched + max(size, HEAD_BYTES), is_idle)
             end = _first_end(data, endings, searched)
         return end or (len(data) if len(data) > _MOST_BYTES else 0)
 
-    def _fill(self, data: bytearray, size: int, is_idle: Callable[[], bool]) -> bool:
+    def fill(self, data: bytearray, size: int, is_idle: Callable[[], bool] = lambda: False) -> bool:
         """Lengthen `data` to `size`, reading straight into it. False at the end of the file."""
         filled, count = len(data), 1
         while filled < size and count:
@@ -103,6 +116,14 @@ class TextStream:
                 break
         del data[filled:]
         return count > 0
+
+
+def first_text(opened: io.BufferedIOBase, file: SourceFile, size: int) -> bytearray:
+    """The first `size` bytes of a file as UTF-8. The file is left at its start."""
+    head = bytearray()
+    TextStream(opened, file).fill(head, size)
+    opened.seek(0)
+    return head
 
 
 def _whole_ending(data: bytearray, end: int) -> int:

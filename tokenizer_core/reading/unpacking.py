@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import re
 import sys
 import zlib
 from collections.abc import Callable, Iterator
@@ -25,6 +26,15 @@ _DECOMPRESSORS: dict[str, Callable[[], Any]] = {
         zstd.ZstdDecompressor, options={zstd.DecompressionParameter.window_log_max: _WINDOW_LOG}
     ),
 }
+_MAGIC = re.compile(
+    rb"(?P<gzip>\x1f\x8b\x08)|(?P<bzip2>BZh[1-9]1AY&SY)|(?P<xz>\xfd7zXZ\0)"
+    rb"|(?P<zstd>\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18)"
+)
+
+
+def compression_of(head: bytes) -> str | None:
+    found = _MAGIC.match(head)
+    return found and found.lastgroup
 
 
 class Unpacked:

@@ -1,0 +1,190 @@
+"""Parquet and Arrow files: only the columns that are used, a bounded batch at a time."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tokenizer_core.errors import TokmillError
+from tokenizer_core.reading.opening import SourceFile
+from tokenizer_core.reading.records.batch import (
+    TOO_LARGE,
+    Fault,
+    Parsing,
+    Records,
+    checked,
+    lost,
+    no_texts,
+    offsets_of,
+)
+from tokenizer_core.reading.records.kept import plain_type, typed
+from tokenizer_core.reading.records.paths import (
+    column_at,
+    first_step,
+    is_list,
+    no_such_field,
+    paths_in,
+    texts_in,
+    type_at,
+)
+from tokenizer_core.settings.reading import MAX_DOCUMENT_BYTES
+
+_BATCH_BYTES = 2**22
+_MOST_ROWS = 2**13
+_END_MARK = b"\xff\xff\xff\xff\0\0\0\0"
+_AS_BYTES = {pa.string(): pa.binary(), pa.large_string(): pa.large_binary()}
+_TEXT_TYPES = (*_AS_BYTES, *_AS_BYTES.values(), pa.null())
+_PARQUET_OPTIONS = {"buffer_size": 2**20, "pre_buffer": False, "page_checksum_verification": True}
+
+
+class Damaged(Exception):
+    """The argument says how."""
+
+
+@contextmanager
+def _naming_damage(file: SourceFile) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+        if getattr(error, "errno", None) or isinstance(error, MemoryError):
+            raise
+        name, cause = file.kind.title(), str(error).strip()
+        raise Damaged(f"the {name} file is cut off or damaged from here ({cause})") from None
+
+
+def columnar_parsings(opened: Any, file: SourceFile) -> Iterator[Parsing]:
+    yield Parsing(partial(no_texts, 0, []), 0)  # Even a file of no rows is accounted for.
+    try:
+        record_type = stored_type(opened, file)
+        fields = [*file.reading.text_fields, *(field.path for field in file.reading.kept_fields)]
+        tops = {first_step(field, record_type.names)[0] for field in fields}
+        names = [name for name in record_type.names if name in tops]
+        with _naming_damage(file):
+            read = _parquet_batches if file.kind == "parquet" else _arrow_batches
+            for batch in read(opened, names):
+                for part in _bounded(batch):
+                    yield Parsing(partial(_records, part, file), part.nbytes)
+    except Damaged as damage:
+        yield lost(Fault(1, str(damage)))
+
+
+def stored_type(opened: Any, file: SourceFile) -> pa.StructType:
+    """The type of the file's records, which must have text where the settings say."""
+    with _naming_damage(file):
+        is_parquet = file.kind == "parquet"
+        schema = pq.ParquetFile(opened).schema_arrow if is_parquet else _arrow(opened).schema
+        record_type = pa.struct(schema)
+        names = record_type.names
+    for field in file.reading.text_fields:
+        if names.count(first_step(field, names)[0]) > 1:
+            raise TokmillError(f"{file.path}: more than one column is named {field!r}. Rename one.")
+        if (kind := type_at(record_type, field)) is None:
+            raise TokmillError(f"{file.path}: {no_such_field(field, paths_in(record_type))}.")
+        values = kind
+        while is_list(values):
+            values = values.value_type
+        if plain_type(values) not in _TEXT_TYPES:
+            raise TokmillError(
+                f"{file.path}: the field {field!r} holds {kind}, not text. Choose another with "
+                f"--text-field among: {', '.join(map(repr, paths_in(record_type)[:30]))}."
+            )
+    return record_type
+
+
+def _records(batch: pa.RecordBatch, file: SourceFile) -> Records:
+    records, settings = batch.to_struct_array(), file.reading
+    texts = texts_in(records, settings.text_fields)
+    rows = np.arange(1, len(texts) + 1)
+    nulls = rows[np.asarray(texts.is_null())].tolist() if texts.null_count else []
+    is_null = f"the field {settings.text_fields[0]!r} is null, not text"
+    too_large = rows[np.diff(offsets_of(texts)) > MAX_DOCUMENT_BYTES].tolist()
+    faults = [Fault(row, is_null) for row in nulls]
+    faults += [TOO_LARGE._replace(row=row) for row in too_large]
+    kept = {
+        field.column: column_at(records, field.path)
+        for field in settings.kept_fields
+        if type_at(records.type, field.path) is not None
+    }
+    table = pa.table(kept) if kept else None
+    return typed(checked(Records(texts, rows, len(texts), faults, table), "utf-8", settings), file)
+
+
+def _parquet_batches(opened: Any, names: list[str]) -> Iterator[pa.RecordBatch]:
+    file = pq.ParquetFile(opened, binary_type=pa.large_binary(), **_PARQUET_OPTIONS)
+    metadata, inside = file.metadata, tuple(f"{name}." for name in names)
+    columns = [file.schema.column(i) for i in range(metadata.num_columns)]
+    leaves = [i for i, c in enumerate(columns) if c.path in names or c.path.startswith(inside)]
+    flat = [i for i in leaves if columns[i].path in names]
+    flat = [i for i in flat if columns[i].physical_type == "BYTE_ARRAY"]
+    for number in range(metadata.num_row_groups):
+        group = metadata.row_group(number)
+        size = sum(group.column(leaf).total_uncompressed_size for leaf in leaves)
+        rows = min(_BATCH_BYTES // (size // max(group.num_rows, 1) + 1) + 1, _MOST_ROWS)
+        reader = file
+        if coded := [columns[leaf].path for leaf in flat if _is_all_codes(group.column(leaf))]:
+            reader = pq.ParquetFile(
+                opened, metadata=metadata, read_dictionary=coded, **_PARQUET_OPTIONS
+            )
+        yield from reader.iter_batches(rows, [number], names, use_threads=False)
+
+
+def _is_all_codes(stored: pq.ColumnChunkMetaData) -> bool:
+    """Whether the rows only point into a dictionary, so that their stored size says nothing."""
+    if not stored.has_dictionary_page:
+        return False
+    dictionary = stored.data_page_offset - stored.dictionary_page_offset
+    return bool(stored.total_compressed_size - dictionary < 4 * stored.num_values + 2**14)
+
+
+def _arrow(opened: Any) -> Any:
+    """Arrow has two forms: a file with an index, and the stream that `save_to_disk` writes."""
+    opened.seek(0)
+    has_index = opened.read(6) == b"ARROW1"
+    opened.seek(0)
+    return pa.ipc.open_file(opened) if has_index else pa.ipc.open_stream(opened)
+
+
+def _arrow_batches(opened: Any, names: list[str]) -> Iterator[pa.RecordBatch]:
+    reader = _arrow(opened)
+    is_stream = isinstance(reader, pa.RecordBatchReader)
+    for whole in reader if is_stream else map(reader.get_batch, range(reader.num_record_batches)):
+        batch = whole.select([i for i, name in enumerate(whole.schema.names) if name in names])
+        for column in batch.columns:
+            _validate(column)
+        yield batch
+    if is_stream:
+        # Arrow takes a stream that is cut between two batches for a whole one, and stops at
+        # the first end mark.
+        opened.seek(-len(_END_MARK), io.SEEK_CUR)
+        if opened.read(len(_END_MARK) + 1) != _END_MARK:
+            raise pa.ArrowInvalid("it does not end with its end mark")
+
+
+def _validate(column: Any) -> None:
+    """An Arrow file's offsets are used as they are stored. Its text is checked later, by row."""
+    if pa.types.is_struct(column.type):
+        column.validate()
+        for index in range(column.type.num_fields):
+            _validate(column.field(index))
+        return
+    try:
+        column.view(_AS_BYTES.get(column.type, column.type)).validate(full=True)
+    except pa.ArrowInvalid as error:
+        if "Invalid UTF8" not in str(error):
+            raise
+
+
+def _bounded(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
+    """Slices that are small once decoded, however often a long text is repeated."""
+    row_bytes = batch.nbytes // (len(batch) or 1) // 2 + 1
+    for column in batch.columns:
+        if pa.types.is_dictionary(column.type) and plain_type(column.type) in _TEXT_TYPES:
+            sizes = np.diff(offsets_of(column.dictionary.cast(pa.large_binary())))
+            row_bytes += int(sizes.max(initial=0)) // 16
+    step = _BATCH_BYTES // row_bytes + 1
+    return (batch[start : start + step] for start in range(0, len(batch), step))
