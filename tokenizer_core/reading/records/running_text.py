@@ -1,8 +1,9 @@
 """Running text, whose line ends belong to it: telling it from a document a line, and cutting it."""
 
-from bisect import bisect_right
+import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import accumulate, islice
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from tokenizer_core.settings.reading import MAX_DOCUMENT_BYTES
 # Fixed, so that the documents are the same at any chunk size. Most novels are smaller.
 PIECE_BYTES = 2**22
 HEAD_BYTES = 2**16
-_JUDGED_LINES, _JUDGED_BYTES = 300, 2**15
+_JUDGED_LINES, _JUDGED_BYTES = 1000, 2**15
 
 MARKDOWN = {"md", "markdown", "mdx"}
 _MARKUP = "rst adoc org tex html htm xml css scss json yaml yml toml ini cfg proto cmake"
@@ -31,7 +32,9 @@ _CLOSERS = _QUOTES + "）)]_*"
 _STOPS = tuple(".!?:。！？：…")
 _ENDINGS = (*_STOPS, *",;，；—{}")
 _INDENTS = ("  ", "\t", "\u3000")
-_WIDTHS = range(36, 133)  # At which people wrap, in columns. A Chinese character takes two.
+_FRESH_START = re.compile(r"\s*(?:\d|[A-Z][a-z])")
+_LONGEST_SENTENCE = 700  # In characters, on average.
+_WIDTHS = range(30, 133)  # At which people wrap, in columns. A Chinese character takes two.
 
 
 def ending_of(name: str) -> str:
@@ -71,22 +74,26 @@ def _is_indented(top: str, lines: list[str]) -> bool:
 def _is_wrapped(top: str, lines: list[str]) -> bool:
     """Sentences run on from line to line, and the lines that they leave are about equally wide.
 
-    Headlines are of one width too, but hold no full stops.
+    Headlines are of one width too, but hold no full stops. Lines count by their widths, so that
+    a book's table of contents weighs little.
     """
+    if len(lines) < 3 or len(top) > _WIDTHS.stop * len(lines):
+        return False
     stops = top.count(". ") + top.count(".\n") + top.count("。") + top.endswith(".")
-    if len(lines) < 3 or 10 * stops < len(lines) or len(top) > _WIDTHS.stop * len(lines):
-        return False
     lines = [line.rstrip() for line in lines]
-    widths = [len(line.encode("gbk", "replace")) for line in lines]
-    margin = sorted(widths)[len(lines) * 9 // 10]
-    if margin not in _WIDTHS:
-        return False
     open_ended = [i for i, line in enumerate(lines[:-1]) if not _ends_sentence(line)]
-    full = [i for i in open_ended if 0.75 * margin <= widths[i] <= 1.15 * margin]
-    starts = [lines[i + 1].lstrip()[:1] for i in full]
-    run_on = sum(not (start.isupper() or start.isdigit()) for start in starts)
-    is_common = len(full) >= max(2, 0.3 * len(lines), 0.6 * len(open_ended))
-    return is_common and 2 * run_on >= len(full) and any(map(_ends_sentence, lines))
+    if stops * _LONGEST_SENTENCE < len(top) or 3 * len(open_ended) < len(lines) - 1:
+        return False
+    widths = [len(line.encode("gbk", "replace")) for line in lines]
+    ranked = sorted(widths)
+    margin = ranked[bisect_left(list(accumulate(ranked)), 0.8 * sum(widths))]
+    narrowest = min(0.8 * margin, margin - 8)
+    full = [i for i in open_ended if narrowest <= widths[i] <= 1.15 * margin]
+    in_full, in_open = (sum(widths[i] for i in some) for some in (full, open_ended))
+    if margin not in _WIDTHS or len(full) < 2 or in_full < max(0.4 * sum(widths), 0.7 * in_open):
+        return False
+    fresh = sum(bool(_FRESH_START.match(lines[i + 1])) for i in full)
+    return 2 * fresh <= len(full) and any(map(_ends_sentence, lines))
 
 
 def _ends_sentence(line: str) -> bool:
