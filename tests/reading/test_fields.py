@@ -93,6 +93,8 @@ def test_a_dotted_name_wins_in_any_record(tmp_path):
     records = [{"a": {"b": "path"}}] * 2000 + [{"a": {"b": "path"}, "a.b": "name"}]
     path = saved(tmp_path, "a.jsonl", lines_of(records))
     assert texts_of(path, chunk_sizes=[10**6], text_field="a.b")[-2:] == ["path", "name"]
+    path = saved(tmp_path, "a.jsonl", lines_of({"t": "t"} | one for one in records[:-3:-1]))
+    assert texts_of(path, text_field=["t", "a.b"]) == ["t\nname", "t\npath"]
 
 
 @pytest.mark.parametrize("name", SAVERS)

@@ -29,6 +29,7 @@ RUNNING = {
     "novel.txt": "\n\nCHAPTER I\n\n" + wrapped(ENGLISH, 70),
     "contents.txt": "".join(f"CHAPTER {n}\n" for n in range(365)) + wrapped(ENGLISH * 9, 70),
     "capitals.txt": wrapped(ENGLISH.upper(), 70),
+    "excerpt.txt": wrapped(ENGLISH[:700], 70),
     "narrow.txt": wrapped(ENGLISH, 45),
     "小说.txt": wrapped(CHINESE.replace("。\n", "。"), 30),
     "indented.txt": textwrap.indent(CHINESE, "\u3000\u3000"),

@@ -97,3 +97,10 @@ def test_a_table_has_one_account(tmp_path):
     (chunk,) = plan_chunks(files, tmp_path / "scratch")
     (account,) = read_chunk(chunk).accounts
     assert (account.source, account.read, account.empty) == ("c.csv", 2, 1)
+
+
+def test_a_damaged_parquet_footer_does_not_end_the_process(tmp_path):
+    optional, required = b"\x25\x02\x18\x04text", b"\x25\x00\x18\x04text"
+    content = as_parquet(["one", None]).replace(optional, required)
+    with pytest.raises(TokmillError, match=r"damaged.*histogram"):
+        read(saved(tmp_path, "a.parquet", content))

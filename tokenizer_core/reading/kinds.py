@@ -91,7 +91,7 @@ def identified(file: SourceFile, named: bool) -> SourceFile:
     """The file with its true kind, if its name left that open."""
     if file.kind == UNKNOWN:
         file = _by_content(file, named)
-    if file.kind != "json":
+    if file.kind != "json" or file.reading.format == "json":
         return file
     head = _head(file, _HEAD_BYTES)
     if not (named or file.compression or file.reading.format):

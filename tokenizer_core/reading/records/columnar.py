@@ -79,19 +79,19 @@ def stored_type(opened: Any, file: SourceFile) -> pa.StructType:
         is_parquet = file.kind == "parquet"
         schema = pq.ParquetFile(opened).schema_arrow if is_parquet else _arrow(opened).schema
         record_type = pa.struct(schema)
-        names = record_type.names
+        names, paths = record_type.names, paths_in(record_type)
     for field in file.reading.text_fields:
         if names.count(first_step(field, names)[0]) > 1:
             raise TokmillError(f"{file.path}: more than one column is named {field!r}. Rename one.")
         if (kind := type_at(record_type, field)) is None:
-            raise TokmillError(f"{file.path}: {no_such_field(field, paths_in(record_type))}.")
+            raise TokmillError(f"{file.path}: {no_such_field(field, paths)}.")
         values = kind
         while is_list(values):
             values = values.value_type
         if plain_type(values) not in _TEXT_TYPES:
             raise TokmillError(
                 f"{file.path}: the field {field!r} holds {kind}, not text. Choose another with "
-                f"--text-field among: {', '.join(map(repr, paths_in(record_type)[:30]))}."
+                f"--text-field among: {', '.join(map(repr, paths[:30]))}."
             )
     return record_type
 
@@ -122,6 +122,8 @@ def _parquet_batches(opened: Any, names: list[str]) -> Iterator[pa.RecordBatch]:
     flat = [i for i in leaves if columns[i].path in names]
     flat = [i for i in flat if columns[i].physical_type == "BYTE_ARRAY"]
     for number in range(metadata.num_row_groups):
+        # Reading no rows raises if a column's metadata is damaged, where `column` would abort.
+        next(file.reader.iter_batches(0, [number], leaves, False), None)
         group = metadata.row_group(number)
         size = sum(group.column(leaf).total_uncompressed_size for leaf in leaves)
         rows = min(_BATCH_BYTES // (size // max(group.num_rows, 1) + 1) + 1, _MOST_ROWS)
@@ -130,7 +132,11 @@ def _parquet_batches(opened: Any, names: list[str]) -> Iterator[pa.RecordBatch]:
             reader = pq.ParquetFile(
                 opened, metadata=metadata, read_dictionary=coded, **_PARQUET_OPTIONS
             )
-        yield from reader.iter_batches(rows, [number], names, use_threads=False)
+        for batch in reader.iter_batches(rows, [number], names, use_threads=False):
+            for column in batch.columns:
+                if pa.types.is_dictionary(column.type):
+                    _validate(column)
+            yield batch
 
 
 def _is_all_codes(stored: pq.ColumnChunkMetaData) -> bool:
@@ -166,7 +172,11 @@ def _arrow_batches(opened: Any, names: list[str]) -> Iterator[pa.RecordBatch]:
 
 
 def _validate(column: Any) -> None:
-    """An Arrow file's offsets are used as they are stored. Its text is checked later, by row."""
+    """Offsets and codes are used as they are stored. Text is checked later, by row."""
+    if pa.types.is_dictionary(column.type):
+        _validate(column.dictionary)
+        pa.DictionaryArray.from_arrays(column.indices, column.dictionary, safe=True)
+        return
     if pa.types.is_struct(column.type):
         column.validate()
         for index in range(column.type.num_fields):

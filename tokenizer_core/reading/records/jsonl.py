@@ -94,7 +94,7 @@ def _shape(values: list[Any], path: str, kept: pa.DataType | None) -> pa.DataTyp
     objects = [value for value in values if isinstance(value, dict)]
     name, rest = first_step(path, {key for value in objects for key in value})
     inner = _shape([value.get(name) for value in objects], rest, kept)
-    # A longer name would win over the path. Arrow refuses the block if a record has one.
+    # A longer name would win over the path. Asking for it as null shows if a record has one.
     ends = [dot.start() for dot in re.finditer(r"\.|$", path) if dot.start() > len(name)]
     return pa.struct({name: inner} | {path[:end]: pa.null() for end in ends})
 
@@ -119,7 +119,7 @@ def _parsed(
         )
         if table.num_rows != count or not count:
             return None
-        records = _without_nulls(table.combine_chunks().to_batches()[0].to_struct_array(), schema)
+        records = _without_guards(table.combine_chunks().to_batches()[0].to_struct_array(), schema)
     except (pa.ArrowException, _Bad):
         return None
     texts = texts_in(records, file.reading.text_fields)
@@ -130,10 +130,10 @@ def _parsed(
     return None if texts.null_count else (texts, columns)
 
 
-def _without_nulls(column: Any, asked: Any) -> Any:
-    """Without the fields that were asked for as nulls, which only stand guard."""
+def _without_guards(column: Any, asked: Any) -> Any:
+    """Without the fields that `_shape` asked for as nulls. Refuses a mix of names and paths."""
     if is_list(column.type) and paths_in(asked):
-        items = _without_nulls(column.values, asked.value_type)
+        items = _without_guards(column.values, asked.value_type)
         return pa.ListArray.from_arrays(column.offsets, items, mask=column.is_null())
     if not pa.types.is_struct(column.type):
         return column
@@ -142,7 +142,9 @@ def _without_nulls(column: Any, asked: Any) -> Any:
         if name not in asked.names:
             fields[name] = inner
         elif not pa.types.is_null(kind := asked.field(name).type):
-            fields[name] = _without_nulls(inner, kind)
+            if "." in name and inner.null_count > column.null_count:
+                raise _Bad  # Where the name is missing, it may be a path.
+            fields[name] = _without_guards(inner, kind)
         elif inner.null_count < len(inner):
             raise _Bad
     mask = column.is_null() if column.null_count else None

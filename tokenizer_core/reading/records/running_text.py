@@ -79,7 +79,7 @@ def _is_wrapped(top: str, lines: list[str]) -> bool:
     """
     if len(lines) < 3 or len(top) > _WIDTHS.stop * len(lines):
         return False
-    stops = top.count(". ") + top.count(".\n") + top.count("。") + top.endswith(".")
+    stops = sum(map(top.count, (". ", ".\n", ".\xa0", "。"))) + top.endswith(".")
     lines = [line.rstrip() for line in lines]
     open_ended = [i for i, line in enumerate(lines[:-1]) if not _ends_sentence(line)]
     if stops * _LONGEST_SENTENCE < len(top) or 3 * len(open_ended) < len(lines) - 1:
@@ -93,7 +93,7 @@ def _is_wrapped(top: str, lines: list[str]) -> bool:
     if margin not in _WIDTHS or len(full) < 2 or in_full < max(0.4 * sum(widths), 0.7 * in_open):
         return False
     fresh = sum(bool(_FRESH_START.match(lines[i + 1])) for i in full)
-    return 2 * fresh <= len(full) and any(map(_ends_sentence, lines))
+    return 2 * fresh <= len(full)
 
 
 def _ends_sentence(line: str) -> bool:
