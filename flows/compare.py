@@ -15,6 +15,7 @@ from tokenizer_core.evaluation.inputs import FOUND, Files, find_files
 from tokenizer_core.reading.chunks import Chunk, plan_chunks
 from tokenizer_core.reading.sources import Sources
 from tokenizer_core.reporting.compare_page import Comparison, Row, write_comparison
+from tokenizer_core.runs.history import COMPARISON
 from tokenizer_core.runs.inputs import Inputs
 from tokenizer_core.runs.manifest import Input, SegmentedChunk
 from tokenizer_core.runs.preparing import prepare
@@ -76,7 +77,7 @@ def _compare(given: Given) -> Comparison:
             trained, accounts = _score_trained(runner, inputs, settings.candidates, texts)
         bad_records = _bad_records(settings, accounts, texts)
         comparison = Comparison(
-            store.out / "runs" / "compare",  # Under runs, it is never taken for input.
+            store.out / COMPARISON,
             trained + existing,
             _scored_on(settings, texts),
             Recipe(settings.word_cutting).notices
@@ -104,7 +105,7 @@ def _sample(runner: Runner, inputs: Inputs, settings: CompareSettings, files: Fi
         return sampled(label, chunks, 0, f"--{label} {found.files[0].path}: holds no words.")
 
     held_out = named("held-out", files.held_out, runner.store.held_out_parts)
-    if settings.inputs and not held_out:
+    if settings.has_text and not held_out:
         fault = (
             f"--valid-fraction {settings.chosen_fraction} holds out no words of this input. "
             "Raise it, or name text to score on with --held-out."
@@ -187,7 +188,7 @@ def _notices(
         notices.append(f"{plural(len(skipped), 'file')} skipped, as {path}: {reason}.")
     if bad_records:
         notices.append(f"{plural(bad_records, 'bad record')} skipped.")
-    if settings.tokenizers and settings.inputs and not settings.held_out:
+    if settings.tokenizers and settings.has_text and not settings.held_out:
         notices.append(
             "An existing tokenizer that was trained on all of this input has seen the text that "
             "it is scored on. --held-out names other text."

@@ -30,7 +30,9 @@ def run_name() -> str:
     parameters, caller = flow_run.parameters, CALLER.get()
     with suppress(TokmillError):  # The flow itself refuses bad settings.
         settings = caller.prepared.settings if caller else _settings_of(parameters["settings"])
-        first, *others = settings.inputs or [settings.counts or settings.out]
+        first, *others = [*settings.inputs, *(dataset.name for dataset in settings.datasets)] or [
+            settings.counts or settings.out
+        ]
         more = f" and {len(others)} more" * bool(others)
         return f"{parameters.get('stage') or Path(first).name + more} → {settings.out.name}"
     return str(flow_run.name)

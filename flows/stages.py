@@ -1,6 +1,7 @@
 """The order of the stages: raw text to a finished run."""
 
 from tokenizer_core.runs.history import RunOnDisk
+from tokenizer_core.runs.losses import refuse_losses
 from tokenizer_core.runs.preparing import Prepared
 from tokmill.tasks.count import count, count_from_table
 from tokmill.tasks.dashboard import Dashboard
@@ -24,6 +25,12 @@ def run_stages(prepared: Prepared, watcher: Watcher, dashboard: Dashboard) -> Ru
 def _run_each(runner: Runner, prepared: Prepared, outputs: Outputs, dashboard: Dashboard) -> None:
     settings, (recipe, kept, imported, _) = prepared.settings, prepared.model
     chunks = segment(runner, prepared.inputs, recipe.rules)
+    if (
+        (standing := prepared.memory.standing)
+        and settings.keep_model
+        and not settings.allow_shrinking
+    ):
+        refuse_losses(runner.store, standing.manifest, chunks)
     outputs.add_segmented(chunks)
     if not settings.reaches("count"):
         return

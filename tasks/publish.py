@@ -19,7 +19,7 @@ from tokenizer_core.runs.stage_files import (
     with_text,
 )
 from tokenizer_core.runs.store import Stored
-from tokenizer_core.settings.run import Stage
+from tokenizer_core.settings.run import Settings, Stage
 from tokmill.tasks.cached import Result
 from tokmill.tasks.count import CountsFound
 from tokmill.tasks.encode import IdsFound
@@ -57,7 +57,9 @@ class Outputs:
 
     def add_model(self, model: Result[ModelFound]) -> None:
         self._cache.model, found = model.stored, model.found
-        self._model = self._prepared.model.record(found.hash, found.algorithm, found.size)
+        standing = self._prepared.memory.standing
+        before = standing.manifest.model if standing else None
+        self._model = self._prepared.model.record(found.hash, found.algorithm, found.size, before)
         for name in model.stored.files:
             self._publication.add(f"model/{name}", model.stored, name)
 
@@ -87,7 +89,7 @@ class Outputs:
         inputs = accounts_of(prepared.store, cache.chunks)
         counts.empty = sum(account.empty for account in inputs)
         counts.skipped = sum(account.skipped for account in inputs)
-        before, drift = prepared.previous and prepared.previous.manifest, None
+        before, drift = prepared.memory.published and prepared.memory.published.manifest, None
         if before and self._encoded:
             old, new = ([c.stored for c in with_text(r.chunks)] for r in (before.cache, cache))
             drift = measure_drift(prepared.store, old, new, self._encoded, counts)
@@ -100,7 +102,10 @@ class Outputs:
             model=model,
             ids_changed=bool(model and before and before.model and before.model.hash != model.hash),
             drift=drift,
-            notices=prepared.model.recipe.notices + notices_in(used),
+            notices=prepared.model.recipe.notices
+            + notices_in(used)
+            + _split_notices(before, prepared.settings),
+            inherited=prepared.inherited,
             inputs=inputs,
             skipped_files=prepared.inputs.skipped_files,
             files=self._publication.files,
@@ -111,3 +116,14 @@ class Outputs:
 
 def notices_in(used: list[Stored]) -> list[str]:
     return list(dict.fromkeys(n for stored in used for n in stored.facts.get("notices", ())))
+
+
+def _split_notices(before: Manifest | None, settings: Settings) -> list[str]:
+    """Without --keep-model, a run's own settings decide everything, the split included."""
+    was = before.settings["valid_fraction"] if before else settings.valid_fraction
+    if was == settings.valid_fraction:
+        return []
+    return [
+        f"The validation split is not the previous run's, which had --valid-fraction {was}: "
+        "do not mix their shards."
+    ]

@@ -42,8 +42,9 @@ def segment(runner: Runner, inputs: Inputs, rules: Rules) -> list[SegmentedChunk
         SegmentedChunk(label=c.label, continues=c.parts[0].rows_before > 0, stored=result.stored)
         for c, result in zip(chunks, runner.run(SEGMENT, jobs), strict=True)
     ]
-    if (named := inputs.settings.inputs) and not with_text(segmented):
-        raise TokmillError(f"there is no text in {named[0]}: every document is empty or skipped.")
+    if chunks and not with_text(segmented):
+        first = inputs.settings.chosen_datasets[0].inputs[0]
+        raise TokmillError(f"there is no text in {first}: every document is empty or skipped.")
     return segmented
 
 

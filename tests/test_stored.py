@@ -42,8 +42,8 @@ def test_hashes_never_change():
 def test_a_newer_vocab_or_manifest_asks_for_an_upgrade(tmp_path):
     table = pl.read_parquet(STORED / "word" / "vocab.parquet")
     table.write_parquet(tmp_path / "vocab.parquet", metadata={"tokmill.format_version": "2"})
-    (tmp_path / "manifest.json").write_text('{"format_version": 2}')
+    (tmp_path / "manifest.json").write_text('{"format_version": 3}')
     with pytest.raises(TokmillError, match=r"vocab\.parquet: format version '2' .* Upgrade"):
         Vocab.load(tmp_path / "vocab.parquet")
-    with pytest.raises(TokmillError, match=r"manifest\.json: format version 2 .* Upgrade"):
+    with pytest.raises(TokmillError, match=r"manifest\.json: format version 3 .* Upgrade"):
         read_manifest(tmp_path)

@@ -61,7 +61,7 @@ def test_a_kept_model_refuses_what_conflicts_with_it(tokmill):
     tokmill.json(*KEEP, "--vocab-size", 32000, "--segmenter", "mixed", "--shuffle")
     for flags in ["--vocab-size", 300], ["--algorithm", "word"], ["--valid-fraction", 0.1]:
         assert tokmill.refused(*KEEP, *flags).startswith(flags[0])
-    assert "--retrain" in tokmill.refused("stage", "train", "--out", OUT)
+    assert "--retrain" in tokmill.refused("stage", "vocab", "--out", OUT)
     words.write_text("小麦收成\n", "utf-8")
     assert "--user-dict does not hold" in tokmill.refused(*KEEP)
 

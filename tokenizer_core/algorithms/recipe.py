@@ -6,7 +6,7 @@ tables between the stages are files. Making one loads no kernel, so a cached run
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
@@ -14,9 +14,11 @@ from tokenizer_core.algorithms.interface import Training
 from tokenizer_core.algorithms.model import Model
 from tokenizer_core.algorithms.registry import ALGORITHMS
 from tokenizer_core.errors import TokmillError
-from tokenizer_core.settings.algorithms import LOSSLESS, TRAITS
+from tokenizer_core.settings.algorithms import LOSSLESS, ONLY_FOR, TRAITS
+from tokenizer_core.settings.base import flag
 from tokenizer_core.settings.tokenizing import TokenizingSettings
 from tokenizer_core.text.dictionary import lines_of, rules_of
+from tokenizer_core.text.rules import Rules
 
 if TYPE_CHECKING:
     import polars as pl
@@ -44,6 +46,8 @@ class Recipe(Generic[S]):
         encoding = settings.word_list_encoding
         lines = {line for path in settings.stop_words for _, line in lines_of(path, encoding)}
         self.stop_lines = sorted(lines)
+        if base and lines and self.stop_words != base.stop_words:
+            raise TokmillError("--stop-words does not go with --extend: the model keeps its own.")
 
     def _fit_to(self, base: Model) -> None:
         """An extension cuts and normalises as its base does. jieba may guide a `pattern` model."""
@@ -59,6 +63,10 @@ class Recipe(Generic[S]):
             raise TokmillError(
                 "--extend cuts and normalises text as that model does. Leave out --segmenter, "
                 "--lowercase, --normal-form and --strip-accents."
+            )
+        if name := next(_unused_in_extending(settings, self.rules, base, guided), None):
+            raise TokmillError(
+                f"{flag(name)} does not go with --extend, which keeps that as the model has it."
             )
         whole = tuple(base.tokens[i] for i in base.added_ids) or base.rules.whole
         rules = self.rules if guided else base.rules
@@ -108,6 +116,8 @@ class Recipe(Generic[S]):
             raise TokmillError("there are no words to train on. Check the input, and --min-freq.")
         settings, base = self.settings, self.base
         corpus = corpus if self.reads_corpus else None
+        if base and corpus is not None and settings.min_freq:
+            raise TokmillError("--min-freq does not go with --extend, which learns from the text.")
         training = Training(
             settings, self.rules, self.stop_words, vocab, total_count, corpus, workers
         )
@@ -121,3 +131,32 @@ class Recipe(Generic[S]):
                 f"it has {len(model.tokens):,}."
             )
         return Trained(model, training.notices)
+
+
+def _unused_in_extending(
+    settings: TokenizingSettings, asked: Rules, base: Model, guided: bool
+) -> Iterator[str]:
+    """A setting that only restates the model may stay, so that one config serves for both."""
+
+    def tokens(*ids: int | None) -> list[str]:
+        return [base.tokens[i] for i in ids if i is not None]
+
+    has_dictionaries = guided or all(
+        getattr(asked, name) == getattr(base.rules, name)
+        for name in ("hmm", "main_words", "user_words")
+    )
+    agrees = {
+        "special_tokens": {*settings.special_tokens} <= {*tokens(*base.special_ids)},
+        "added_tokens": {*settings.added_tokens} <= {*tokens(*base.added_ids)},
+        "unk_token": settings.unk_token in tokens(base.unk_id),
+        "bos_token": settings.bos_token in tokens(base.bos_id),
+        "eos_token": settings.eos_token in tokens(base.eos_id),
+        "word_end": settings.word_end in tokens(base.word_end_id),
+        "alphabet": (settings.alphabet == "bytes") == base.byte_level,
+        "byte_fallback": settings.byte_fallback == base.byte_fallback,
+        "subsample": settings.subsample == base.subsample,
+        **dict.fromkeys(("character_coverage", "phrase_share"), False),
+        **dict.fromkeys(("user_dict", "main_dict", "hmm"), has_dictionaries),
+        **{name: False for name, kinds in ONLY_FOR.items() if base.algorithm not in kinds},
+    }
+    return (name for name, agreed in agrees.items() if not agreed and settings.changed(name))

@@ -28,9 +28,9 @@ def find_files(settings: CompareSettings) -> Files:
     trained_on, held_out, gold = (
         find_inputs(run.model_copy(update=changes))
         for changes in (
-            {"inputs": settings.inputs},
-            {"inputs": settings.held_out},
-            {"inputs": settings.gold, "document": "line"},
+            {"inputs": settings.inputs, "datasets": settings.datasets},
+            {"inputs": settings.held_out, "datasets": [], "keep_fields": []},
+            {"inputs": settings.gold, "datasets": [], "keep_fields": [], "document": "line"},
         )
     )
     unseen = {Path(file.path).resolve() for file in (*held_out.files, *gold.files)}

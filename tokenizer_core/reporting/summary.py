@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 
 from tokenizer_core.errors import plural
+from tokenizer_core.reading.sources import passed_over
 from tokenizer_core.runs.manifest import Compression, Manifest
 from tokenizer_core.settings.algorithms import TRAITS
+from tokenizer_core.settings.base import flag
 
 _MOST_LISTED = 20
 _WHOLE_WORD = [name for name, traits in TRAITS.items() if traits.whole_words]
@@ -28,6 +30,8 @@ def figures(manifest: Manifest) -> dict[str, str]:
 def _of_segmenting(manifest: Manifest) -> Iterator[str]:
     counts = manifest.counts
     yield f"{plural(counts.documents, 'document')} in {plural(len(manifest.inputs), 'file')}"
+    if whole := sum(account.document == "file" for account in manifest.inputs):
+        yield f"{plural(whole, 'file')} read as running text"
     yield plural(counts.words, "word")
     if counts.empty:
         yield f"{counts.empty:,} empty"
@@ -55,8 +59,10 @@ def remarks(manifest: Manifest) -> list[str]:
         for account in manifest.inputs
         for problem in account.problems
     ]
-    skipped = [f"{path}: skipped: {reason}" for path, reason in manifest.skipped_files.items()]
-    lines = [*_first_of(skipped), *_first_of(problems), *manifest.notices]
+    skipped = [passed_over(manifest.skipped_files.items())] if manifest.skipped_files else []
+    lines = [*skipped, *_first_of(problems), *manifest.notices]
+    if inherited := [_spelt(name, manifest.settings[name]) for name in manifest.inherited]:
+        lines.append(f"As in the previous run: {' '.join(inherited)}.")
     if drift := manifest.drift:
         lines.append(f"Drift: new text has {_described(drift.new)}; old, {_described(drift.old)}.")
     if manifest.ids_changed:
@@ -65,6 +71,14 @@ def remarks(manifest: Manifest) -> list[str]:
             "--keep-model keeps ids stable."
         )
     return lines
+
+
+def _spelt(name: str, value: object) -> str:
+    if isinstance(value, bool):
+        return flag(name if value else f"no_{name}")
+    return " ".join(
+        f"{flag(name)} {one}" for one in (value if isinstance(value, list) else [value])
+    )
 
 
 def _first_of(lines: list[str]) -> list[str]:

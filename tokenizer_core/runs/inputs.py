@@ -1,17 +1,19 @@
 """A run's input: the files that are found, and the chunks that they are cut into."""
 
 from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
 
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.files.code import code_hash
 from tokenizer_core.files.digests import hash_json
 from tokenizer_core.reading.chunks import Chunk, plan_chunks
 from tokenizer_core.reading.fields import check_fields
-from tokenizer_core.reading.sources import SourceFile, Sources, find_sources
-from tokenizer_core.runs.history import kept_runs
+from tokenizer_core.reading.opening import SourceFile
+from tokenizer_core.reading.sources import Sources, find_sources, passed_over
+from tokenizer_core.runs.history import COMPARISON, kept_runs, run_folders
 from tokenizer_core.runs.manifest import Cache, SegmentedChunk
 from tokenizer_core.runs.store import Store
-from tokenizer_core.settings.datasets import plain_datasets
+from tokenizer_core.settings.datasets import is_url
 from tokenizer_core.settings.run import Settings
 from tokenizer_core.text.rules import Rules
 
@@ -22,17 +24,18 @@ class Inputs:
     def __init__(self, settings: Settings, rules: Rules, store: Store, reuse: bool) -> None:
         self.settings, self._store = settings, store
         code = code_hash(__name__, "tokenizer_core.runs.stage_files")
-        read = settings.model_dump(mode="json", include={"inputs"}), settings.reading.model_dump()
+        mixing = {"tokenizer_share", "repeat"}
+        read = [dataset.model_dump(exclude=mixing) for dataset in settings.chosen_datasets]
         self.key = hash_json(code, rules.model_dump_json(), read)
         self.stored_chunks: list[SegmentedChunk] | None = None
-        self._files: list[SourceFile] = []
+        self.files: list[SourceFile] = []
         self._chunks: Future[list[Chunk]] | None = None
         last = next(kept_runs(store.out), None) if reuse else None
         if last and self._fits(last.manifest.cache):
             self.stored_chunks = last.manifest.cache.chunks
             self.skipped_files = last.manifest.skipped_files
         else:
-            self._files, skipped = find_inputs(settings)
+            self.files, skipped = find_inputs(settings)
             self.skipped_files = dict(skipped)
 
     def _fits(self, cache: Cache) -> bool:
@@ -46,19 +49,22 @@ class Inputs:
 
     def _plan_chunks(self) -> list[Chunk]:
         return (
-            plan_chunks(self._files, self._store.parts, self.settings.workers)
-            if self._files
-            else []
+            plan_chunks(self.files, self._store.parts, self.settings.workers) if self.files else []
         )
 
 
 def find_inputs(settings: Settings) -> Sources:
-    out = settings.out.resolve()
-    holds_input = any(path.resolve().is_relative_to(out) for path in settings.inputs)
-    ours = [out / "runs", out / ".tokmill"] if holds_input else [out]
-    sources = find_sources(plain_datasets(settings.inputs, settings), ours)
-    if settings.inputs and not sources.files:
-        why = "".join(f" {path} is {reason}." for path, reason in sources.skipped[:1])
-        raise TokmillError(f"there is no text to read in {settings.inputs[0]}.{why}")
+    out, datasets = settings.out.resolve(), settings.chosen_datasets
+    named = [Path(name) for dataset in datasets for name in dataset.inputs if not is_url(name)]
+    ours = [out]
+    if any(path.resolve().is_relative_to(out) for path in named):  # It holds the user's files too.
+        ours = [*run_folders(out).values(), out / COMPARISON, out / "latest", Store(out).root]
+    sources = find_sources(datasets, ours)
+    found = {file.dataset for file in sources.files}
+    # Among plain inputs, as from a shell's glob, some may be files that are passed over.
+    for dataset in settings.datasets if found else datasets:
+        if dataset.name not in found:
+            why = passed_over(sources.skipped)
+            raise TokmillError(f"there is no text to read in {dataset.inputs[0]}. {why}".strip())
     check_fields(sources.files)
     return sources

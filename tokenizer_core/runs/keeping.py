@@ -1,21 +1,31 @@
-"""--keep-model: taking over the previous run's model, so that no id moves."""
+"""--keep-model: a run goes on as the one before did, so that no id moves and no split shifts."""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.files.atomic import write_atomically
 from tokenizer_core.files.digests import hash_file
-from tokenizer_core.runs.history import RunOnDisk
+from tokenizer_core.runs.history import RunOnDisk, kept_runs
 from tokenizer_core.runs.manifest import ModelRecord
 from tokenizer_core.runs.store import Store, Stored
 from tokenizer_core.settings.base import flag
-from tokenizer_core.settings.run import TRAINING, Settings
+from tokenizer_core.settings.reading import ReadingSettings
+from tokenizer_core.settings.run import DRAWING, FOR_ONE_RUN, TRAINING, Settings
+from tokenizer_core.settings.sharding import ShardingSettings
 
 _SHAPING = [*(name for name in TRAINING if name not in ("extend", "add_tokens")), "tokenizer"]
 _FILES = ("user_dict", "main_dict", "stop_words")
-# An extension takes these from its base, and how that was trained is no longer known.
-_FROM_THE_BASE = ["algorithm", "lowercase", "normal_form", "strip_accents", "tokenizer"]
+_STORED_IN_MODELS = ("algorithm", "lowercase", "normal_form", "strip_accents", "tokenizer")
+_SHARES = "tokenizer_share"
+# How text was read and laid out. Skipping bad records is a choice for each run.
+_INHERITED = [
+    *ShardingSettings.model_fields,
+    *DRAWING,
+    *(name for name in ReadingSettings.model_fields if name != "on_error"),
+    "word_list_encoding",
+]
 _WAY_OUT = "or use --retrain, which changes the ids."
 
 
@@ -29,8 +39,18 @@ def resolved_settings(settings: Settings) -> dict[str, Any]:
         "segmenter": settings.chosen_segmenter,
         "vocab_size": settings.chosen_size,
         "phrase_share": settings.chosen_phrase_share,
+        _SHARES: settings.tokenizer_shares,
         **{name: _hashes(getattr(settings, name)) for name in _FILES},
     }
+
+
+def earlier_values(before: ModelRecord | None, recipe: dict[str, Any]) -> dict[str, list[Any]]:
+    """`ModelRecord.earlier`, for a model with this recipe that follows another."""
+    earlier = dict(before.earlier or {}) if before else {}
+    for name, value in before.recipe.items() if before else ():
+        if value != recipe.get(name) and value not in earlier.get(name, []):
+            earlier[name] = [*earlier.get(name, []), value]
+    return earlier
 
 
 def _hashes(paths: Path | list[Path] | None) -> list[str]:
@@ -44,31 +64,98 @@ def keeps(settings: Settings, model: ModelRecord) -> bool:
     return settings.keep_model and not settings.retrain and (done or not settings.extend)
 
 
-def kept_settings(settings: Settings, model: ModelRecord) -> Settings:
-    """What is not named is as it was for the kept model, and what is named must agree with it."""
-    named = settings.model_dump(mode="json", exclude_unset=True, exclude_none=True)
-    binding = _FROM_THE_BASE if model.origin == "extended" else _SHAPING
-    for name in binding:
-        was = model.recipe.get(name)
-        if name in named and name not in _FILES and name in model.recipe and named[name] != was:
-            raise TokmillError(
-                f"{flag(name)} {named[name]} conflicts with the kept model, which was made with "
-                f"{'none' if was is None else was}. Leave it out, {_WAY_OUT}"
-            )
-    if model.origin != "imported" and settings.valid_fraction > model.recipe["valid_fraction"]:
-        raise TokmillError(
-            f"--valid-fraction {settings.valid_fraction} would hold out documents that the kept "
-            f"model was trained on. Stay within {model.recipe['valid_fraction']}, {_WAY_OUT}"
-        )
-    inherited = {name: value for name, value in model.settings.items() if name in _SHAPING}
-    merged = Settings.checked(**inherited | named | {"extend": None, "add_tokens": None})
-    for name in _FILES:
-        if name in binding and _hashes(getattr(merged, name)) != model.recipe[name]:
+def named_values(settings: Settings) -> dict[str, Any]:
+    return settings.model_dump(mode="json", exclude_unset=True)
+
+
+def left_out(named: dict[str, Any], run: RunOnDisk, names: Iterable[str]) -> dict[str, Any]:
+    """The run's own values for those of the settings that are not named."""
+    before, fields = run.manifest.settings, Settings.model_fields
+    moot = {"shard_size"} if named.get("shard_format") == "nanogpt" else set()
+    if named.get("enable_sampling") is False:
+        moot |= {"alpha", "nbest_size"}
+    return {
+        name: before[name]
+        for name in names
+        if name not in {*named, *moot}
+        and before.get(name, fields[name].default) != fields[name].default
+    }
+
+
+def with_last_run(named: dict[str, Any], out: Path) -> dict[str, Any]:
+    """One stage runs again with the last run's settings, and those that are named."""
+    last = next(kept_runs(out), None)
+    if last is None:
+        raise TokmillError(f"{out}: no finished run here. Make one with `tokmill run`.")
+    return left_out(named, last, (n for n in Settings.model_fields if n not in FOR_ONE_RUN)) | named
+
+
+def continued(
+    settings: Settings, previous: RunOnDisk, standing: bool
+) -> tuple[Settings, list[str]]:
+    """The settings with which the folder goes on, and the names of those that were inherited.
+
+    What is left out is as it was, and what is named must agree with the kept model. But `standing`
+    settings give way where they only describe a model that has since been replaced on purpose.
+    """
+    model, named = previous.manifest.model, named_values(settings)
+    assert model
+    is_kept = keeps(settings, model)
+    if is_kept:
+        for name in _outdated(settings, model, standing):
+            named.pop(name, None)
+        shaping = {name: value for name, value in model.settings.items() if name in _SHAPING}
+        named = shaping | {n: v for n, v in named.items() if v is not None or n not in _SHAPING}
+        named |= {"extend": None, "add_tokens": None}
+    inherited = left_out(named, previous, _INHERITED)
+    merged = Settings.checked(**inherited | named)
+    if not settings.retrain:
+        _require_same_split(merged.valid_fraction, previous.manifest.settings, model)
+    for name in _FILES if is_kept else ():
+        if _hashes(getattr(merged, name)) != model.recipe[name]:
             raise TokmillError(
                 f"{flag(name)} does not hold what it did when the kept model was made. "
                 f"Put that back, {_WAY_OUT}"
             )
-    return merged
+    return merged, list(inherited)
+
+
+def _outdated(settings: Settings, model: ModelRecord, standing: bool) -> Iterator[str]:
+    """Refuses each named setting that conflicts with the model, unless it may give way."""
+    named = {n: v for n, v in named_values(settings).items() if v is not None}
+    named |= {name: _hashes(getattr(settings, name)) for name in _FILES if name in named}
+    if shares := settings.tokenizer_shares:
+        named[_SHARES] = shares
+    # The settings of an extension's base are still true of it.
+    is_extended = model.origin == "extended"
+    for name in (*_SHAPING, _SHARES, "valid_fraction"):
+        was = model.recipe.get(name, {} if name == _SHARES else named.get(name))
+        if named.get(name, was) == was:
+            continue
+        earlier = (model.earlier or {}).get(name, [])
+        if name == "valid_fraction":
+            yield from [name] * (standing and named[name] in earlier)
+        elif (standing or is_extended) and named[name] in earlier:
+            yield name
+        elif is_extended and model.earlier is None and name not in _STORED_IN_MODELS:
+            yield name  # Its manifest does not say how its base was trained.
+        elif name not in _FILES:
+            raise TokmillError(
+                f"{name if name == _SHARES else flag(name)} {named[name]} conflicts with the kept "
+                f"model, which was made with {'none' if was in (None, {}) else was}. "
+                f"Leave it out, {_WAY_OUT}"
+            )
+
+
+def _require_same_split(fraction: float, before: dict[str, Any], model: ModelRecord) -> None:
+    least, most = before["valid_fraction"], model.recipe["valid_fraction"]
+    if fraction < least:
+        harm = "would move validation documents into the training shards"
+    elif fraction > max(least, most):
+        harm = "would hold out documents that were trained on"
+    else:
+        return
+    raise TokmillError(f"--valid-fraction {fraction} {harm}. Keep it at {least}, {_WAY_OUT}")
 
 
 def recovered(store: Store, stored: Stored | None, run: RunOnDisk, place: str) -> Stored:

@@ -12,7 +12,7 @@ from tokenizer_core.runs.holding import MANIFEST
 from tokenizer_core.runs.store import FileRecord, Stored
 from tokenizer_core.settings.run import Stage
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Record(BaseModel, defer_build=True):
@@ -38,6 +38,7 @@ class Input(Record):
     empty: int
     skipped: int
     problems: list[Problem]
+    document: str = "line"  # What one document is: a line, paragraph, file or record.
 
 
 class Counts(Record):
@@ -75,6 +76,8 @@ class ModelRecord(Record):
     settings: dict[str, Any]  # Those that made it, where not the default.
     recipe: dict[str, Any]  # All of them, with defaults resolved and files as their hashes.
     extended_from: list[str] = []  # As it was named, and with links resolved.
+    # By setting, the other values that the folder's earlier models had. Version 1 did not say.
+    earlier: dict[str, list[Any]] | None = None
 
 
 class Compression(Record):
@@ -116,7 +119,7 @@ class Cache(Record):
 
 
 class Manifest(Record):
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
     created: datetime
     complete: bool  # It went through all five stages.
     settings: dict[str, Any]
@@ -126,6 +129,7 @@ class Manifest(Record):
     ids_changed: bool  # Its model is not the previous run's.
     drift: Drift | None
     notices: list[str]
+    inherited: list[str] = []  # The settings that were left out, and taken from the run before.
     inputs: list[Input]
     skipped_files: dict[str, str]  # Path: reason.
     files: dict[str, Output]  # By path in the run's folder.
@@ -143,6 +147,9 @@ def read_manifest(run_folder: Path) -> Manifest:
             if fault["loc"] == ("format_version",):
                 raise unknown_version(path, fault["input"], FORMAT_VERSION) from None
         raise TokmillError(f"{path}: damaged: {error.errors()[0]['msg']}.") from None
+    if manifest.format_version == 1:  # It had one text field, and always named it.
+        field = manifest.settings.get("text_field", "text")
+        manifest.settings["text_field"] = [] if field == "text" else [field]
     # `clean` deletes these paths, so none may lead out of the run's folder.
     if any(name.startswith("/") or ".." in name.split("/") for name in manifest.files):
         raise TokmillError(f"{path}: damaged: it names a file outside its run.")

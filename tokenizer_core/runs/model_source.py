@@ -30,17 +30,21 @@ class ModelSource(NamedTuple):
     imported: AnyTokenizer | None = None
     extended_from: tuple[str, ...] = ()  # As it was named, and with links resolved.
 
-    def record(self, model_hash: str, algorithm: str, size: int) -> ModelRecord:
-        """What a manifest says of the model."""
+    def record(
+        self, model_hash: str, algorithm: str, size: int, before: ModelRecord | None
+    ) -> ModelRecord:
+        """What a manifest says of the model, which follows the one `before`."""
         if self.kept:
             return self.kept.record.model_copy(update={"kept": True})
+        recipe = keeping.resolved_settings(self.recipe.settings)
         return ModelRecord(
             hash=model_hash,
             algorithm=algorithm,
             size=size,
             origin="imported" if self.imported else "extended" if self.recipe.base else "trained",
             settings=keeping.shaping_settings(self.recipe.settings),
-            recipe=keeping.resolved_settings(self.recipe.settings),
+            recipe=recipe,
+            earlier=keeping.earlier_values(before, recipe),
             extended_from=list(self.extended_from),
         )
 
@@ -49,9 +53,9 @@ def choose_model(
     settings: Settings, store: Store, previous: RunOnDisk | None, redo: Stage | None
 ) -> ModelSource:
     if previous and (record := previous.manifest.model) and keeping.keeps(settings, record):
-        if redo in ("vocab", "train"):
+        if redo == "vocab":
             raise TokmillError("the model is kept. To make a new one, add --retrain.")
-        return _kept(keeping.kept_settings(settings, record), store, previous, record)
+        return _kept(settings, store, previous, record)
     if settings.counts and not settings.counts.is_file():
         raise TokmillError(f"{settings.counts}: no such file.")
     if settings.tokenizer:
@@ -73,8 +77,12 @@ def _kept(
 def _imported(settings: Settings, name: str) -> ModelSource:
     from tokenizer_core.formats.loading import open_tokenizer
     from tokenizer_core.formats.shards.layout import end_token_id, id_type
+    from tokenizer_core.runs.stored_model import model_of
 
-    recipe, tokenizer = Recipe(settings), open_tokenizer(name)
+    tokenizer = open_tokenizer(name)
+    if (model := model_of(tokenizer)) and model.traits.whole_words and settings.document == "auto":
+        settings = settings.model_copy(update={"document": "line"})
+    recipe = Recipe(settings)
     end_token_id(tokenizer, settings.end_token, required=True)
     id_type(settings.shard_format, tokenizer.vocab_size)
     return ModelSource(recipe, imported=tokenizer)

@@ -7,9 +7,17 @@ from pathlib import Path
 
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.files.locks import Lock
-from tokenizer_core.runs.history import RunOnDisk, run_folders
+from tokenizer_core.runs.history import (
+    Memory,
+    kept_runs,
+    relink_latest,
+    remember,
+    require_own_latest,
+    run_folders,
+)
+from tokenizer_core.runs.idle_settings import refuse_idle
 from tokenizer_core.runs.inputs import Inputs
-from tokenizer_core.runs.manifest import read_manifest
+from tokenizer_core.runs.keeping import continued, named_values, with_last_run
 from tokenizer_core.runs.model_source import ModelSource, choose_model
 from tokenizer_core.runs.store import Store
 from tokenizer_core.settings.run import Settings, Stage
@@ -20,7 +28,8 @@ class Prepared:
     """Holds the output folder's lock until it is closed."""
 
     store: Store
-    previous: RunOnDisk | None
+    memory: Memory
+    inherited: list[str]  # The settings that were left out, and are as in the run before.
     model: ModelSource
     inputs: Inputs
     redo: Stage | None  # A stage to compute even if it is cached.
@@ -44,33 +53,45 @@ def prepare(
     if settings.dask and not find_spec("prefect_dask"):
         raise TokmillError("--dask needs the extra: pip install 'tokmill[dask]'.")
     store = Store(settings.out.absolute())
+    require_own_latest(store.out)
     # A new folder is not made until the settings have passed.
-    settled = None if store.root.exists() else _settle(settings, store, redo)
+    is_used = store.root.exists() or (store.out / "latest").exists() or run_folders(store.out)
+    settled = None if is_used else _settle(settings, store, redo, standing)
     with ExitStack() as on_failure:
         lock = on_failure.enter_context(store.lock(wait))
+        relink_latest(store.out)
         if settled is None or run_folders(store.out):  # Another run may have finished meanwhile.
-            settled = _settle(settings, store, redo)
+            settled = _settle(settings, store, redo, standing)
         on_failure.pop_all()
     return Prepared(store, *settled, redo, lock)
 
 
 def _settle(
-    settings: Settings, store: Store, redo: Stage | None
-) -> tuple[RunOnDisk | None, ModelSource, Inputs]:
-    previous = _previous_run(store.out, settings.keep_model and not settings.retrain)
-    model = choose_model(settings, store, previous, redo)
-    reuse = redo not in (None, "segment")
-    return previous, model, Inputs(model.recipe.settings, model.recipe.rules, store, reuse)
+    settings: Settings, store: Store, redo: Stage | None, standing: bool
+) -> tuple[Memory, list[str], ModelSource, Inputs]:
+    memory, inherited = remember(store.out), list[str]()
+    if redo:
+        retrains = {"retrain": True} if redo == "train" else {}
+        settings = Settings.checked(**with_last_run(named_values(settings), store.out) | retrains)
+        if not settings.reaches(redo):
+            raise TokmillError(f"this run would stop before {redo}. Check --until and the input.")
+    new = (
+        _newly_named(settings, store.out)
+        if redo or settings.keep_model
+        else settings.model_fields_set
+    )
+    if settings.keep_model and memory.damage and not settings.retrain:
+        raise TokmillError(f"{memory.damage} So no model can be kept: use --retrain.")
+    if settings.keep_model and memory.standing:
+        settings, inherited = continued(settings, memory.standing, standing)
+    model = choose_model(settings, store, memory.standing, redo)
+    recipe = model.recipe
+    inputs = Inputs(recipe.settings, recipe.rules, store, reuse=redo not in (None, "segment"))
+    refuse_idle(new, recipe, inputs)
+    return memory, inherited, model, inputs
 
 
-def _previous_run(out: Path, is_needed: bool) -> RunOnDisk | None:
-    latest = out / "latest"
-    if latest.is_symlink():
-        try:
-            return RunOnDisk(latest.resolve(), read_manifest(latest))
-        except TokmillError as error:
-            if is_needed:
-                raise TokmillError(f"{error} So no model can be kept: use --retrain.") from None
-    elif latest.exists():
-        raise TokmillError(f"{latest}: not tokmill's link. Move it, or choose another --out.")
-    return None
+def _newly_named(settings: Settings, out: Path) -> set[str]:
+    """A folder that goes on is not stopped by a setting that its last run had too."""
+    before = next((run.manifest.settings for run in kept_runs(out)), {})
+    return {name for name, value in named_values(settings).items() if value != before.get(name)}

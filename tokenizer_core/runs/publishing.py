@@ -7,14 +7,20 @@ from contextlib import suppress
 from pathlib import Path
 
 from tokenizer_core.files.atomic import atomic_path, flush_to_disk
-from tokenizer_core.runs.history import REPORT, kept_runs, run_folders
+from tokenizer_core.runs.history import (
+    REPORT,
+    kept_runs,
+    next_run_folder,
+    point_latest,
+)
 from tokenizer_core.runs.holding import MANIFEST
 from tokenizer_core.runs.manifest import Manifest, Output
 from tokenizer_core.runs.store import Store, Stored
+from tokenizer_core.settings.run import FOR_ONE_RUN
 
 _NEWS_ONLY = {
-    **dict.fromkeys(("created", "stages", "drift", "ids_changed"), True),
-    "settings": {"workers", "dask"},
+    **dict.fromkeys(("created", "stages", "drift", "ids_changed", "inherited"), True),
+    "settings": {*FOR_ONE_RUN} - {"until"},
 }
 
 
@@ -45,12 +51,11 @@ class Publication:
         else:
             folder = self._new_run(manifest)
         if manifest.complete:
-            with atomic_path(self.store.out / "latest") as link:
-                link.symlink_to(folder.relative_to(self.store.out), target_is_directory=True)
+            point_latest(self.store.out, folder)
         return folder
 
     def _new_run(self, manifest: Manifest) -> Path:
-        draft, runs = self.store.scratch / "run", self.store.out / "runs"
+        draft = self.store.scratch / "run"
         draft.mkdir()
         for name, file in self.files.items():
             self._place(name, file, draft / name)
@@ -60,10 +65,8 @@ class Publication:
             flush.result()
         for path in {draft / MANIFEST, draft, *((draft / name).parent for name in self.files)}:
             flush_to_disk(path)
-        number = max(run_folders(self.store.out), default=0) + 1
-        runs.mkdir(exist_ok=True)
-        folder = draft.rename(runs / f"{number:04}-{manifest.created:%Y%m%d-%H%M%S}")
-        flush_to_disk(runs)
+        folder = draft.rename(next_run_folder(self.store.out, manifest))
+        flush_to_disk(folder.parent)
         return folder
 
     def _place(self, name: str, file: Output, target: Path) -> None:

@@ -16,7 +16,7 @@ USES_JIEBA = ("mixed", "jieba", "words")
 
 _ANY: tuple[SegmenterName, ...] = get_args(SegmenterName)
 _OF_WORDS = ("stop_words", "subsample")
-_OF_SUBWORDS = ("added_tokens", "character_coverage", "max_token_length")
+_OF_SUBWORDS = ("added_tokens", "character_coverage", "max_token_length", "memory")
 
 
 class Traits(NamedTuple):

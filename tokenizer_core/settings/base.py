@@ -43,6 +43,9 @@ class SettingsGroup(BaseModel):
         except ValidationError as error:
             fault = error.errors()[0]
             message = fault["msg"].removeprefix("Value error, ")
-            if fault["loc"]:
+            if fault["loc"][:1] == ("datasets",) and len(fault["loc"]) > 1:
+                number, *keys = fault["loc"][1:]
+                message = ": ".join([f"dataset {int(number) + 1}", *map(str, keys[:1]), message])
+            elif fault["loc"]:
                 message = f"{flag(str(fault['loc'][0]))} {fault['input']!r}: {message}."
             raise TokmillError(message) from None

@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 
 from tokenizer_core.settings.algorithms import ONLY_FOR, TRAITS, USES_JIEBA, AlgorithmName
 from tokenizer_core.settings.base import flag
+from tokenizer_core.settings.datasets import Dataset, InputNames
 from tokenizer_core.settings.reading import ReadingSettings
 from tokenizer_core.settings.run import Settings, SourceSettings
 from tokenizer_core.settings.tokenizing import MAX_VOCAB_SIZE
@@ -19,7 +20,8 @@ _DICTIONARIES = ("user_dict", "main_dict", "hmm")
 class CompareSettings(SourceSettings):
     """Each algorithm is trained at each size, with those of the other settings that it takes."""
 
-    inputs: list[Path] = Field([], description="Files, folders and globs to train on.")
+    inputs: InputNames = Field([], description="Files, folders, globs and URLs to train on.")
+    datasets: list[Dataset] = Settings.model_fields["datasets"]  # type: ignore[assignment]
     out: Path = Field(description="The output folder. Its cache is shared with `tokmill run`.")
     algorithms: list[AlgorithmName] = Field([], description="Algorithms to train. Default: bpe.")
     vocab_sizes: list[Annotated[int, Field(ge=1, le=MAX_VOCAB_SIZE)]] = Field(
@@ -28,8 +30,8 @@ class CompareSettings(SourceSettings):
     tokenizers: list[str] = Field(
         [], description="Existing tokenizers to score: folders, files or hub names."
     )
-    held_out: list[Path] = Field([], description="Text to score on. Default: the validation split.")
-    gold: list[Path] = Field(
+    held_out: InputNames = Field([], description="Text to score on. Default: the validation split.")
+    gold: InputNames = Field(
         [], description="Lines of words parted by spaces, to judge word boundaries by."
     )
     held_out_size: int = Field(
@@ -46,13 +48,17 @@ class CompareSettings(SourceSettings):
     dask: str | None = Settings.model_fields["dask"]  # type: ignore[assignment]
 
     @property
+    def has_text(self) -> bool:
+        return bool(self.inputs or self.datasets)
+
+    @property
     def chosen_fraction(self) -> float:
         return self.valid_fraction or (0.0 if self.held_out else DEFAULT_VALID_FRACTION)
 
     @property
     def candidates(self) -> list[Settings]:
         """The runs whose models are compared: by algorithm as given, then by rising size."""
-        algorithms = dict.fromkeys(self.algorithms or [self.algorithm]) if self.inputs else {}
+        algorithms = dict.fromkeys(self.algorithms or [self.algorithm]) if self.has_text else {}
         sizes: list[int | None] = [*sorted(set(self.vocab_sizes))] or [self.vocab_size]
         return [self._run_of(algorithm, size) for algorithm in algorithms for size in sizes]
 
@@ -68,10 +74,12 @@ class CompareSettings(SourceSettings):
     def word_cutting(self) -> Settings:
         """The settings of the `words` segmenter, whose words the tokens are held against."""
         values = self.model_dump(include={*_DICTIONARIES, "word_list_encoding", "on_error", "out"})
-        return Settings.checked(**values, algorithm="word", inputs=self.reading_run.inputs)
+        return Settings.checked(**values, algorithm="word", inputs=["-"])
 
     def _run_of(self, algorithm: AlgorithmName, size: int | None) -> Settings:
-        values = self.model_dump(include=set(Settings.model_fields), exclude_defaults=True)
+        values = self.model_dump(
+            include=set(Settings.model_fields) - {"seed"}, exclude_defaults=True
+        )
         foreign = [name for name, algorithms in ONLY_FOR.items() if algorithm not in algorithms]
         if len(TRAITS[algorithm].segmenters) == 1:
             values.pop("segmenter", None)
@@ -84,9 +92,9 @@ class CompareSettings(SourceSettings):
     @model_validator(mode="after")
     def _refuse_conflicts(self) -> Self:
         """Replaces the inherited check, which knows one algorithm. Each candidate runs that."""
-        if not self.inputs and (self.algorithms or self.vocab_sizes or not self.tokenizers):
+        if not self.has_text and (self.algorithms or self.vocab_sizes or not self.tokenizers):
             raise ValueError("there is no input to train on. Name files, folders or globs.")
-        if not (self.inputs or self.held_out or self.gold):
+        if not (self.has_text or self.held_out or self.gold):
             raise ValueError("there is no text to score on. Name some with --held-out.")
         if name := next(filter(self.changed, NOT_COMPARED), None):
             raise ValueError(f"{flag(name)} does not go with compare. Name a model: --tokenizer.")

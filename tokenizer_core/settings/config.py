@@ -2,12 +2,14 @@
 
 import re
 import tomllib
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.files.decoding import read_text
 from tokenizer_core.settings.base import flag
+from tokenizer_core.settings.datasets import is_url
 from tokenizer_core.settings.run import Settings
 
 
@@ -30,6 +32,7 @@ def read_config(path: Path) -> dict[str, Any]:
 
 
 _PATHS = ("inputs", "out", "user_dict", "main_dict", "stop_words", "counts", "held_out", "gold")
+_URLS = ("inputs", "held_out", "gold", "tokenizer", "tokenizers", "extend")
 _PATHS_OR_HUB_NAMES = ("tokenizer", "tokenizers", "extend")
 
 
@@ -42,8 +45,12 @@ def _anchor(name: str, value: object, folder: Path) -> object:
     """A value of the wrong type is left for the settings to refuse."""
     if isinstance(value, list | tuple):
         return [_anchor(name, item, folder) for item in value]
-    if name not in _PATHS + _PATHS_OR_HUB_NAMES or not isinstance(value, str | Path):
+    if name == "datasets" and isinstance(value, dict):
+        return anchored({str(key).replace("-", "_"): one for key, one in value.items()}, folder)
+    if name not in _PATHS + _PATHS_OR_HUB_NAMES or not isinstance(value, str | PathLike):
         return value
+    if is_url(str(value)):
+        return _checked_url(name, str(value))
     if value == "":  # As from a shell variable that was not set.
         raise TokmillError(f"{'an input' if name == 'inputs' else flag(name)} is empty.")
     path = folder / Path(value).expanduser()
@@ -52,7 +59,20 @@ def _anchor(name: str, value: object, folder: Path) -> object:
             f"{path}: this name is not UTF-8, so no run can record it. "
             "Rename it, or for an input give the folder that holds it."
         )
-    return str(path) if name in _PATHS or isinstance(value, Path) or path.exists() else value
+    return str(path) if name in _PATHS or not isinstance(value, str) or path.exists() else value
+
+
+def _checked_url(name: str, url: str) -> str:
+    """A URL that may hold a secret is not repeated in any message."""
+    what = "an input" if name == "inputs" else flag(name)
+    if name not in _URLS:
+        raise TokmillError(f"{what} must be on a file system, and cannot be a URL.")
+    if re.search(r":/+[^/]*@|\?.*=", url):
+        raise TokmillError(
+            f"{what} has a URL with a user, a password or a query, which every run would record. "
+            "Leave those out, and give keys through the environment."
+        )
+    return re.sub(":/+", "://", url, count=1)
 
 
 def out_of(values: dict[str, Any]) -> Path:

@@ -7,25 +7,55 @@ from collections.abc import Iterable
 from functools import lru_cache
 from os import PathLike, fspath
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field, field_validator
+from pydantic import BeforeValidator, Field, SerializerFunctionWrapHandler, model_serializer
 
 from tokenizer_core.settings.reading import ReadingSettings
 
 GLOB_MAGIC = re.compile(r"[*?[]")
+
+MOST_REPEATS = 100
+
+
+def _as_texts(inputs: Any) -> Any:
+    """An input is kept as text, since a Path would spoil a URL."""
+    inputs = [inputs] if isinstance(inputs, str | PathLike) else inputs
+    if not isinstance(inputs, list | tuple):
+        return inputs
+    return [fspath(one) if isinstance(one, PathLike) else one for one in inputs]
+
+
+InputNames = Annotated[list[str], BeforeValidator(_as_texts)]
+
+
+def is_url(name: str) -> bool:
+    """Also one that a Path has robbed of its second slash."""
+    return bool(re.match(r"[A-Za-z][A-Za-z0-9+.-]+:/", name))
 
 
 class Dataset(ReadingSettings):
     """A reading setting that is left out is the run's."""
 
     name: str = Field(min_length=1, description="Its name in the outputs.")
-    inputs: list[str] = Field(min_length=1, description="Files, folders and globs to read.")
+    inputs: InputNames = Field(min_length=1, description="Files, folders, globs and URLs to read.")
+    tokenizer_share: float | None = Field(
+        None,
+        ge=0,
+        le=1,
+        description="Its share of the bytes that the tokenizer learns from. Default: its natural one.",
+    )
+    repeat: float = Field(
+        1.0,
+        ge=0,
+        le=MOST_REPEATS,
+        description="Passes over it in the training shards: a sample below 1, copies above.",
+    )
 
-    @field_validator("inputs", mode="before")
-    @classmethod
-    def _as_texts(cls, inputs: Any) -> Any:
-        return as_texts(inputs)
+    @model_serializer(mode="wrap")
+    def _only_what_was_named(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """Or a stored dataset would no longer take the run's settings."""
+        return {name: value for name, value in dump(self).items() if name in self.model_fields_set}
 
     @property
     def reading(self) -> ReadingSettings:
@@ -36,13 +66,6 @@ class Dataset(ReadingSettings):
 def _reading_of(values: str) -> ReadingSettings:
     """Shared, since a shell's glob may make thousands of datasets that are read alike."""
     return ReadingSettings.model_validate_json(values)
-
-
-def as_texts(inputs: Any) -> Any:
-    """An input is kept as text, since a Path would spoil a URL."""
-    if not isinstance(inputs, list | tuple):
-        return inputs
-    return [fspath(one) if isinstance(one, PathLike) else one for one in inputs]
 
 
 def plain_datasets(

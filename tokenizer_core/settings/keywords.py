@@ -6,7 +6,7 @@ The models beside this file check the values, and hold the defaults and the desc
 import inspect
 from collections.abc import Callable, Sequence
 from os import PathLike
-from typing import Any, Literal, TypedDict, TypeVar
+from typing import Any, Literal, Required, TypedDict, TypeVar
 
 from tokenizer_core.settings.algorithms import AlgorithmName, SegmenterName
 from tokenizer_core.settings.reading import ReadingKeywords
@@ -63,12 +63,21 @@ class TrainingKeywords(VocabKeywords, total=False):
     memory: int
 
 
+class DatasetKeywords(ReadingKeywords, total=False):
+    name: Required[str]
+    inputs: Required[AnyPath | Sequence[AnyPath]]
+    tokenizer_share: float | None
+    repeat: float
+
+
 class RunKeywords(TrainingKeywords, total=False):
     counts: AnyPath | None
     tokenizer: AnyPath | None
     extend: AnyPath | None
     keep_model: bool
     retrain: bool
+    allow_shrinking: bool
+    datasets: Sequence[DatasetKeywords]
     until: Stage
     shard_format: ShardFormat
     end_token: str | None

@@ -1,11 +1,14 @@
 """All the settings of a run: the one model behind the flags, the TOML file and Prefect's form."""
 
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal, Self, get_args
+from typing import Any, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
 from tokenizer_core.settings.base import SettingsGroup, flag
+from tokenizer_core.settings.datasets import Dataset, InputNames, plain_datasets
 from tokenizer_core.settings.reading import ReadingSettings
 from tokenizer_core.settings.sharding import ShardingSettings
 from tokenizer_core.settings.tokenizing import TokenizingSettings
@@ -14,23 +17,40 @@ Stage = Literal["segment", "count", "vocab", "train", "encode"]
 STAGES: tuple[Stage, ...] = get_args(Stage)
 
 CUTTING = ("segmenter", "user_dict", "main_dict", "hmm", "word_list_encoding")
+FOR_ONE_RUN = ("until", "retrain", "allow_shrinking", "workers", "dask")
 DRAWING = ("seed", "enable_sampling", "alpha", "nbest_size")
 TRAINING = [
     *(
         name
         for name in TokenizingSettings.model_fields
-        if name not in (*DRAWING, "memory", "word_list_encoding")
+        if name not in (*DRAWING, "word_list_encoding")
     ),
     "counts",
 ]
 
 
+_SHARES_SLACK = 0.011  # Three thirds may be written as 0.33.
+
+
 class SourceSettings(ReadingSettings, TokenizingSettings):
     """How to read text and how to tokenize it: all that the Python API and the filters take."""
 
+    @property
+    def reading(self) -> ReadingSettings:
+        return ReadingSettings(**self._read_with({}))
+
+    def _read_with(self, own: dict[str, Any]) -> dict[str, Any]:
+        """A word model drops line ends, so running text would only lose its sentences' bounds."""
+        values = self.model_dump(include=set(ReadingSettings.model_fields)) | own
+        by_line = values["document"] == "auto" and self.traits.whole_words
+        return values | {"document": "line"} if by_line else values
+
 
 class _RunSettings(SettingsGroup):
-    inputs: list[Path] = Field([], description="Files, folders and globs to read.")
+    inputs: InputNames = Field([], description="Files, folders, globs and URLs to read.")
+    datasets: list[Dataset] = Field(
+        [], description="Named groups of inputs, each with its own reading settings and shares."
+    )
     out: Path = Field(description="The output folder.")
     counts: Path | None = Field(
         None, description="Train from this word/count table (Parquet or TSV), not from the text."
@@ -42,6 +62,9 @@ class _RunSettings(SettingsGroup):
         False, description="Keep the output folder's model, if it has one, so that ids never move."
     )
     retrain: bool = Field(False, description="Train a new model in spite of --keep-model.")
+    allow_shrinking: bool = Field(
+        False, description="Go on under --keep-model although documents of the last run are gone."
+    )
     until: Stage = Field("encode", description="Stop after this stage.")
     workers: int | None = Field(
         None, ge=1, le=4096, description="Chunks worked on at once. Default: one a core."
@@ -58,12 +81,26 @@ class Settings(ShardingSettings, SourceSettings, _RunSettings):
     def reaches(self, stage: Stage) -> bool:
         """A count table alone gives no text to encode."""
         return STAGES.index(stage) <= STAGES.index(self.until) and (
-            stage != "encode" or bool(self.inputs)
+            stage != "encode" or self.has_text
         )
 
     @property
-    def reading(self) -> ReadingSettings:
-        return ReadingSettings(**self.model_dump(include=set(ReadingSettings.model_fields)))
+    def has_text(self) -> bool:
+        return bool(self.inputs or self.datasets)
+
+    @property
+    def chosen_datasets(self) -> list[Dataset]:
+        """The plain inputs and then the named datasets, each with all of its reading settings."""
+        named = [Dataset(**self._read_with(dataset.model_dump())) for dataset in self.datasets]
+        return plain_datasets(self.inputs, self.reading) + named
+
+    @property
+    def tokenizer_shares(self) -> dict[str, float]:
+        return {d.name: d.tokenizer_share for d in self.datasets if d.tokenizer_share is not None}
+
+    @property
+    def repeats(self) -> dict[str, float]:
+        return {dataset.name: dataset.repeat for dataset in self.datasets if dataset.repeat != 1}
 
     @property
     def sharding(self) -> ShardingSettings:
@@ -71,9 +108,9 @@ class Settings(ShardingSettings, SourceSettings, _RunSettings):
 
     @model_validator(mode="after")
     def _refuse_conflicts_of_the_run(self) -> Self:
-        if not self.inputs and not self.counts:
+        if not self.has_text and not self.counts:
             raise ValueError("there is no input. Name files, folders or globs, or use --counts.")
-        if not self.inputs and self.until == "segment":
+        if not self.has_text and self.until == "segment":
             raise ValueError("--until segment needs text, and --counts gives none.")
         if self.counts and self.phrase_share:
             raise ValueError("--phrase-share needs text to train on, and --counts gives none.")
@@ -82,4 +119,26 @@ class Settings(ShardingSettings, SourceSettings, _RunSettings):
                 raise ValueError(f"{flag(name)} does not go with --tokenizer, which is used as is.")
         if self.tokenizer and self.chosen_segmenter not in ("mixed", "pattern", "jieba"):
             raise ValueError("--tokenizer needs the text whole: use mixed, pattern or jieba.")
+        if conflict := next(self._conflicts_of_datasets(), None):
+            raise ValueError(conflict)
         return self
+
+    def _conflicts_of_datasets(self) -> Iterator[str]:
+        names = Counter(dataset.name for dataset in (self.chosen_datasets if self.datasets else ()))
+        for name, count in names.items():
+            if count > 1:
+                yield f"two datasets are named {name!r}. A plain input is named for its path."
+        if names and all(self.repeats.get(name) == 0 for name in names):
+            yield "every dataset has repeat = 0, which leaves nothing for the training shards."
+        if not (shares := self.tokenizer_shares):
+            return
+        if self.tokenizer or self.counts:
+            yield "tokenizer_share needs text to train on, so neither --tokenizer nor --counts."
+        total = round(sum(shares.values()), 6)
+        if len(shares) == len(names) and abs(total - 1) > _SHARES_SLACK:
+            yield f"the tokenizer_share of all datasets must add up to 1, and not to {total}."
+        if len(shares) < len(names) and total >= 1:
+            yield (
+                f"tokenizer_share adds up to {total}, which leaves nothing for the other datasets. "
+                "Lower it, or give those a tokenizer_share of 0."
+            )

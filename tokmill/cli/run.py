@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from tokenizer_core.errors import TokmillError
 from tokenizer_core.settings.config import out_of, settings_of
 from tokenizer_core.settings.run import STAGES, Settings, Stage
 from tokmill.cli.options import GroupedHelp, config_flag, given, json_flag, setting_flags
@@ -18,8 +17,6 @@ from tokmill.cli.terminal import say, tell
 
 if TYPE_CHECKING:
     from tokenizer_core.api.run import Run
-
-_FOR_ONE_RUN = ("until", "retrain", "workers", "dask")
 
 
 @click.command(cls=GroupedHelp)
@@ -45,21 +42,10 @@ def stage(name: Stage, config: Path | None, as_json: bool, **flags: Any) -> None
 
     It starts from the settings and the stored results of the last run in --out.
     """
-    from tokenizer_core.runs.history import kept_runs
+    from tokenizer_core.runs.keeping import with_last_run
 
     values = given(flags, config)
-    last = next(kept_runs(out_of(values)), None)
-    if last is None:
-        raise TokmillError(f"{values['out']}: no finished run here. Make one with `tokmill run`.")
-    before = {
-        key: last.manifest.settings[key]
-        for key, field in Settings.model_fields.items()
-        if last.manifest.settings.get(key, field.default) != field.default
-        and key not in _FOR_ONE_RUN
-    }
-    settings = settings_of(before | values)
-    if not settings.reaches(name):
-        raise TokmillError(f"this run would stop before {name}. Check --until and the input.")
+    settings = settings_of(with_last_run(values, out_of(values)))
     _show(run_in_terminal(settings, name), as_json)
 
 
