@@ -31,7 +31,7 @@ def run_name() -> str:
     with suppress(TokmillError):  # The flow itself refuses bad settings.
         settings = caller.prepared.settings if caller else _settings_of(parameters["settings"])
         first, *others = [*settings.inputs, *(dataset.name for dataset in settings.datasets)] or [
-            settings.counts or settings.out
+            str(settings.counts or settings.out)
         ]
         more = f" and {len(others)} more" * bool(others)
         return f"{parameters.get('stage') or Path(first).name + more} → {settings.out.name}"

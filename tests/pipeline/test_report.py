@@ -35,7 +35,7 @@ def test_the_page_shows_a_runs_figures_and_its_text_as_text(tokmill):
     with opened(Path("out/latest/report.html")) as page:
         assert table_of(page.locator("#input")) == [["<img src=x>新闻.txt", "30", "1", "1"]]
         notices = "\n".join(page.locator(".notice").all_inner_texts())
-        assert "<script>.png: skipped" in notices and "新闻.txt:32: skipped" in notices
+        assert "1 file: <script>.png" in notices and "新闻.txt:32: skipped" in notices
         most, least = map(table_of, page.locator("#tokens table").all())
         assert [int(row[2]) for row in most] == sorted(uses.values(), reverse=True)[: len(most)]
         assert least and all(uses[int(i)] == int(count) for _, i, count in most + least)

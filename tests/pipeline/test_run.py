@@ -160,7 +160,7 @@ def test_the_manifest_accounts_for_every_document(tokmill):
     (CORPUS / "more.jsonl").write_text("\n".join(records))
     (CORPUS / "photo.png").write_bytes(b"\x89PNG")
     told = tokmill(*RUN, "--on-error", "skip", "--chunk-size", 100).err
-    assert "more.jsonl:2: skipped" in told and "photo.png: skipped" in told
+    assert "more.jsonl:2: skipped" in told and "Passed over 1 file: photo.png" in told
     inputs = manifest()["inputs"]
     accounts = [(i["source"], i["read"], i["empty"], i["skipped"]) for i in inputs]
     assert accounts == [("en.txt", 19, 1, 0), ("more.jsonl", 7, 1, 2), ("zh.txt", 20, 1, 0)]

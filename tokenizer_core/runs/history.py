@@ -102,7 +102,7 @@ def _is_run(folder: Path) -> bool:
 
 
 def relink_latest(out: Path) -> None:
-    """A copy that followed links made `latest` a folder. It becomes a run, so nothing is deleted."""
+    """A copy that followed links made `latest` a folder. It becomes a run: nothing is lost."""
     latest = out / "latest"
     if latest.is_dir() and not latest.is_symlink():
         folder = next_run_folder(out, read_manifest(latest))

@@ -10,7 +10,7 @@ from tokenizer_core.errors import TokmillError
 
 
 def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+    return "--keep-field" if name == "keep_fields" else "--" + name.replace("_", "-")
 
 
 class SettingsGroup(BaseModel):

@@ -43,7 +43,8 @@ class Dataset(ReadingSettings):
         None,
         ge=0,
         le=1,
-        description="Its share of the bytes that the tokenizer learns from. Default: its natural one.",
+        description="Its share of the bytes that the tokenizer learns from. "
+        "Default: its natural share.",
     )
     repeat: float = Field(
         1.0,

@@ -54,7 +54,7 @@ def _option(name: str) -> Callable[[F], F]:
     text += " Repeatable." * many
     choices = "|".join(get_args(kind)) if get_origin(kind) is Literal else None
     metavar = choices or _METAVARS.get(kind, "TEXT")
-    spelt = "--keep-field" if name == "keep_fields" else flag(name)
+    spelt = flag(name)
     return click.option(spelt, name, multiple=many, metavar=metavar, help=text)
 
 
