@@ -14,7 +14,7 @@ import tokenizers
 
 from tests.conftest import ROOT
 from tokenizer_core.evaluation.reference import Reference
-from tokmill import Segmenter, Tokenizer, TokmillError, Vocab, count_words, id_corpus
+from tokmill import Segmenter, Tokenizer, TokmillError, TokmillNotice, Vocab, count_words, id_corpus
 from tokmill.cli.commands import invoke
 
 pytestmark = pytest.mark.filterwarnings("ignore:The corpus is too small")
@@ -202,6 +202,42 @@ def test_a_table_gives_a_list_for_every_record(tmp_path):
     assert corpus.to_lists() == [[1, 2], [], [3, 4]]
 
 
+def test_kept_fields_line_up_with_the_ids(tmp_path):
+    rows = {"label": pl.Series([1, None, 0], dtype=pl.Int8), "text": ["好", "", "差"]}
+    pl.DataFrame(rows).write_parquet(tmp_path / "a.parquet")
+    pl.DataFrame(rows).reverse().write_parquet(tmp_path / "b.parquet")
+    corpus = id_corpus(tmp_path, algorithm="char", keep_fields=["label"])
+    assert corpus.to_lists() == [[1], [], [2], [2], [], [1]]
+    assert corpus.documents.columns == ["dataset", "source", "row", "label"]
+    assert corpus.documents["label"].dtype == pl.Int8
+    assert corpus.documents.drop("dataset").rows() == [
+        *[("a.parquet", 1, 1), ("a.parquet", 2, None), ("a.parquet", 3, 0)],
+        *[("b.parquet", 1, 0), ("b.parquet", 2, None), ("b.parquet", 3, 1)],
+    ]
+    assert id_corpus(["a", ""]).documents.rows() == [(None, None, 1), (None, None, 2)]
+    for call in Tokenizer.train, count_words, Reference.from_texts:
+        with pytest.raises(TokmillError, match="keep_fields"):
+            call(tmp_path, keep_fields=["label"])
+
+
+def test_a_skipped_record_keeps_its_place(tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"text": "a", "n": 7}\n{"te\n{"text": "b", "n": 9}\n')
+    with pytest.warns(TokmillNotice, match="a.jsonl:2: skipped"):
+        corpus = id_corpus(tmp_path / "a.jsonl", keep_fields="n", on_error="skip")
+    assert corpus.to_lists() == [[1], [], [2]]
+    assert corpus.documents["n"].to_list() == [7, None, 9]
+
+
+def test_word_models_read_running_text_by_line_and_subword_models_whole(tmp_path):
+    (tmp_path / "a.md").write_text("# a\n\nb c\n")
+    assert id_corpus(tmp_path / "a.md").documents["row"].to_list() == [1, 3]
+    assert len(id_corpus(tmp_path / "a.md", document="file").ids) == 1
+    for algorithm in "word", "bpe":
+        tok = Tokenizer.train([tmp_path / "a.md"], algorithm=algorithm, segmenter="pattern")
+        texts = ["# a", "b c"] if algorithm == "word" else ["# a\n\nb c\n"]
+        assert tok.model == Tokenizer.train(texts, algorithm=algorithm, segmenter="pattern").model
+
+
 def test_segmented_words_are_framed_as_texts_are():
     frame = {"bos_token": "<s>", "eos_token": "</s>"}
     tok = Tokenizer.train(TEXTS, algorithm="word", segmenter="whitespace", **frame)
@@ -241,6 +277,16 @@ IDLE = {
 def test_a_keyword_that_would_do_nothing_is_refused(ours, name):
     with pytest.raises(TokmillError, match=name):
         IDLE[name](ours)
+
+
+@pytest.mark.parametrize("call", [Tokenizer.train, count_words, id_corpus, Reference.from_gold])
+def test_a_reading_keyword_must_be_for_one_of_the_files(call, tmp_path):
+    (tmp_path / "a.txt").write_text("a b\n")
+    (tmp_path / "a.csv").write_text("text\na b\n")
+    for name, idle in ("a.txt", {"quotes": "none"}), ("a.csv", {"document": "file"}):
+        with pytest.raises(TokmillError, match=next(iter(idle))):
+            call([tmp_path / name], **idle)
+        call([tmp_path], **idle)
 
 
 def test_a_default_may_be_spelt_out(tok):

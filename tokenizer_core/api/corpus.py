@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, Unpack
 
@@ -16,7 +16,7 @@ from tokenizer_core.algorithms.recipe import Recipe, Trained
 from tokenizer_core.algorithms.words.encoder import WordIds, gather, keep_chances
 from tokenizer_core.api.segmenter import Segmenter
 from tokenizer_core.api.vocab import Vocab
-from tokenizer_core.corpus.reading import Part, Source, TextSource
+from tokenizer_core.corpus.reading import Part, Source, TextSource, places_of
 from tokenizer_core.counting.counts import checked_counts, count_texts, rank
 from tokenizer_core.errors import TokmillError, TokmillNotice
 from tokenizer_core.kernels.arrays import Array, Ids, Longs
@@ -26,6 +26,7 @@ from tokenizer_core.kernels.hashing import document_seeds, hash_texts
 from tokenizer_core.kernels.lexicon import Lexicon
 from tokenizer_core.kernels.strings import Strings, to_series
 from tokenizer_core.kernels.threads import ordered_map, thread_count
+from tokenizer_core.reading.documents import Documents
 from tokenizer_core.settings.algorithms import SegmenterName
 from tokenizer_core.settings.calls import refuse_changed, refuse_others, refuse_unread
 from tokenizer_core.settings.keywords import (
@@ -47,6 +48,13 @@ class IdCorpus:
     ids: pl.Series  # A list for each document.
     unknown_share: float  # Of the ids, those that are <unk>.
     dropped_share: float  # Of the words, those that stop lists and subsampling removed.
+    _origins: list[Documents] = field(default_factory=list, repr=False)
+
+    @cached_property
+    def documents(self) -> pl.DataFrame:
+        """For each list of ids: `dataset`, `source`, `row` from 1, and the kept fields."""
+        refuse_if_forked()
+        return pl.DataFrame(places_of(self._origins, len(self.ids)))
 
     @cached_property
     def vocab(self) -> Vocab:
@@ -153,10 +161,9 @@ def id_corpus(
         return segmented, segmented.tally()[0], seeds
 
     parts, lexicon = [], Lexicon()
+    origins: list[Documents] = []
     texts = TextSource(source, settings, workers, PART_BYTES // 2)
-    for segmented, counts, seeds in ordered_map(
-        segment_part, texts.parts(every_record=True), workers
-    ):
+    for segmented, counts, seeds in ordered_map(segment_part, texts.parts(origins), workers):
         parts.append(_Part(segmented, lexicon.add(segmented.lexicon, counts), seeds))
     frequencies = rank(count_frame(lexicon.words, lexicon.counts))
     table = recipe.vocab(frequencies)
@@ -175,4 +182,5 @@ def id_corpus(
     ids = to_series("ids", [part.to_arrow() for part in encoded] or [no_documents])
     kept = sum(len(part.ids) for part in encoded) - (len(ids) if eos else 0)
     unknown = sum(len(part.ids) - int(np.count_nonzero(part.ids)) for part in encoded)
-    return IdCorpus(frequencies, table, ids, unknown / max(kept, 1), (total - kept) / max(total, 1))
+    shares = unknown / max(kept, 1), (total - kept) / max(total, 1)
+    return IdCorpus(frequencies, table, ids, *shares, origins)

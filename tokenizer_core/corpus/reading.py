@@ -2,12 +2,14 @@
 
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from reprlib import repr as brief
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from tokenizer_core.errors import TokmillError, TokmillNotice
 from tokenizer_core.kernels.arrays import Longs
@@ -15,11 +17,14 @@ from tokenizer_core.kernels.columns import as_column
 from tokenizer_core.kernels.strings import Strings, Texts, batches, text_count
 from tokenizer_core.kernels.threads import thread_count
 from tokenizer_core.reading.documents import Documents
+from tokenizer_core.reading.fields import settings_used_by
 from tokenizer_core.reading.files import read_files
+from tokenizer_core.reading.opening import SourceFile
 from tokenizer_core.reading.sources import find_sources
-from tokenizer_core.settings.calls import refuse_unread
+from tokenizer_core.settings.calls import refuse_changed, refuse_unread
 from tokenizer_core.settings.datasets import plain_datasets
 from tokenizer_core.settings.reading import ReadingKeywords, ReadingSettings
+from tokenizer_core.settings.run import SourceSettings
 
 # Paths; or texts, as a list or a polars, pandas or Arrow column; or a word/count frame or dict.
 Source = Iterable[str] | Iterable[PathLike[str]] | PathLike[str] | Mapping[str, int] | Any
@@ -28,22 +33,26 @@ _MOST_LISTED = 10
 
 
 def read_documents(
-    paths: Iterable[str | Path],
-    settings: ReadingSettings | None = None,
-    workers: int | None = None,
-    every_record: bool = False,
+    paths: Iterable[str | Path], settings: ReadingSettings | None = None, workers: int | None = None
 ) -> Iterator[Documents]:
     """The non-empty documents of files, folders and globs, a bounded batch at a time.
 
-    With `every_record`, an empty or skipped record of a table is a document too, with no text.
     Files and records that are skipped or mended are named in a TokmillNotice.
     """
     paths = [paths] if isinstance(paths, str | PathLike) else paths
-    files, skipped = find_sources(plain_datasets(paths, settings or ReadingSettings.checked()))
+    yield from _read(_files_in(paths, settings or ReadingSettings.checked()), workers, False)
+
+
+def _files_in(paths: Iterable[str | Path], settings: ReadingSettings) -> list[SourceFile]:
+    files, skipped = find_sources(plain_datasets(paths, settings))
     if skipped:
         listed = "; ".join(f"{path} ({reason})" for path, reason in skipped[:_MOST_LISTED])
         more = "; ..." * (len(skipped) > _MOST_LISTED)
         warnings.warn(f"Files skipped, {len(skipped)}: {listed}{more}", TokmillNotice, stacklevel=2)
+    return files
+
+
+def _read(files: list[SourceFile], workers: int | None, every_record: bool) -> Iterator[Documents]:
     for documents in read_files(files, workers, every_record):
         for account in documents.accounts:
             for line, reason, action in account.problems:
@@ -56,7 +65,6 @@ def read_documents(
 class Part(NamedTuple):
     texts: Texts
     ordinals: Longs  # Of its documents, in their file or column.
-    documents: Documents | None = None  # If they were read from files.
 
 
 class TextSource:
@@ -65,7 +73,7 @@ class TextSource:
     def __init__(
         self,
         source: Source,
-        settings: ReadingSettings,
+        settings: SourceSettings,
         workers: int | None,
         part_bytes: int = 1 << 21,
     ) -> None:
@@ -75,23 +83,41 @@ class TextSource:
                 f"Path({brief(source)}); for a text, write [{brief(source)}]."
             )
         column = [source] if isinstance(source, PathLike) else as_column(source)
-        self._paths: list[Path] = []
+        self._parts: list[tuple[int, Texts]] = []
+        self._files: list[SourceFile] = []
+        self._keeps_fields = bool(settings.keep_fields)
         if isinstance(column, list) and column and isinstance(column[0], PathLike):
-            self._paths = list(map(_as_path, column))
-        refuse_unread(settings, () if self._paths else ReadingKeywords.__annotations__)
-        self._parts = [] if self._paths else batches(column, part_bytes)
-        self._settings = settings.model_copy(update={"chunk_size": part_bytes})
+            reading = settings.reading.model_copy(update={"chunk_size": part_bytes})
+            self._files = _files_in(map(_as_path, column), reading)
+            idle = sorted(ReadingKeywords.__annotations__.keys() - settings_used_by(self._files))
+            refuse_changed(settings, idle, "no file is of a kind that it is for")
+            refuse_unread(settings)
+        else:
+            refuse_unread(settings, ReadingKeywords.__annotations__)
+            self._parts = batches(column, part_bytes)
         self._workers = thread_count(workers)
 
     def __iter__(self) -> Iterator[Texts]:
         return (part.texts for part in self.parts())
 
-    def parts(self, every_record: bool = False) -> Iterator[Part]:
+    def parts(self, origins: list[Documents] | None = None) -> Iterator[Part]:
+        """Given `origins`, every record of a table is a document, and its place is put there."""
+        if origins is None and self._keeps_fields:
+            raise TokmillError("keep_fields would do nothing here. It is for id_corpus and run.")
         for first, texts in self._parts:
             yield Part(texts, np.arange(first, first + text_count(texts)))
-        if self._paths:
-            for read in read_documents(self._paths, self._settings, self._workers, every_record):
-                yield Part(Strings.trusted(read.texts), read.ordinal, read)
+        for read in _read(self._files, self._workers, every_record=origins is not None):
+            if origins is not None:
+                origins.append(replace(read, texts=pa.nulls(0, pa.large_string())))
+            yield Part(Strings.trusted(read.texts), read.ordinal)
+
+
+def places_of(origins: list[Documents], count: int) -> pa.Table:
+    """Texts that were in memory have a row, and no dataset or source."""
+    if origins:
+        return pa.concat_tables(documents.places for documents in origins)
+    nowhere = pa.nulls(count, pa.string())
+    return pa.table({"dataset": nowhere, "source": nowhere, "row": np.arange(1, count + 1)})
 
 
 def _as_path(value: Any) -> Path:

@@ -12,9 +12,11 @@ from tokenizer_core.kernels.arrays import Array, Longs, running_total
 from tokenizer_core.kernels.forking import refuse_if_forked
 from tokenizer_core.kernels.spans import END, MAX_TEXT_BYTES
 from tokenizer_core.kernels.strings import Strings, to_series
+from tokenizer_core.settings.algorithms import AlgorithmName
 from tokenizer_core.settings.calls import refuse_others
 from tokenizer_core.settings.keywords import shows_keywords
-from tokenizer_core.settings.reading import ReadingKeywords, ReadingSettings
+from tokenizer_core.settings.reading import ReadingKeywords
+from tokenizer_core.settings.run import SourceSettings
 from tokenizer_core.text.rules import Rules
 from tokenizer_core.text.segmented import segment
 from tokenizer_core.text.splitting import Splitter, splitter_for
@@ -46,7 +48,7 @@ class Reference:
     ) -> "Reference":
         """From Paths, or a column or list of texts. The words are the `words` segmenter's."""
         splitter = segmenter.splitter if segmenter else splitter_for(Rules(name="words"))
-        return Reference.split_by(splitter, _gathered(source, reading))
+        return Reference.split_by(splitter, _gathered(source, reading, "bpe"))
 
     @staticmethod
     def split_by(splitter: Splitter, texts: Strings) -> "Reference":
@@ -58,7 +60,9 @@ class Reference:
     @shows_keywords(ReadingKeywords)
     def from_gold(source: Source, **reading: Unpack[ReadingKeywords]) -> "Reference":
         """From lines of words parted by whitespace: "New York 的" stands for "New York的"."""
-        cut = segment(splitter_for(Rules(name="whitespace")), _gathered(source, reading), None)
+        cut = segment(
+            splitter_for(Rules(name="whitespace")), _gathered(source, reading, "word"), None
+        )
         words = cut.lexicon.take(cut.references)
         starts, ends = words.offsets[:-1], words.offsets[1:]
         spaced = _ASCII_ALPHANUMERIC[words.data[starts]]
@@ -78,11 +82,12 @@ class Reference:
         return shared / max(int(np.count_nonzero(is_token_end)), 1), shared / self.words
 
 
-def _gathered(source: Source, reading: ReadingKeywords) -> Strings:
+def _gathered(source: Source, reading: ReadingKeywords, algorithm: AlgorithmName) -> Strings:
+    """Files are cut into documents as they are for a model of that algorithm."""
     refuse_others("Reference", reading, ReadingKeywords)
     refuse_if_forked()
     parts, size = [pl.Series(dtype=pl.String)], 0
-    texts = TextSource(source, ReadingSettings.checked(**reading), None)
+    texts = TextSource(source, SourceSettings.checked(algorithm=algorithm, **reading), None)
     for part in map(Strings.from_texts, texts):
         parts.append(pl.Series(part.to_arrow()))
         if (size := size + len(part.data)) > MAX_TEXT_BYTES:
