@@ -10,6 +10,7 @@ from tokmill.tasks.publish import Outputs
 from tokmill.tasks.runner import Runner, running
 from tokmill.tasks.segment import segment
 from tokmill.tasks.train import TRAIN, take_over, train
+from tokmill.tasks.upload import upload
 from tokmill.tasks.vocab import CHOOSE_VOCAB, vocab
 from tokmill.tasks.watching import Watcher
 
@@ -19,7 +20,10 @@ def run_stages(prepared: Prepared, watcher: Watcher, dashboard: Dashboard) -> Ru
     outputs, settings = Outputs(prepared), prepared.settings
     with running(prepared.store, settings, prepared.redo, watcher, dashboard) as runner:
         _run_each(runner, prepared, outputs, dashboard)
-    return outputs.publish(runner.tallies, runner.used)
+    run = outputs.publish(runner.tallies, runner.used)
+    if settings.publish:
+        upload(run, settings.publish)
+    return run
 
 
 def _run_each(runner: Runner, prepared: Prepared, outputs: Outputs, dashboard: Dashboard) -> None:

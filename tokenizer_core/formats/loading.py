@@ -9,6 +9,8 @@ from pathlib import Path
 from tokenizer_core.algorithms.codec import Codec
 from tokenizer_core.algorithms.model_file import MODEL_FILE, read_model
 from tokenizer_core.errors import InexpressibleError, TokmillError
+from tokenizer_core.files.published import fetch_model
+from tokenizer_core.files.urls import is_url
 from tokenizer_core.formats import HF_CONFIG, MAIN_FILES
 from tokenizer_core.formats.exports import hf
 from tokenizer_core.formats.importing import import_model
@@ -16,6 +18,7 @@ from tokenizer_core.formats.library import LibraryTokenizer
 
 _HF_FILE = MAIN_FILES["hf"]
 _TOKEN_MAP, _MODEL_CONFIG = "special_tokens_map.json", "config.json"
+_FILES = [MODEL_FILE, _HF_FILE, HF_CONFIG, _TOKEN_MAP, _MODEL_CONFIG]
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(?<!\.json)", re.ASCII)
 _OURS = {"format_version", "algorithm", "tokens"}
 
@@ -41,8 +44,8 @@ def open_tokenizer(source: str | PathLike[str]) -> AnyTokenizer:
 
 
 def find_file(source: str | PathLike[str]) -> Path:
-    """The tokmill.json or tokenizer.json that a path or a hub name means."""
-    path = Path(source).expanduser()
+    """The tokmill.json or tokenizer.json that a path, a URL or a hub name means."""
+    path = fetch_model(str(source), _FILES) if is_url(str(source)) else Path(source).expanduser()
     if not path.exists():
         # Under a folder that is here, it is a mistyped path, and nobody else's business.
         if not (isinstance(source, str) and _HUB_NAME.fullmatch(source)) or path.parent.exists():
@@ -66,9 +69,8 @@ def _download(name: str) -> Path:
         from huggingface_hub import snapshot_download
     except ImportError:
         raise TokmillError(f"{missing}, which needs: pip install 'tokmill[hf]'.") from None
-    wanted = [MODEL_FILE, _HF_FILE, HF_CONFIG, _TOKEN_MAP, _MODEL_CONFIG]
     try:
-        return Path(snapshot_download(name, allow_patterns=wanted))
+        return Path(snapshot_download(name, allow_patterns=_FILES))
     except Exception as error:  # The client passes on those of its HTTP library.
         cause = str(error).strip().partition("\n")[0]
         raise TokmillError(f"{missing}, and could not be fetched: {cause}") from None

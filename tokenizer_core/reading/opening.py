@@ -6,6 +6,7 @@ from threading import Lock
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tokenizer_core.errors import TokmillError
+from tokenizer_core.reading.objects import ObjectPath
 from tokenizer_core.settings.reading import ReadingSettings
 
 if TYPE_CHECKING:
@@ -45,14 +46,18 @@ def open_file(file: SourceFile, buffering: int = -1) -> Any:
 
 def open_path(path: str, buffering: int = -1) -> Any:
     """Other faults of the disk stay OSErrors, since trying again may cure them."""
+    if isinstance(path, ObjectPath):
+        return path.open()
     try:
         return open(path, "rb", buffering)  # noqa: PTH123
     except (FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError) as error:
         raise TokmillError(f"{path}: cannot be read: {error.strerror}.") from None
 
 
-def stamp(path: str) -> tuple[int, ...]:
+def stamp(path: str) -> tuple[object, ...]:
     """Something that changes whenever a file's content does."""
+    if isinstance(path, ObjectPath):
+        return path.version, path.downloads
     with open_path(path, 0) as opened:
         status = os.fstat(opened.fileno())
     return status.st_ino, status.st_size, status.st_ctime_ns
@@ -64,7 +69,7 @@ def archive_at(path: str) -> "Archive":
 
 
 @lru_cache(_OPEN_ARCHIVES)
-def _archive_at(path: str, _stamp: tuple[int, ...]) -> "Archive":
+def _archive_at(path: str, _stamp: tuple[object, ...]) -> "Archive":
     """Kept open, since finding one member costs as much as listing them all."""
     from tokenizer_core.reading.archives import Archive
 

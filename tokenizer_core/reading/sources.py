@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tokenizer_core.errors import TokmillError, plural
-from tokenizer_core.reading import kinds
+from tokenizer_core.files.urls import is_url
+from tokenizer_core.reading import kinds, objects
 from tokenizer_core.reading.kinds import PassedOver, identified, kind_of
 from tokenizer_core.reading.opening import READ_OUT_OF_ORDER, SourceFile, archive_at
 from tokenizer_core.reading.records.running_text import MARKDOWN, ending_of
@@ -35,13 +36,16 @@ class Sources(NamedTuple):
     skipped: list[SkippedFile]
 
 
-def find_sources(datasets: Iterable[Dataset], exclude: Iterable[str | Path] = ()) -> Sources:
+def find_sources(
+    datasets: Iterable[Dataset], exclude: Iterable[str | Path] = (), downloads: Path | None = None
+) -> Sources:
     """Every file once, in the order of the inputs, and by name within a folder or a glob.
 
-    Two datasets that take different text fields from one file both read it.
+    Two datasets that take different text fields from one file both read it. `downloads` is where
+    a run keeps the objects that URLs name.
     """
     datasets = list(datasets)
-    finder = _Finder(exclude, sum(len(dataset.inputs) for dataset in datasets) == 1)
+    finder = _Finder(exclude, sum(len(dataset.inputs) for dataset in datasets) == 1, downloads)
     for dataset in datasets:
         try:
             finder.add_dataset(dataset)
@@ -115,9 +119,12 @@ class _Found(NamedTuple):
 class _Finder:
     """Works on str, not Path: a corpus may have millions of files."""
 
-    def __init__(self, exclude: Iterable[str | Path], has_one_input: bool) -> None:
-        self.excluded = tuple(os.path.join(os.path.realpath(folder), "") for folder in exclude)
-        self.has_one_input = has_one_input
+    def __init__(
+        self, exclude: Iterable[str | Path], has_one_input: bool, downloads: Path | None
+    ) -> None:
+        real = (one if is_url(str(one)) else os.path.realpath(one) for one in exclude)
+        self.excluded = tuple(os.path.join(folder, "") for folder in real)
+        self.has_one_input, self.downloads = has_one_input, downloads
         self.found: dict[tuple[str, str], _Found] = {}  # By real path and text fields.
         self.folders: dict[tuple[str, str], str] = {}  # By real path and all reading settings.
         self.skipped: dict[str, str] = {}
@@ -132,7 +139,7 @@ class _Finder:
             self.is_alone = self.has_one_input and os.path.isfile(given)
             self.notes: list[tuple[str, str]] = []
             self.has_data = False
-            self._add_input(given, names.get(root, ""))
+            (self._add_url if is_url(given) else self._add_input)(given, names.get(root, ""))
             # A README is text in a folder of Markdown, but not beside the data that it describes.
             for key in self.notes if self.has_data else ():
                 self.skipped[self.found.pop(key).path] = kinds.DESCRIPTION
@@ -154,6 +161,24 @@ class _Finder:
             raise TokmillError(f"{given or repr(given)}: no such file or folder.")
         elif not self._add_glob(Path(os.path.expanduser(given)), name):
             raise TokmillError(f"{given}: no file matches this pattern.")
+
+    def _add_url(self, given: str, name: str) -> None:
+        found = objects.find_objects(given, self.downloads, self.excluded)
+        self.is_alone = self.has_one_input and not found[0].inner
+        for path, inner, named in objects.looked_into(found, self._needs_look):
+            source = "/".join(filter(None, [name, inner])) or path.version.address.name
+            try:
+                self._add_file(
+                    path, path, self._file(path, source, path.version.size, named), named
+                )
+            except PassedOver as reason:
+                self.skipped[path] = str(reason)
+
+    def _needs_look(self, found: objects.Found) -> bool:
+        with suppress(PassedOver):
+            kind, _ = kind_of(found.path.version.address.name, found.named, self.reading)
+            return kind in (kinds.UNKNOWN, "json")
+        return False
 
     def _add_glob(self, given: Path, name: str) -> bool:
         fixed = next(i for i, part in enumerate(given.parts) if GLOB_MAGIC.search(part))
@@ -277,6 +302,8 @@ def _unpacked_copy(archive: str, name: str, size: int) -> str | None:
 
 def _root_of(given: str) -> str:
     """The file or folder that an input names, or the folder that its glob searches."""
+    if is_url(given):
+        return objects.root_of(given)
     parts = Path(given).parts
     if Path(given).exists():
         return given

@@ -6,14 +6,16 @@ from pathlib import Path
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.files.code import code_hash
 from tokenizer_core.files.digests import hash_json
+from tokenizer_core.files.published import own_prefixes
+from tokenizer_core.files.urls import is_url
 from tokenizer_core.reading.chunks import Chunk, plan_chunks
 from tokenizer_core.reading.fields import check_fields
+from tokenizer_core.reading.objects import download
 from tokenizer_core.reading.opening import SourceFile
 from tokenizer_core.reading.sources import Sources, find_sources, passed_over
 from tokenizer_core.runs.history import COMPARISON, kept_runs, run_folders
 from tokenizer_core.runs.manifest import Cache, SegmentedChunk
 from tokenizer_core.runs.store import Store
-from tokenizer_core.settings.datasets import is_url
 from tokenizer_core.settings.run import Settings
 from tokenizer_core.text.rules import Rules
 
@@ -48,9 +50,10 @@ class Inputs:
         return self._chunks
 
     def _plan_chunks(self) -> list[Chunk]:
-        return (
-            plan_chunks(self.files, self._store.parts, self.settings.workers) if self.files else []
-        )
+        if not self.files:
+            return []
+        download((file.archive or file.path for file in self.files), self._store.downloads)
+        return plan_chunks(self.files, self._store.parts, self.settings.workers)
 
 
 def find_inputs(settings: Settings) -> Sources:
@@ -59,7 +62,8 @@ def find_inputs(settings: Settings) -> Sources:
     ours = [out]
     if any(path.resolve().is_relative_to(out) for path in named):  # It holds the user's files too.
         ours = [*run_folders(out).values(), out / COMPARISON, out / "latest", Store(out).root]
-    sources = find_sources(datasets, ours)
+    published = own_prefixes(settings.publish) if settings.publish else []
+    sources = find_sources(datasets, [*ours, *published], Store(out).downloads)
     found = {file.dataset for file in sources.files}
     # Among plain inputs, as from a shell's glob, some may be files that are passed over.
     for dataset in settings.datasets if found else datasets:

@@ -20,6 +20,7 @@ from tokenizer_core.runs.inputs import Inputs
 from tokenizer_core.runs.keeping import continued, named_values, with_last_run
 from tokenizer_core.runs.model_source import ModelSource, choose_model
 from tokenizer_core.runs.store import Store
+from tokenizer_core.runs.uploading import check_destination
 from tokenizer_core.settings.run import Settings, Stage
 
 
@@ -52,6 +53,8 @@ def prepare(
     """
     if settings.dask and not find_spec("prefect_dask"):
         raise TokmillError("--dask needs the extra: pip install 'tokmill[dask]'.")
+    if settings.publish:
+        check_destination(settings.publish)
     store = Store(settings.out.absolute())
     require_own_latest(store.out)
     # A new folder is not made until the settings have passed.

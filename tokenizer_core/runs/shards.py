@@ -13,6 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokenizer_core.errors import TokmillError
+from tokenizer_core.files.published import fetch_shards
+from tokenizer_core.files.urls import is_url
 from tokenizer_core.formats.shards.binary import CATALOGUE, BinaryShard, Catalogue, binary_shards
 from tokenizer_core.formats.shards.layout import Split, Stamp, damaged
 from tokenizer_core.formats.shards.parquet import RowGroup, parquet_parts
@@ -22,9 +24,10 @@ _PARTS_KEPT = 128
 
 
 def open_shards(folder: str | Path, split: Split = "train") -> "Shards":
-    """Open an output folder, its `latest`, a run or a shards folder, as it is now."""
+    """Open an output folder, its `latest`, a run, a shards folder or a URL, as it is now."""
     if split not in ("train", "valid"):
         raise TokmillError(f"There is no split {split!r}: choose 'train' or 'valid'.")
+    folder = fetch_shards(str(folder)) if is_url(str(folder)) else folder
     for inner in ("latest/shards", "shards", ""):
         found = (Path(folder) / inner).resolve()
         if found.name == "valid" and _has_shards(found.parent):

@@ -44,6 +44,7 @@ class Store:
         self.objects = self.root / "objects"
         self.results = self.root / "results"  # Prefect's record of each finished task, by key.
         self.scratch = self.root / "scratch"
+        self.downloads = self.root / "downloads"  # The inputs that URLs name.
         self.figures = self.root / "figures"  # What each report measured.
         # How the text last read was cut up: the input, and what a comparison was scored on.
         self.parts = self.root / "pieces"

@@ -8,8 +8,8 @@ from typing import Any
 
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.files.decoding import read_text
+from tokenizer_core.files.urls import Address, is_url
 from tokenizer_core.settings.base import flag
-from tokenizer_core.settings.datasets import is_url
 from tokenizer_core.settings.run import Settings
 
 
@@ -32,8 +32,7 @@ def read_config(path: Path) -> dict[str, Any]:
 
 
 _PATHS = ("inputs", "out", "user_dict", "main_dict", "stop_words", "counts", "held_out", "gold")
-_URLS = ("inputs", "held_out", "gold", "tokenizer", "tokenizers", "extend")
-_PATHS_OR_HUB_NAMES = ("tokenizer", "tokenizers", "extend")
+_URLS = ("inputs", "held_out", "gold", "tokenizer", "tokenizers", "extend", "publish")
 
 
 def anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:
@@ -47,7 +46,7 @@ def _anchor(name: str, value: object, folder: Path) -> object:
         return [_anchor(name, item, folder) for item in value]
     if name == "datasets" and isinstance(value, dict):
         return anchored({str(key).replace("-", "_"): one for key, one in value.items()}, folder)
-    if name not in _PATHS + _PATHS_OR_HUB_NAMES or not isinstance(value, str | PathLike):
+    if name not in _PATHS + _URLS or not isinstance(value, str | PathLike):
         return value
     if is_url(str(value)):
         return _checked_url(name, str(value))
@@ -67,12 +66,10 @@ def _checked_url(name: str, url: str) -> str:
     what = "an input" if name == "inputs" else flag(name)
     if name not in _URLS:
         raise TokmillError(f"{what} must be on a file system, and cannot be a URL.")
-    if re.search(r":/+[^/]*@|\?.*=", url):
-        raise TokmillError(
-            f"{what} has a URL with a user, a password or a query, which every run would record. "
-            "Leave those out, and give keys through the environment."
-        )
-    return re.sub(":/+", "://", url, count=1)
+    try:
+        return str(Address.of(url))
+    except TokmillError as error:
+        raise TokmillError(f"{what}: {error}") from None
 
 
 def out_of(values: dict[str, Any]) -> Path:

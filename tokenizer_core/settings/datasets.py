@@ -29,11 +29,6 @@ def _as_texts(inputs: Any) -> Any:
 InputNames = Annotated[list[str], BeforeValidator(_as_texts)]
 
 
-def is_url(name: str) -> bool:
-    """Also one that a Path has robbed of its second slash."""
-    return bool(re.match(r"[A-Za-z][A-Za-z0-9+.-]+:/", name))
-
-
 class Dataset(ReadingSettings):
     """A reading setting that is left out is the run's."""
 

@@ -90,6 +90,7 @@ class RunKeywords(TrainingKeywords, total=False):
     chunk_size: int
     workers: int | None
     dask: str | None
+    publish: str | None
 
 
 def shows_keywords(keywords: type, **defaults: Any) -> Callable[[F], F]:

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
+from tokenizer_core.files.urls import is_url
 from tokenizer_core.settings.base import SettingsGroup, flag
 from tokenizer_core.settings.datasets import Dataset, InputNames, plain_datasets
 from tokenizer_core.settings.reading import ReadingSettings
@@ -17,7 +18,7 @@ Stage = Literal["segment", "count", "vocab", "train", "encode"]
 STAGES: tuple[Stage, ...] = get_args(Stage)
 
 CUTTING = ("segmenter", "user_dict", "main_dict", "hmm", "word_list_encoding")
-FOR_ONE_RUN = ("until", "retrain", "allow_shrinking", "workers", "dask")
+FOR_ONE_RUN = ("until", "retrain", "allow_shrinking", "workers", "dask", "publish")
 DRAWING = ("seed", "enable_sampling", "alpha", "nbest_size")
 TRAINING = [
     *(
@@ -52,6 +53,9 @@ class _RunSettings(SettingsGroup):
         [], description="Named groups of inputs, each with its own reading settings and shares."
     )
     out: Path = Field(description="The output folder.")
+    publish: str | None = Field(
+        None, description="Copy the finished run to this s3:// URL, the manifest last."
+    )
     counts: Path | None = Field(
         None, description="Train from this word/count table (Parquet or TSV), not from the text."
     )
@@ -112,6 +116,12 @@ class Settings(ShardingSettings, SourceSettings, _RunSettings):
             raise ValueError("there is no input. Name files, folders or globs, or use --counts.")
         if not self.has_text and self.until == "segment":
             raise ValueError("--until segment needs text, and --counts gives none.")
+        if self.publish and not is_url(self.publish):
+            raise ValueError("--publish takes a URL: s3://BUCKET/PATH. For a folder, use --out.")
+        if self.publish and not self.reaches("encode"):
+            raise ValueError(
+                "--publish needs a run that makes shards. Check --until and the input."
+            )
         if self.counts and self.phrase_share:
             raise ValueError("--phrase-share needs text to train on, and --counts gives none.")
         for name in TRAINING:

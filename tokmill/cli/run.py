@@ -76,5 +76,7 @@ def _show(run: Run, as_json: bool) -> None:
             work = f"{tally.computed:>4} computed {tally.cached:>4} cached {tally.seconds:>6.1f} s"
             say(f"{name:<8}{work}  {found[name]}")
         say(f"Outputs: {folder.parent.parent / 'latest' if manifest.complete else folder}")
+        if url := manifest.settings["publish"]:
+            say(f"Published: {url}")
     for line in remarks(manifest):
         tell(line)
