@@ -1,9 +1,10 @@
 """The deployments of one output folder, and the runner that serves them."""
 
 import asyncio
+import signal
 import time
 from collections.abc import Callable, Iterator
-from contextlib import redirect_stdout, suppress
+from contextlib import closing, redirect_stdout, suppress
 from datetime import UTC, datetime, timedelta
 from io import StringIO
 from pathlib import Path
@@ -83,8 +84,10 @@ def serve_deployments(
     alone = try_lock(state_folder / f"serving-{deployments[0].name}.lock")
     if alone is None:
         raise TokmillError(f"{settings.out}: another `tokmill serve` has it. Stop that first.")
-    with alone:
-        service = Service(deployments, tell)
+    service = Service(deployments, tell)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Until the runner has its own.
+    with alone, closing(service), suppress(KeyboardInterrupt):
+        service.open()
         if settings.retrain:
             once = deployments[0].parameters["settings"] | {"retrain": True}
             with get_client(sync_client=True) as client:
@@ -93,7 +96,7 @@ def serve_deployments(
                 )
         while not service.run_until_stopped():
             tell("Serving starts again when the Prefect server is back.")
-            service = _once_the_server_is_back(deployments, tell)
+            service.open_when_possible()
 
 
 class Service:
@@ -101,6 +104,9 @@ class Service:
 
     def __init__(self, deployments: list[RunnerDeployment], tell: Callable[[str], None]) -> None:
         self._deployments, self._tell = deployments, tell
+        self.ids: list[Any] = []
+
+    def open(self) -> None:
         self._runner = Runner(
             limit=1,
             query_seconds=_POLL_SECONDS,
@@ -111,8 +117,20 @@ class Service:
         self._clear_leftovers()
         self._announce()
 
+    def open_when_possible(self) -> None:
+        while True:
+            time.sleep(_POLL_SECONDS)
+            with suppress(HTTPError, DeploymentApplyError):
+                return self.open()
+
+    def close(self) -> None:
+        """Pause the deployments, so that no runs pile up while nothing serves."""
+        for id_ in self.ids:
+            with suppress(HTTPError, ObjectNotFound), get_client(sync_client=True) as client:
+                client.pause_deployment(id_)
+
     def _register(self) -> None:
-        self.ids: list[Any] = [self._runner.add_deployment(one) for one in self._deployments]
+        self.ids = [self._runner.add_deployment(one) for one in self._deployments]
 
     def _announce(self) -> None:
         with get_client(sync_client=True) as client:
@@ -134,35 +152,29 @@ class Service:
     def run_until_stopped(self) -> bool:
         """False if the runner gave up instead, because the server stayed away for minutes."""
         done, was_stopped = Event(), True
-        keeper = Thread(target=self._look_after, args=(done,), daemon=True)
-        keeper.start()
+        Thread(target=self._look_after, args=(done,), daemon=True).start()
         try:
             with redirect_stdout(StringIO()):  # It prints tracebacks as it gives up.
                 asyncio.run(self._runner.start())
-        except* KeyboardInterrupt:
-            pass
         except* (ServiceErrorThresholdExceeded, HTTPError):
             was_stopped = False
         finally:
             done.set()
-        for id_ in self.ids:  # So that no runs pile up while nothing serves.
-            with suppress(HTTPError, ObjectNotFound), get_client(sync_client=True) as client:
-                client.pause_deployment(id_)
         return was_stopped
 
     def _look_after(self, done: Event) -> None:
         was_away = False
-        while not done.wait(_POLL_SECONDS):
-            try:
-                with get_client(sync_client=True) as client:  # A new one fails without retrying.
+        with get_client(sync_client=True) as client:
+            while not done.wait(_POLL_SECONDS):
+                try:
                     self._tidy(client)
-                is_away = False
-            except Exception:
-                is_away = True
-            if is_away != was_away:
-                news = "does not answer: runs wait for it" if is_away else "answers again"
-                self._tell(f"The Prefect server {news}.")
-            was_away = is_away
+                    is_away = False
+                except (HTTPError, DeploymentApplyError, ObjectNotFound):
+                    is_away = True
+                if is_away != was_away:
+                    news = "does not answer: runs wait for it" if is_away else "answers again"
+                    self._tell(f"The Prefect server {news}.")
+                was_away = is_away
 
     def _tidy(self, client: SyncPrefectClient) -> None:
         if len(client.read_deployments(deployment_filter=_only(self.ids))) < len(self.ids):
@@ -174,15 +186,6 @@ class Service:
         due = _runs_of(client, self.ids[:1], "SCHEDULED", before=soon)
         for run in [run for run in due if run.auto_scheduled][1:]:
             _delete(client, run)
-
-
-def _once_the_server_is_back(
-    deployments: list[RunnerDeployment], tell: Callable[[str], None]
-) -> Service:
-    while True:
-        time.sleep(_POLL_SECONDS)
-        with suppress(HTTPError, DeploymentApplyError):
-            return Service(deployments, tell)
 
 
 def _only(ids: list[UUID]) -> DeploymentFilter:

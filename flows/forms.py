@@ -44,6 +44,9 @@ def _table(fields: dict[str, Schema]) -> Schema:
 
 def _three_way(field: Schema) -> Schema:
     """A switch would look off where its setting is only left out."""
+    if of_each := field.get("items", {}).get("properties"):
+        table = _table({name: _three_way(one) for name, one in of_each.items()})
+        return field | {"items": field["items"] | table}
     choices = {"enum": [True, False], "x-enum-varnames": ["on", "off"]}
     return field | choices if field.get("type") == "boolean" else field
 

@@ -98,7 +98,8 @@ class Dashboard(Watcher):
         found, tallies = figures(run.manifest), run.manifest.stages.items()
         notes = remarks(run.manifest)
         lines = [
-            f"{stage}: {found[stage]} ({t.computed} computed, {t.cached} cached, {t.seconds:.1f} s)"
+            f"{stage:<8}{t.computed:>4} computed {t.cached:>4} cached {t.seconds:>6.1f} s  "
+            + found[stage]
             for stage, t in tallies
         ]
         self.send(self._show_summary, run.folder / REPORT, "report", lines, notes)
@@ -130,7 +131,7 @@ class Dashboard(Watcher):
         has_page = page.exists()
         path = register_page(self._settings.home, page) if has_page else None
         places = [f"Outputs: {page.parent}"]
-        places += [f"Report: {f'{self._settings.ui_url}{path}' if path else page}"] * has_page
+        places += [f"Report:  {f'{self._settings.ui_url}{path}' if path else page}"] * has_page
         logs = [self._log(logging.INFO, places + lines)]
         logs += [self._log(logging.WARNING, notes)] if notes else []
         with get_client(sync_client=True) as client:

@@ -1,6 +1,7 @@
 """Starting a flow with the least delay: the input is read while Prefect loads."""
 
 import gc
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from functools import partial
@@ -31,6 +32,7 @@ def prefect_server(tell: Tell) -> Iterator[None]:
 
     gc.freeze()  # Modules live to the end, so no collection need look at them again.
     gc.enable()
+    logging.raiseExceptions = False  # Or Prefect prints each log that the server refused.
     try:
         if server:
             server.wait(tell)

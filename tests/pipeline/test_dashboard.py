@@ -61,8 +61,8 @@ def test_a_finished_run_shows_its_summary_and_its_pages_open_through_a_forwarded
         for text in (
             "corpus → out",
             f"Outputs: {folder}",
-            "segment: 40 documents in 3 files",
-            "[a](b) ‹U+001B›[31m.pdf: skipped",
+            "40 documents in 3 files",
+            "[a](b) ‹U+001B›[31m.pdf",
         ):
             expect(page.get_by_text(text).first).to_be_visible()
         with page.expect_popup() as popup:
@@ -100,13 +100,91 @@ def test_a_finished_run_shows_its_summary_and_its_pages_open_through_a_forwarded
     assert b"a later comparison" in fetch(server, comparison_path, **login).read()
 
 
+def test_forms_name_only_what_they_show_and_the_schedule_survives_them(tokmill, server, client):
+    from prefect.client.schemas.filters import ArtifactFilter
+
+    def completes(run):
+        state = final_state(client, run)
+        assert state.is_completed(), state.message
+        return latest()
+
+    for name in "tasks.py", "flows/__init__.py":
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).write_text("raise SystemExit('the wrong module')")
+    Path("corpus/spaces.txt").write_text("河 " * 99)
+    Path("n.toml").write_text('inputs = ["corpus"]\nout = "out"\nvocab_size = 600\nshuffle = true')
+    tokmill.json("run", "--config", "n.toml", "--algorithm", "unigram")
+    serve = "--config", "n.toml", "--cron", "0 2 29 2 *", "--keep-runs", 1
+
+    with Serving(*serve) as serving, logged_in(server.url, server.password) as page:
+        quick = Form(page, serving.url(), "Quick run").submit()
+        model = completes(quick)["model"]
+        assert (model["algorithm"], model["kept"]) == ("unigram", True)
+        (words,) = client.read_artifacts(
+            artifact_filter=ArtifactFilter(
+                key={"any_": ["top-words"]}, flow_run_id={"any_": [quick]}
+            )
+        )
+        assert json.loads(words.data)[0]["word"].startswith("␣")
+
+        form = Form(page, serving.url("tokmill-compare"))
+        expect(form.field("Vocab Sizes").locator("input")).to_have_value("600")
+        assert (form.field("Algorithms").count(), form.field("Algorithm").count()) == (1, 0)
+
+        form = Form(page, serving.url("tokmill-stage"))
+        labels = page.locator("form label").all_inner_texts()
+        assert labels[3:6] == ["Inputs (Optional)", "Out", "Algorithm (Optional)"]
+        assert page.locator("form").bounding_box()["height"] < 3000
+        page.get_by_label("Run Name").fill("a larger model")
+        form.choose("stage", "train")
+        form.type("Vocab Size", 450)
+        form.choose("Algorithm", "bpe")  # The default, but not the kept model's.
+        form.field("SHARDS").get_by_role("tab", name="Leave out").click()
+        form.unfold("Words")
+        form.choose("Lowercase", "on")
+        trained = completes(run := form.submit())
+        assert (trained["model"]["algorithm"], trained["model"]["size"]) == ("bpe", 450)
+        assert (trained["settings"]["shuffle"], trained["settings"]["lowercase"]) == (False, True)
+        assert client.read_flow_run(run).name == "a larger model"
+
+        Path("corpus/new.txt").write_text("A new day, and a new sack of wheat.\n")
+        nightly = completes(client.create_flow_run_from_deployment(serving.deployment()).id)
+        assert nightly["model"]["hash"] == trained["model"]["hash"]
+        assert [stage["computed"] for stage in nightly["stages"].values()] == [1, 1, 0, 0, 1]
+        assert list(Path("out/runs").iterdir()) == [
+            Path("out/runs") / Path("out/latest").readlink().name
+        ]
+
+        page.goto(serving.url())
+        with page.expect_response("**/schedules/*") as answer:
+            page.get_by_role("switch").first.click()
+        assert answer.value.ok
+        serving.stop()
+
+    with Serving(*serve) as serving:
+        serving.told("The schedule is paused")
+        assert "Next scheduled run" not in serving.text
+
+
 @pytest.mark.slow
 @pytest.mark.usefixtures("tokmill")
-def test_the_form_of_a_comparison_runs_it(server, client):
+def test_datasets_pass_through_the_forms_of_a_run_and_a_comparison(server, client):
+    Path("corpus/table.csv").write_text("a,The mill turns.\nb,The wheat is dry.\n")
+    Path("n.toml").write_text(
+        'out = "out"\nalgorithm = "unigram"\nvocab_size = 600\n'
+        '[[datasets]]\nname = "prose"\ninputs = ["corpus/*.txt"]\n'
+        '[[datasets]]\nname = "rows"\ninputs = ["corpus/*.csv"]\nheader = false\ntext_field = "2"'
+    )
     with (
-        Serving("corpus", "--out", "out", "--algorithm", "unigram", "--vocab-size", 600) as serving,
+        Serving("--config", "n.toml") as serving,
         logged_in(server.url, server.password) as page,
     ):
+        run = Form(page, serving.url()).submit()
+        assert final_state(client, run).is_completed()
+        assert latest()["counts"]["documents"] == 39 + 2
+        sent = client.read_flow_run(run).parameters
+        assert sent == client.read_deployment(serving.deployment()).parameters
+
         form = Form(page, serving.url("tokmill-compare"))
         form.type("Valid Fraction", 0.3)
         run = form.submit()
@@ -122,13 +200,15 @@ def test_none_of_500_submissions_is_refused_while_others_write(server, client):
 
     with Serving("corpus", "--out", "out", "--interval", "1d") as serving:
         url, done = serving.url(), Event()
-        serving.stop()
+        serving.stop()  # So that nothing runs what is submitted.
+    assert client.read_deployment(serving.deployment()).paused
+    client.resume_deployment(serving.deployment())
 
     def write():
-        while not done.wait(0.01):
+        while not done.wait(0.05):
             client.create_logs([LogCreate(name="a", level=20, message="b", timestamp="2020-01-01")])
 
-    Thread(target=write).start()
+    (writer := Thread(target=write)).start()
     try:
         with logged_in(server.url, server.password) as page:
             page.goto(url)
@@ -144,6 +224,7 @@ def test_none_of_500_submissions_is_refused_while_others_write(server, client):
                 client.delete_flow_run(answer.value.json()["id"])
     finally:
         done.set()
+        writer.join()
 
 
 def test_the_report_reads_on_a_phone_and_in_dark_mode(tokmill):

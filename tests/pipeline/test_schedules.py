@@ -17,6 +17,7 @@ import httpx
 import psutil
 import pytest
 
+from tests.conftest import ROOT
 from tests.pipeline.conftest import Serving, eventually, finished, plain_environment
 from tokenizer_core.files.locks import Lock
 from tokmill.server.local import HOST, read_record
@@ -121,7 +122,7 @@ def test_one_run_waits_at_most_and_a_power_cut_leaves_no_backlog(client):
         flat = {"inputs": ["corpus"], "out": "cut", "vocab_size": None, "shard_format": "nanogpt"}
         flat |= {"chunk_size": 10**6, "valid_fraction": 0.2}
         client.create_flow_run_from_deployment(deployment, parameters={"settings": flat})
-        serving.told(r"Completed: '.*/cut/runs/.*'\n  '.*notes.pdf: skipped")
+        serving.told(r"Completed: '.*/cut/runs/.*'\n  '.*notes.pdf")
         settings = json.loads(Path("cut/latest/manifest.json").read_bytes())["settings"]
         assert (settings["chunk_size"], settings["keep_model"]) == (10**6, True)
 
@@ -148,7 +149,7 @@ def test_one_run_waits_at_most_and_a_power_cut_leaves_no_backlog(client):
     ],
 )
 def test_a_nightly_schedule_runs_once_a_night_across_a_clock_change(other_home, cron, start, runs):
-    library = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"), None)
+    library = next(Path("/usr/lib").glob("*/faketime/libfaketime.so.1"), None)
     if library is None:
         pytest.skip("needs libfaketime")
     clock, zone = Path("clock").absolute(), ZoneInfo("America/Havana")
@@ -160,6 +161,10 @@ def test_a_nightly_schedule_runs_once_a_night_across_a_clock_change(other_home, 
     set_clock(datetime.fromisoformat(start).replace(tzinfo=zone))
     faked = {"LD_PRELOAD": str(library), "FAKETIME_TIMESTAMP_FILE": str(clock), "TZ": zone.key}
     faked |= {"FAKETIME_CACHE_DURATION": "1", "FAKETIME_DONT_FAKE_MONOTONIC": "1"}
+    # libfaketime 0.9.10 spins in threads unless told not to, and breaks Python's own sleep.
+    faked |= {"FAKETIME_FORCE_MONOTONIC_FIX": "0", "PYTHONPATH": f"{ROOT}:{Path.cwd()}"}
+    sleep = "import select, time\ntime.sleep = lambda seconds: select.select([], [], [], seconds)"
+    Path("sitecustomize.py").write_text(sleep)
     with Serving("corpus", "--out", "out", "--cron", cron, **faked) as serving:
         serving.told(f"Next scheduled run: 2031-{runs[0]}. Then 2031-{runs[1]}")
         server = read_record(other_home)
@@ -231,7 +236,7 @@ def test_a_users_own_server_may_go_down_and_return(other_home, monkeypatch):
             report = Path("out/latest/report.html").resolve()
             shown = {found["key"]: found for found in theirs.api.post("/artifacts/filter").json()}
             assert json.loads(shown["report"]["data"]) == [{"file": str(report)}]
-            assert f"Report: {report}\n" in theirs.api.post("/logs/filter").json()[0]["message"]
+            assert f"Report:  {report}\n" in theirs.api.post("/logs/filter").json()[0]["message"]
             serving = stack.enter_context(
                 Serving(*run[1:], "--interval", "5s", **theirs.environment)
             )

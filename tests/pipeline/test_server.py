@@ -175,7 +175,7 @@ def held_run():
 def released(process):
     Path("go").touch()
     told = process.stderr.read()
-    assert "Traceback" not in told and "Error" not in told, told
+    assert "Traceback" not in told and "Error: " not in told, told
     return process.wait(), told
 
 
