@@ -42,12 +42,12 @@ from tests.pipeline.conftest import (
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.files import remote
 from tokenizer_core.reading.chunks import plan_chunks, read_chunk
-from tokenizer_core.reading.files import read_files
+from tokenizer_core.reading.files import read_files, read_stream
 from tokenizer_core.reading.objects import download
 from tokenizer_core.reading.sources import find_sources
 from tokenizer_core.settings.datasets import plain_datasets
 from tokenizer_core.settings.reading import ReadingSettings
-from tokmill import Tokenizer, open_shards
+from tokmill import Tokenizer, count_words, open_shards
 
 SMALL = ("--vocab-size", 400, "--valid-fraction", 0.2)
 LATEST = "out/latest/manifest.json"
@@ -162,6 +162,7 @@ def test_objects_are_found_and_read_as_the_same_files_in_a_folder_are(bucket, tm
     assert as_a_run_reads(f"{bucket.url}/c", tmp_path) == expected
 
 
+@pytest.mark.slow
 def test_over_a_thousand_objects_are_each_downloaded_once(bucket, proxy, tmp_path):
     texts = {f"c/{number:04}.txt": f"text {number:04}" for number in range(1003)}
     for key, text in texts.items():
@@ -362,6 +363,36 @@ def test_a_tokenizer_that_no_run_made_is_loaded(bucket, proxy, tmp_path, monkeyp
             load("s3://no-such-bucket/out")
 
 
+def test_the_filters_and_python_calls_take_urls(tokmill, bucket):
+    bucket.put_folder(Path("corpus"), "corpus")
+    filtered = tokmill("segment", f"{bucket.url}/corpus/zh.txt")
+    assert filtered.out and filtered.out == tokmill("segment", "corpus/zh.txt").out
+    assert count_words([Path(f"{bucket.url}/corpus")]).equals(count_words([Path("corpus")]))
+
+
+@pytest.mark.slow
+def test_a_comparison_takes_urls(tokmill, bucket):
+    bucket.put_folder(Path("corpus"), "corpus")
+    tokmill.json("run", "corpus", "--out", "out", "--publish", f"{bucket.url}/out", *SMALL)
+    scores = []
+    for number, root in enumerate([bucket.url, "."]):
+        texts = f"{root}/corpus/zh.txt", "--held-out", f"{root}/corpus/en.txt"
+        models = "--tokenizer", f"{root}/out", "--vocab-size", 300
+        rows = tokmill.json("compare", *texts, *models, "--out", number)
+        scores.append(re.findall(r"'tokens': (\d+)", repr(rows)))
+    assert scores[0] == scores[1] != []
+
+
+def test_a_stage_extends_the_model_that_the_run_did(tokmill, bucket):
+    url = f"{bucket.url}/out"
+    tokmill.json("run", "corpus", "--out", "base", "--publish", url, *SMALL)
+    extend = "--extend", url, "--add-tokens", 10
+    tokmill.json("run", "corpus", "--out", "out", "--publish", url, *extend)
+    assert Tokenizer.load(url).vocab_size == 410
+    tokmill.json("stage", "encode", "--out", "out")
+    assert Tokenizer.load("out").vocab_size == 410
+
+
 def test_a_bad_place_is_refused_before_any_work(tokmill, bucket, proxy, monkeypatch):
     def refusal(*arguments):
         told = tokmill.refused("run", *arguments, "--out", "out")
@@ -407,7 +438,7 @@ def test_a_url_with_a_secret_is_refused_without_being_repeated(tokmill, proxy, u
     for flag in [], ["--publish"], ["--tokenizer"], ["--extend"]:
         told = tokmill.refused("run", "corpus", *flag, url, "--out", "out")
         assert "password" in told and "hush" not in told
-    for call in open_shards, Tokenizer.load, found:
+    for call in open_shards, Tokenizer.load, found, lambda url: list(read_stream(url)):
         with pytest.raises(TokmillError, match="password") as caught:
             call(url)
         assert "hush" not in "".join(traceback.format_exception(caught.value))

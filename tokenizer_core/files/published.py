@@ -101,6 +101,12 @@ def _find_run(address: Address) -> tuple[Published, str] | None:
     return None
 
 
+def pinned(url: str) -> str:
+    """A URL that will mean what this one means now, whatever is published later."""
+    found = _find_run(Address.of(url))
+    return str(found[0].folder / found[1]) if found else url
+
+
 def fetch_shards(url: str) -> Path:
     """A local path that stands for the URL, in a copy of its run's shards."""
     address = Address.of(url)

@@ -15,6 +15,7 @@ import numpy as np
 
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.files.decoding import encoding_of, refuse_misread, to_utf8, with_line_feeds
+from tokenizer_core.files.urls import is_url
 from tokenizer_core.kernels.threads import cores, ordered_map
 from tokenizer_core.reading.documents import Documents, Origin, kept_rows, placed, with_empty_rows
 from tokenizer_core.reading.fields import settings_used_by, with_kept_schema
@@ -219,7 +220,7 @@ def read_stream(
         settings = settings.model_copy(update={"document": "line"})
     is_stdin = path is None or str(path) == "-"
     name = "<stdin>" if is_stdin else str(path)
-    is_pipe = is_stdin or not Path(name).is_file()
+    is_pipe = is_stdin or not (is_url(name) or Path(name).is_file())
     files = files_named(name, settings, is_pipe)
     for setting in settings.model_fields_set & set(ReadingSettings.model_fields):
         if settings.changed(setting) and setting not in settings_used_by(files):

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from tokenizer_core.algorithms.model_file import MODEL_FILE, read_model
 from tokenizer_core.algorithms.recipe import Recipe
 from tokenizer_core.errors import TokmillError
+from tokenizer_core.files.published import pinned
+from tokenizer_core.files.urls import is_url
 from tokenizer_core.runs import keeping
 from tokenizer_core.runs.history import RunOnDisk
 from tokenizer_core.runs.manifest import ModelRecord
@@ -93,5 +95,7 @@ def _extended(settings: Settings, name: str) -> ModelSource:
 
     # `latest` is about to move, and `tokmill stage` must find the same model again.
     resolved = str(Path(name).resolve()) if Path(name).exists() else name
-    recipe = Recipe(settings.model_copy(update={"extend": resolved}), open_tokenizer(name).model)
+    resolved = pinned(name) if is_url(name) else resolved
+    base = open_tokenizer(resolved).model
+    recipe = Recipe(settings.model_copy(update={"extend": resolved}), base)
     return ModelSource(recipe, extended_from=(name, resolved))
