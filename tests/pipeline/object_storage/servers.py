@@ -58,6 +58,7 @@ def seaweed(folder):
     if not weed:
         pytest.skip("needs SeaweedFS: put `weed` on the path, or name it in TOKMILL_WEED")
     from botocore.config import Config
+    from botocore.handlers import add_expect_header
     from botocore.session import Session
 
     anyone = {"name": "anonymous", "actions": [f"Read:{PUBLIC}", f"List:{PUBLIC}"]}
@@ -81,6 +82,8 @@ def seaweed(folder):
             client = Session().create_client(
                 "s3", endpoint_url=endpoint, config=Config(retries=once, proxies={})
             )
+        # Older clients lose step with the server if they send this before an empty body.
+        client.meta.events.unregister("before-call.s3", add_expect_header)
         deadline = time.monotonic() + 180
         while not _takes_objects(client):
             is_hopeful = process.poll() is None and time.monotonic() < deadline
