@@ -187,17 +187,22 @@ def read_range(version: Version, start: int, length: int = RANGE_BYTES) -> bytes
 def side_by_side(work: Callable[[T], object], items: Iterable[T]) -> None:
     """Do the work on several connections. The first failure ends what has not begun."""
     pool, begun = ThreadPoolExecutor(CONNECTIONS), set[Future[object]]()
+
+    def wait_until(most: int) -> None:
+        while len(begun) > most:
+            # Once polars is imported, Ctrl-C cannot end a wait that has no timeout.
+            for future in wait(begun, 1, FIRST_COMPLETED).done:
+                begun.remove(future)
+                future.result()
+
     try:
         for item in items:
-            if len(begun) == CONNECTIONS:
-                done, begun = wait(begun, return_when=FIRST_COMPLETED)
-                for future in done:
-                    future.result()
+            wait_until(CONNECTIONS - 1)
             begun.add(pool.submit(work, item))
-        for future in begun:
-            future.result()
+        wait_until(0)
     except Exception:
-        wait(begun)  # Ctrl-C does not wait for a large file to be sent.
+        while wait(begun, 1).not_done:  # So that nothing is written after the failure is told.
+            pass
         raise
     finally:
         pool.shutdown(wait=False)

@@ -5,7 +5,9 @@ import logging
 import os
 import re
 import signal
+import time
 from pathlib import Path
+from threading import Event
 
 import pytest
 
@@ -195,3 +197,25 @@ def test_a_killed_upload_goes_on_from_the_part_that_it_had_reached(tokmill, buck
     parts = re.findall(r"partNumber=(\d+)", "&".join(request.query for request in proxy.uploads()))
     assert parts[0] == "2" and not bucket.unfinished()
     assert documents_of(url) == documents_of("out")
+
+
+@pytest.mark.slow
+def test_ctrl_c_ends_an_upload_that_hangs(tokmill, bucket, proxy):
+    reached, ended = Event(), Event()
+
+    def hang(request):
+        if request.method == "PUT":
+            reached.set()
+            ended.wait()
+
+    proxy.spoil = hang
+    command = "run", "corpus", "--out", "out", "--publish", bucket.url, *SMALL
+    process = start(*command, env=os.environ | plain_environment())
+    try:
+        assert reached.wait(180)
+        time.sleep(1)  # The harder case is a process that has nothing left to do but wait.
+        process.send_signal(signal.SIGINT)
+        assert process.wait(30) == 128 + signal.SIGINT
+    finally:
+        process.kill()
+        ended.set()
