@@ -3,6 +3,7 @@
 import json
 import re
 from base64 import b64encode
+from datetime import date, timedelta
 from http.client import HTTPConnection
 from pathlib import Path
 from threading import Event, Thread
@@ -114,9 +115,13 @@ def test_forms_name_only_what_they_show_and_the_schedule_survives_them(tokmill, 
     Path("corpus/spaces.txt").write_text("河 " * 99)
     Path("n.toml").write_text('inputs = ["corpus"]\nout = "out"\nvocab_size = 600\nshuffle = true')
     tokmill.json("run", "--config", "n.toml", "--algorithm", "unigram")
-    serve = "--config", "n.toml", "--cron", "0 2 29 2 *", "--keep-runs", 1
+    day = date.today() + timedelta(3)
+    serve = "--config", "n.toml", "--cron", f"0 2 {day.day} {day.month} *", "--keep-runs", 1
 
-    with Serving(*serve) as serving, logged_in(server.url, server.password) as page:
+    with (
+        Serving(*serve, TZ="CST-8") as serving,
+        logged_in(server.url, server.password, timezone_id="Asia/Shanghai") as page,
+    ):
         quick = Form(page, serving.url(), "Quick run").submit()
         model = completes(quick)["model"]
         assert (model["algorithm"], model["kept"]) == ("unigram", True)
@@ -155,13 +160,15 @@ def test_forms_name_only_what_they_show_and_the_schedule_survives_them(tokmill, 
             Path("out/runs") / Path("out/latest").readlink().name
         ]
 
+        assert f"Next scheduled run: {day} 02:00:00 CST" in serving.text
         page.goto(serving.url())
+        expect(page.get_by_text(f"{day:%Y/%m/%d} 02:00:00 AM").first).to_be_visible()
         with page.expect_response("**/schedules/*") as answer:
             page.get_by_role("switch").first.click()
         assert answer.value.ok
         serving.stop()
 
-    with Serving(*serve) as serving:
+    with Serving(*serve, TZ="CST-8") as serving:
         serving.told("The schedule is paused")
         assert "Next scheduled run" not in serving.text
 

@@ -19,6 +19,7 @@ import pytest
 
 from tests.conftest import ROOT
 from tests.pipeline.conftest import Serving, eventually, finished, plain_environment
+from tests.pipeline.held import held_run, released
 from tokenizer_core.files.locks import Lock
 from tokmill.server.local import HOST, read_record
 
@@ -96,14 +97,15 @@ def test_one_run_waits_at_most_and_a_power_cut_leaves_no_backlog(client):
     with Serving("corpus", "--out", "cut", "--interval", "1s") as serving:
         deployment = serving.deployment()
         with Lock(Path("cut/.tokmill/lock")):  # So that a run lasts as long as we like.
-            (running,) = eventually(lambda: runs_of(client, deployment, "RUNNING"))
-            assert running.name == "corpus → cut"
 
             def only_one_of_many_waits():
-                first, second, *_ = queued(client, deployment)
-                return (second - first).seconds > 5 and first < datetime.now(UTC) < second
+                now, times = datetime.now(UTC), queued(client, deployment)
+                due = [at for at in times if at < now]
+                return len(due) == 1 and (now - due[0]).total_seconds() > 5 and len(times) > 1
 
             eventually(only_one_of_many_waits)
+            (running,) = eventually(lambda: runs_of(client, deployment, "RUNNING"))
+            assert running.name == "corpus → cut"
             serving.__exit__()
     begun = client.create_flow_run_from_deployment(deployment, state=Pending())
 
@@ -119,8 +121,7 @@ def test_one_run_waits_at_most_and_a_power_cut_leaves_no_backlog(client):
         assert second.code == 1 and "another `tokmill serve`" in second.err
 
         # A program may give the settings without their groups, and paths from where serve began.
-        flat = {"inputs": ["corpus"], "out": "cut", "vocab_size": None, "shard_format": "nanogpt"}
-        flat |= {"chunk_size": 10**6, "valid_fraction": 0.2}
+        flat = {"inputs": ["corpus"], "out": "cut", "vocab_size": None, "chunk_size": 10**6}
         client.create_flow_run_from_deployment(deployment, parameters={"settings": flat})
         serving.told(r"Completed: '.*/cut/runs/.*'\n  '.*notes.pdf")
         settings = json.loads(Path("cut/latest/manifest.json").read_bytes())["settings"]
@@ -230,13 +231,20 @@ def test_a_users_own_server_may_go_down_and_return(other_home, monkeypatch):
     refused = finished(*run, env=theirs.environment)
     assert refused.code == 1 and f"cannot use the Prefect server at {theirs.url}" in refused.err
 
+    with theirs:
+        process, cut_off = held_run(*run, env=theirs.environment)
+    code, told = released(process)
+    assert code == 0 and "did not record it" in told and Path("out/latest").exists()
+
     with ExitStack() as stack:
         with theirs:
             assert finished(*run, env=theirs.environment).code == 0
+            assert theirs.api.get(f"/flow_runs/{cut_off}").json()["state_type"] == "COMPLETED"
             report = Path("out/latest/report.html").resolve()
             shown = {found["key"]: found for found in theirs.api.post("/artifacts/filter").json()}
             assert json.loads(shown["report"]["data"]) == [{"file": str(report)}]
-            assert f"Report:  {report}\n" in theirs.api.post("/logs/filter").json()[0]["message"]
+            logs = theirs.api.post("/logs/filter").json()
+            assert f"Report:  {report}\n" in "".join(log["message"] for log in logs)
             serving = stack.enter_context(
                 Serving(*run[1:], "--interval", "5s", **theirs.environment)
             )

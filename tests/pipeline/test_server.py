@@ -18,6 +18,7 @@ from pathlib import Path
 import httpx
 import psutil
 import pytest
+from playwright.sync_api import expect
 from websockets.exceptions import WebSocketException
 from websockets.sync.client import connect
 
@@ -28,9 +29,9 @@ from tests.pipeline.conftest import (
     eventually,
     finished,
     plain_environment,
-    run_id,
     tasks_of,
 )
+from tests.pipeline.held import held_run, released
 from tokenizer_core.files.locks import Lock, try_lock
 from tokmill.server.local import HOST, LocalServer, read_record, stop_server
 
@@ -130,74 +131,32 @@ def test_no_proxy_stands_between_a_run_and_its_own_server():
             proxy.accept()
 
 
-def test_recorded_parameters_say_how_many_inputs_they_leave_out(tokmill, client):
-    paths = [Path(f"corpus/{number}.txt").absolute() for number in range(205)]
-    for path in paths:
-        path.write_text(f"line {path.stem}\n")
-    outcome = tokmill("run", *paths, "--out", "out", "--until", "segment")
-    assert "205 documents" in outcome.out
-    run = client.read_flow_run(run_id(outcome.err))
-    *shown, last = run.parameters["settings"]["inputs"]
-    assert shown == list(map(str, paths[:200])) and last.startswith("... and 5 more")
-    assert run.name == "0.txt and 204 more → out"
+def test_the_dashboard_is_true_of_a_killed_run_and_a_deleted_one(tokmill, server, client):
+    def encoding(run):
+        return [task.state_name for name, task in tasks_of(client, run).items() if "encode" in name]
 
-
-# The command line, with each encoding task held back until there is a file named `go`.
-HELD = """
-import time
-from pathlib import Path
-from tokenizer_core.runs.store import Store
-from tokmill.__main__ import main
-
-make = Store.make
-
-def held(store, key, work):
-    if work.func.__module__.endswith("encode"):
-        Path("held").touch()
-        while not Path("go").exists():
-            time.sleep(0.05)
-    return make(store, key, work)
-
-Store.make = held
-main()
-"""
-
-
-def held_run():
-    """The process, and its run's id."""
-    process = subprocess.Popen(
-        [*COMMAND[:2], "-c", HELD, *RUN], env=plain_environment(), stderr=subprocess.PIPE, text=True
-    )
-    eventually(lambda: Path("held").exists() or process.poll() is not None)
-    return process, next(run_id(line) for line in process.stderr if "Dashboard: " in line)
-
-
-def released(process):
-    Path("go").touch()
-    told = process.stderr.read()
-    assert "Traceback" not in told and "Error: " not in told, told
-    return process.wait(), told
-
-
-def test_a_killed_run_and_its_tasks_are_crashed(tokmill, client):
-    process, run = held_run()
+    process, killed = held_run(*RUN, "--workers", "2")
     try:
-        eventually(lambda: [t.state_name for t in tasks_of(client, run).values()].count("Running"))
+        eventually(lambda: encoding(killed) == ["Running", "Running"])
     finally:
         process.kill()
         process.wait()
-    tokmill.json(*RUN)
-    assert client.read_flow_run(run).state.is_crashed()
-    states = {task.state_name for name, task in tasks_of(client, run).items() if "encode" in name}
-    assert states == {"Crashed"}
 
-
-@pytest.mark.usefixtures("tokmill")
-def test_a_run_that_is_deleted_on_the_dashboard_finishes_and_says_so(server):
-    process, run = held_run()
+    # The next run on the folder names more inputs than a run's page records.
+    paths = [str(Path("corpus").absolute())] * 205
+    process, deleted = held_run("run", *paths, "--out", "out")
     try:
+        eventually(lambda: client.read_flow_run(killed).state.is_crashed())
+        assert encoding(killed) == ["Crashed", "Crashed"]
+        *shown, _ = client.read_flow_run(deleted).parameters["settings"]["inputs"]
+        assert shown == paths[:200]
         with logged_in(server.url, server.password) as page:
-            page.goto(f"{server.url}/runs/flow-run/{run}")
+            page.goto(f"{server.url}/runs/flow-run/{killed}?tab=TaskRuns")
+            expect(page.get_by_role("tabpanel").get_by_text("Crashed").first).to_be_visible()
+            page.goto(f"{server.url}/runs/flow-run/{deleted}?tab=Parameters")
+            page.locator(".cm-content").click()
+            page.keyboard.press("Control+End")
+            expect(page.get_by_text("... and 5 more")).to_be_attached()
             page.get_by_role("button", name="Open menu").first.click()
             page.get_by_role("menuitem", name="Delete").click()
             with page.expect_response(lambda answer: answer.request.method == "DELETE"):
@@ -210,7 +169,7 @@ def test_a_run_that_is_deleted_on_the_dashboard_finishes_and_says_so(server):
 
 @pytest.mark.slow
 def test_the_exit_code_is_true_when_the_servers_disk_fills(other_home):
-    process, run = held_run()
+    process, run = held_run(*RUN)
     server = read_record(other_home)
     limit, unlimited = psutil.Process(server.pid).rlimit, resource.RLIM_INFINITY
     limit(resource.RLIMIT_FSIZE, (0, unlimited))  # Every write fails, as on a full disk.
