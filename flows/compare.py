@@ -67,7 +67,7 @@ def _compare(given: Given) -> Comparison:
             caller = Caller(settings, stack.enter_context(closing(prepared)), Watcher())
         prepared, watcher = caller.prepared, caller.watcher
         store, inputs = prepared.store, prepared.inputs
-        dashboard = stack.enter_context(Dashboard(store))
+        dashboard = stack.enter_context(Dashboard(store, watcher))
         caller.run_id = dashboard.run_id
         watcher.linked(dashboard.url)
         with running(store, prepared.settings, None, watcher, dashboard) as runner:

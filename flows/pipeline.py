@@ -65,7 +65,7 @@ def _run(given: Given, redo: Stage | None) -> Run:
             settings = _settings_of(given)
             prepared = prepare(settings, redo, wait=True, standing=bool(served))
             caller = Caller(settings, stack.enter_context(closing(prepared)), Watcher())
-        dashboard = stack.enter_context(Dashboard(caller.prepared.store))
+        dashboard = stack.enter_context(Dashboard(caller.prepared.store, caller.watcher))
         caller.run_id = dashboard.run_id
         caller.watcher.linked(dashboard.url)
         run = run_stages(caller.prepared, caller.watcher, dashboard)

@@ -40,7 +40,8 @@ _LONGEST_LINE = 2000  # A server limits the size of a log.
 class Dashboard(Watcher):
     """Talks to the server on a thread of its own, so that no stage waits for it."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, watcher: Watcher) -> None:
+        self._watcher = watcher
         self.run_id = flow_run.id
         self._settings = get_current_settings()
         self.url = f"{self._settings.ui_url}/runs/flow-run/{self.run_id}"
@@ -71,6 +72,8 @@ class Dashboard(Watcher):
             except Exception as error:
                 # The client has already retried for a minute, and would for each later call.
                 self._server_is_away = isinstance(error, TransportError)
+                if self._server_is_away:
+                    self._watcher.noticed("The Prefect server does not answer. Waiting for it.")
                 get_run_logger().warning("The dashboard was not updated: %s", error)
 
         self._thread.submit(copy_context().run, attempt)

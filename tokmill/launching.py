@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from functools import partial
+from threading import Event, Thread
 from typing import Any, TypeVar
 
 from tokenizer_core.api.run import Run
@@ -14,7 +15,7 @@ from tokenizer_core.settings.base import SettingsGroup
 from tokenizer_core.settings.run import Settings, Stage
 from tokmill.flows.caller import CALLER, Caller
 from tokmill.flows.forms import recorded
-from tokmill.server.local import connect
+from tokmill.server.local import connect, keep_running
 from tokmill.tasks.watching import Watcher
 
 T = TypeVar("T")
@@ -33,9 +34,11 @@ def prefect_server(tell: Tell) -> Iterator[None]:
     gc.freeze()  # Modules live to the end, so no collection need look at them again.
     gc.enable()
     logging.raiseExceptions = False  # Or Prefect prints each log that the server refused.
+    done = Event()
     try:
         if server:
             server.wait(tell)
+            Thread(target=keep_running, args=(tell, done), daemon=True).start()
         else:
             with get_client(sync_client=True) as client:
                 client.hello()
@@ -51,6 +54,7 @@ def prefect_server(tell: Tell) -> Iterator[None]:
             "it, check its password, or unset PREFECT_API_URL to use tokmill's own."
         ) from None
     finally:
+        done.set()
         if server:
             server.release()
 

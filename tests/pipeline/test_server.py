@@ -187,6 +187,16 @@ def test_the_exit_code_is_true_when_the_servers_disk_fills(other_home):
 
 
 @pytest.mark.slow
+def test_a_run_starts_its_server_again_if_that_dies(other_home):
+    process, run = held_run(*RUN)
+    os.kill(read_record(other_home).pid, signal.SIGKILL)
+    code, told = released(process)
+    assert code == 0 and "did not record it" not in told
+    recorded = api(read_record(other_home)).get(f"/flow_runs/{run}").json()
+    assert recorded["state_type"] == "COMPLETED"
+
+
+@pytest.mark.slow
 def test_old_history_is_removed(other_home):
     assert finished("dashboard").code == 0
     plain = api(read_record(other_home))

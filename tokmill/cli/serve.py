@@ -4,7 +4,6 @@ import os
 import re
 from datetime import timedelta
 from pathlib import Path
-from threading import Thread
 from typing import Any
 
 import click
@@ -13,7 +12,7 @@ from tokenizer_core.errors import TokmillError, plural
 from tokenizer_core.settings.config import settings_of
 from tokmill.cli.options import GroupedHelp, config_flag, given, setting_flags
 from tokmill.cli.terminal import say, tell
-from tokmill.server.local import LocalServer, keep_running, python_path, state_folder, stop_server
+from tokmill.server.local import LocalServer, python_path, state_folder, stop_server
 
 KEPT_RUNS = 7
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -46,7 +45,6 @@ def serve(
         raise TokmillError("give --cron or --interval, not both.")
     period = _period(interval)
     settings = settings_of({"keep_model": True} | given(flags, config))
-    own_server = not os.environ.get("PREFECT_API_URL")
     with prefect_server(tell):
         from tokmill.flows.deployments import serve_deployments, served_values
         from tokmill.flows.schedules import schedule_of
@@ -54,8 +52,6 @@ def serve(
 
         schedule = schedule_of(cron, period)
         prepare(settings, standing=True).close()  # What would fail every night is refused now.
-        if own_server:
-            Thread(target=keep_running, args=(tell,), daemon=True).start()
         named = [name for name in served_values(settings) if name not in ("out", "keep_model")]
         Serving(str(Path.cwd()), str(settings.out), named, keep_runs).export()
         _leave_working_folder()

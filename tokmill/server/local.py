@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
+from threading import Event
 from typing import NamedTuple
 
 from platformdirs import user_state_path
@@ -169,17 +170,16 @@ class LocalServer:
         )
 
 
-def keep_running(tell: Callable[[str], None]) -> None:
+def keep_running(tell: Callable[[str], None], done: Event) -> None:
     """Start the server again whenever it dies, as it may with the login that first started it."""
-    while True:
-        time.sleep(1)
+    while not done.wait(1):
         try:
             if (server := LocalServer()).started_it:
                 server.wait(tell)
                 tell("tokmill's Prefect server had stopped, and was started again.")
         except TokmillError as error:
             tell(str(error))
-            time.sleep(60)
+            done.wait(60)
 
 
 def python_path() -> str:
