@@ -29,7 +29,7 @@ from tokmill.flows.caller import CALLER, Caller
 from tokmill.flows.forms import form_of, named_in
 from tokmill.flows.served import FLOW_OPTIONS, checked, name_given, starting_folder, tell_outcome
 from tokmill.tasks.cached import Result
-from tokmill.tasks.count import count
+from tokmill.tasks.count import Counted, count
 from tokmill.tasks.dashboard import Dashboard
 from tokmill.tasks.publish import notices_in
 from tokmill.tasks.runner import Runner, running
@@ -128,7 +128,7 @@ def _score_trained(
     runner: Runner, inputs: Inputs, candidates: list[Settings], texts: TestTexts
 ) -> tuple[list[Row], list[Input]]:
     """The scores, and what became of the input, which every segmenter reads alike."""
-    counted: dict[Rules, tuple[list[SegmentedChunk], Stored]] = {}
+    counted: dict[Rules, tuple[list[SegmentedChunk], Counted]] = {}
     largest: Stored | None = None
     chunks: list[SegmentedChunk] = []
     jobs = []
@@ -141,10 +141,21 @@ def _score_trained(
         recipe = Recipe(settings)
         if recipe.rules not in counted:
             chunks = segment(runner, inputs, recipe.rules)
-            counted[recipe.rules] = chunks, count(runner, chunks, settings.valid_fraction).stored
-        chunks, frequencies = counted[recipe.rules]
+            counted[recipe.rules] = (
+                chunks,
+                count(
+                    runner,
+                    chunks,
+                    settings.valid_fraction,
+                    settings.tokenizer_shares,
+                    settings.min_freq,
+                ),
+            )
+        chunks, (_, frequencies, weights) = counted[recipe.rules]
         try:
-            model = train(runner, vocab(runner, frequencies, recipe), chunks, recipe).stored
+            model = train(
+                runner, vocab(runner, frequencies, recipe), chunks, recipe, weights
+            ).stored
         except TokmillError as error:
             raise TokmillError(f"{settings.algorithm}: {error}") from None
         largest = model if is_prefix else largest

@@ -3,7 +3,7 @@
 from tokenizer_core.runs.history import RunOnDisk
 from tokenizer_core.runs.losses import refuse_losses
 from tokenizer_core.runs.preparing import Prepared
-from tokmill.tasks.count import count, count_from_table
+from tokmill.tasks.count import Counted, count, count_from_table
 from tokmill.tasks.dashboard import Dashboard
 from tokmill.tasks.encode import encode, pack
 from tokmill.tasks.publish import Outputs
@@ -47,29 +47,32 @@ def _run_each(runner: Runner, prepared: Prepared, outputs: Outputs, dashboard: D
             recipe.rules,
             settings.on_error != "stop",
         )
+        counted = Counted(frequencies, frequencies.stored, {})
     else:
-        frequencies = count(runner, chunks, settings.valid_fraction)
-    outputs.add_frequencies(frequencies)
-    dashboard.show_words(frequencies.found.top_words)
+        shares = {} if kept else settings.tokenizer_shares
+        counted = count(runner, chunks, settings.valid_fraction, shares, settings.min_freq)
+    outputs.add_frequencies(counted.frequencies)
+    dashboard.show_words(counted.frequencies.found.top_words)
     if not settings.reaches("vocab"):
         return
 
     if kept:
         (table,) = runner.reuse(CHOOSE_VOCAB, [kept.vocab])
     else:
-        table = vocab(runner, frequencies.stored, recipe)
+        table = vocab(runner, counted.for_training, recipe)
     outputs.add_vocab(table)
     if not settings.reaches("train"):
         return
 
     if kept:
         (model,) = runner.reuse(TRAIN, [kept.model])
+    elif imported:
+        model = take_over(runner, imported)
     else:
-        model = take_over(runner, imported) if imported else train(runner, table, chunks, recipe)
+        model = train(runner, table, chunks, recipe, counted.weights)
     outputs.add_model(model)
     if not settings.reaches("encode"):
         return
 
     encoded = encode(runner, chunks, model.stored, model.found.hash, settings)
-    ids = [result.stored for result in encoded]
-    outputs.add_shards(encoded, pack(runner, ids, settings) if settings.packs else None)
+    outputs.add_shards(encoded, pack(runner, encoded, settings) if settings.packs else None)

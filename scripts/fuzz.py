@@ -174,8 +174,9 @@ def make_originals(root):
 
     chunk, texts = root / "chunk.parquet", TEXTS * 5
     encoded = tokenizer.encode_texts(texts)
-    source, rows = pa.array(["a.txt"] * len(texts)), np.arange(len(texts)) + 1
-    write_ids(chunk, source, rows, encoded, "hash", tokenizer.vocab_size)
+    names = ["a.txt"] * len(texts)
+    places = pa.table({"dataset": names, "source": names, "row": np.arange(len(texts)) + 1})
+    write_ids(chunk, places, encoded, "hash", tokenizer.vocab_size)
     for name in "parquet", "megatron", "nanogpt", "datatrove":
         pack_shards([chunk], [chunk], root / name, ShardingSettings(shard_format=name), 0)
         yield root / name, use_shards

@@ -1,31 +1,40 @@
 """The last step: what the stages made becomes a run's folder, with its manifest and its report."""
 
-from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Any
 
+from tokenizer_core.errors import TokmillError
 from tokenizer_core.reporting.run_page import write_report
 from tokenizer_core.runs.drift import measure_drift
 from tokenizer_core.runs.history import RunOnDisk
-from tokenizer_core.runs.manifest import Cache, Counts, Manifest, ModelRecord, SegmentedChunk, Tally
+from tokenizer_core.runs.manifest import (
+    Cache,
+    Counts,
+    DatasetCounts,
+    Manifest,
+    ModelRecord,
+    SegmentedChunk,
+    Tally,
+)
 from tokenizer_core.runs.preparing import Prepared
 from tokenizer_core.runs.publishing import Publication
 from tokenizer_core.runs.stage_files import (
     FREQUENCIES,
     SEGMENTED,
-    SPLITS,
     VOCAB,
     accounts_of,
+    path_in_run,
     with_text,
 )
 from tokenizer_core.runs.store import Stored
 from tokenizer_core.settings.run import Settings, Stage
 from tokmill.tasks.cached import Result
 from tokmill.tasks.count import CountsFound
-from tokmill.tasks.encode import IdsFound
+from tokmill.tasks.encode import IdsFound, id_files
 from tokmill.tasks.segment import WordsFound
 from tokmill.tasks.train import ModelFound
 from tokmill.tasks.vocab import VocabFound
+
+_NANOGPT_BLOCK = 1024
 
 
 class Outputs:
@@ -37,6 +46,7 @@ class Outputs:
         self._counts, self._cache = Counts(), Cache(segmenting=prepared.inputs.key)
         self._model: ModelRecord | None = None
         self._encoded: list[Stored] = []
+        self._datasets = dict[str, DatasetCounts]()
 
     def add_segmented(self, chunks: list[SegmentedChunk]) -> None:
         self._cache.chunks = chunks
@@ -44,7 +54,9 @@ class Outputs:
         for number, result in enumerate(results):
             name = f"segmented/{number:06}.parquet"
             self._publication.add(name, result.stored, SEGMENTED, result.found.documents)
-        self._sum(results, "documents", "bytes", "words")
+            self._counts.words += result.found.words
+            for dataset, documents, size in result.found.datasets:
+                self._add(dataset, {"documents": documents, "bytes": size})
 
     def add_frequencies(self, frequencies: Result[CountsFound]) -> None:
         distinct, total, *_ = frequencies.found
@@ -64,23 +76,30 @@ class Outputs:
             self._publication.add(f"model/{name}", model.stored, name)
 
     def add_shards(self, encoded: list[Result[IdsFound]], packed: Stored | None) -> None:
-        self._encoded = [result.stored for result in encoded]
-        self._sum(encoded, "valid_documents", "ids", "tokens", "unknown", "dropped")
+        self._encoded, counts = [result.stored for result in encoded], self._counts
+        for result in encoded:
+            for dataset, figures in result.found.datasets.items():
+                self._add(dataset, figures)
+        if not counts.train_documents:
+            raise TokmillError(
+                "no document is left for the training shards. Check --valid-fraction and repeat."
+            )
+        counts.ids = counts.train_ids + counts.valid_ids
+        for one in self._datasets.values():
+            one.share = one.train_ids / max(counts.train_ids, 1)
+        shard_format = self._prepared.settings.shard_format
         if packed:
             for name in packed.files:
-                self._publication.add(f"shards/{name}", packed, name)
+                self._publication.add(path_in_run(name, shard_format), packed, name)
             return
-        for split, file in SPLITS.items():
-            folder = "shards/valid" if split == "valid" else "shards"
-            for number, part in enumerate(part for part in encoded if file in part.stored.files):
-                rows = getattr(part.found, f"{split}_documents")
-                self._publication.add(
-                    f"{folder}/{split}-{number:06}.parquet", part.stored, file, rows
-                )
+        for split, files in id_files(encoded).items():
+            for number, (stored, file, rows) in enumerate(files):
+                name = f"{'valid/' * (split == 'valid')}{split}-{number:06}.parquet"
+                self._publication.add(path_in_run(name, shard_format), stored, file, rows)
 
-    def _sum(self, results: Sequence[Result[Any]], *names: str) -> None:
-        for name in names:
-            setattr(self._counts, name, sum(getattr(result.found, name) for result in results))
+    def _add(self, dataset: str, figures: dict[str, int]) -> None:
+        self._counts.add(figures)
+        self._datasets.setdefault(dataset, DatasetCounts(name=dataset)).add(figures)
 
     def publish(self, stages: dict[Stage, Tally], used: list[Stored]) -> RunOnDisk:
         """`used` is all that the run's tasks gave, whether or not it is among the outputs."""
@@ -99,12 +118,13 @@ class Outputs:
             settings=prepared.settings.model_dump(mode="json"),
             stages=stages,
             counts=counts,
+            datasets=list(self._datasets.values()),
             model=model,
             ids_changed=bool(model and before and before.model and before.model.hash != model.hash),
             drift=drift,
             notices=prepared.model.recipe.notices
             + notices_in(used)
-            + _split_notices(before, prepared.settings),
+            + _split_notices(before, prepared.settings, counts),
             inherited=prepared.inherited,
             inputs=inputs,
             skipped_files=prepared.inputs.skipped_files,
@@ -118,12 +138,19 @@ def notices_in(used: list[Stored]) -> list[str]:
     return list(dict.fromkeys(n for stored in used for n in stored.facts.get("notices", ())))
 
 
-def _split_notices(before: Manifest | None, settings: Settings) -> list[str]:
-    """Without --keep-model, a run's own settings decide everything, the split included."""
+def _split_notices(before: Manifest | None, settings: Settings, counts: Counts) -> list[str]:
+    notices = []
+    if settings.shard_format == "nanogpt" and counts.ids and counts.valid_ids <= _NANOGPT_BLOCK:
+        notices.append(
+            f"val.bin has {counts.valid_ids:,} ids, and nanoGPT needs more than its block_size. "
+            "Raise --valid-fraction."
+        )
+    # Without --keep-model, a run's own settings decide everything, the split included.
     was = before.settings["valid_fraction"] if before else settings.valid_fraction
     if was == settings.valid_fraction:
-        return []
+        return notices
     return [
+        *notices,
         f"The validation split is not the previous run's, which had --valid-fraction {was}: "
-        "do not mix their shards."
+        "do not mix their shards.",
     ]

@@ -3,16 +3,19 @@
 import json
 from collections.abc import Sequence
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from threading import Lock
 from typing import NamedTuple
 
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.files.digests import hash_json
+from tokenizer_core.kernels.arrays import Longs
 from tokenizer_core.reading.chunks import Chunk, read_chunk
+from tokenizer_core.reading.documents import Account
 from tokenizer_core.runs.inputs import Inputs
 from tokenizer_core.runs.manifest import SegmentedChunk
-from tokenizer_core.runs.stage_files import ACCOUNTS, with_text, write_segmented
+from tokenizer_core.runs.stage_files import ACCOUNTS, DatasetSize, with_text, write_segmented
 from tokenizer_core.text.rules import Rules
 from tokmill.tasks.cached import CachedTask, Job
 from tokmill.tasks.runner import Runner
@@ -25,6 +28,7 @@ class WordsFound(NamedTuple):
     bytes: int = 0
     words: int = 0
     notices: Sequence[str] = ()
+    datasets: Sequence[DatasetSize] = ()
 
 
 SEGMENT = CachedTask("segment", "segment", WordsFound, "Read one chunk and cut it into words.")
@@ -39,7 +43,7 @@ def segment(runner: Runner, inputs: Inputs, rules: Rules) -> list[SegmentedChunk
     rules_key, threads = hash_json(rules.model_dump_json()), runner.threads_each(len(chunks))
     jobs = [Job(c.label, partial(_segment, c, rules, threads), (c.key, rules_key)) for c in chunks]
     segmented = [
-        SegmentedChunk(label=c.label, continues=c.parts[0].rows_before > 0, stored=result.stored)
+        SegmentedChunk(label=c.label, stored=result.stored)
         for c, result in zip(chunks, runner.run(SEGMENT, jobs), strict=True)
     ]
     if chunks and not with_text(segmented):
@@ -62,4 +66,19 @@ def _segment(chunk: Chunk, rules: Rules, threads: int, folder: Path) -> WordsFou
     texts = Strings.trusted(documents.texts)
     words = segmented.segment(splitter, texts, threads)
     write_segmented(folder, documents, words)
-    return WordsFound(len(documents), len(texts.data), words.word_total, splitter.notices)
+    return WordsFound(
+        len(documents),
+        len(texts.data),
+        words.word_total,
+        splitter.notices,
+        _sizes(documents.accounts, texts.offsets),
+    )
+
+
+def _sizes(accounts: list[Account], offsets: Longs) -> list[DatasetSize]:
+    sizes, start = [], 0
+    for name, of_dataset in groupby(accounts, lambda account: account.dataset):
+        end = start + sum(account.read for account in of_dataset)
+        sizes.append((name, end - start, int(offsets[end] - offsets[start])))
+        start = end
+    return sizes

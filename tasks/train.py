@@ -10,7 +10,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from tokenizer_core.algorithms.recipe import Recipe
 from tokenizer_core.files.digests import hash_json
 from tokenizer_core.runs.manifest import SegmentedChunk
-from tokenizer_core.runs.stage_files import VOCAB, training_documents, with_text
+from tokenizer_core.runs.stage_files import (
+    VOCAB,
+    DatasetSize,
+    datasets_in,
+    of_each_document,
+    training_documents,
+    with_text,
+)
 from tokenizer_core.settings.run import DRAWING, Settings
 from tokenizer_core.settings.tokenizing import TokenizingSettings
 from tokmill.tasks.cached import CachedTask, Job, Result
@@ -46,13 +53,14 @@ def train(
     vocab: Result[VocabFound],
     chunks: Sequence[SegmentedChunk],
     recipe: Recipe[Settings],
+    weights: dict[str, float],
 ) -> Result[ModelFound]:
     store, settings, total = runner.store, recipe.settings, vocab.found.total_count
     reads_corpus = recipe.reads_corpus and not settings.counts
     corpus = [chunk.stored for chunk in with_text(chunks)] if reads_corpus else []
-    reads = _training_key(recipe), total, settings.valid_fraction if corpus else None
-    folders = list(map(store.path, corpus))
-    work = partial(_train, store.path(vocab.stored, VOCAB), total, folders, recipe)
+    reads = _training_key(recipe), total, (settings.valid_fraction, weights) if corpus else None
+    folders = [(store.path(chunk), datasets_in(chunk)) for chunk in corpus]
+    work = partial(_train, store.path(vocab.stored, VOCAB), total, folders, weights, recipe)
     return runner.run_one(TRAIN, Job(settings.algorithm, work, reads, [vocab.stored, *corpus]))
 
 
@@ -77,7 +85,12 @@ def _training_key(recipe: Recipe[Settings]) -> dict[str, Any]:
 
 
 def _train(
-    vocab: Path, total_count: int, chunks: list[Path], recipe: Recipe[Settings], folder: Path
+    vocab: Path,
+    total_count: int,
+    chunks: list[tuple[Path, list[DatasetSize]]],
+    weights: dict[str, float],
+    recipe: Recipe[Settings],
+    folder: Path,
 ) -> ModelFound:
     import polars as pl
 
@@ -85,7 +98,14 @@ def _train(
     from tokenizer_core.runs.stored_model import store_origins
 
     settings = recipe.settings
-    corpus = (training_documents(chunk, settings.valid_fraction) for chunk in chunks)
+    corpus = (
+        training_documents(
+            chunk,
+            settings.valid_fraction,
+            of_each_document(datasets, weights, 0) if weights else None,
+        )
+        for chunk, datasets in chunks
+    )
     table = pl.scan_parquet(vocab, glob=False, hive_partitioning=False)
     model, notices = recipe.train(table, total_count, corpus if chunks else None, settings.workers)
     if recipe.base:

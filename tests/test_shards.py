@@ -39,8 +39,9 @@ def write_chunks(folder, documents, per_chunk=40, vocab_size=1000, model_hash="a
             ids=np.array([i for document in part for i in document], np.uint32),
             offsets=np.cumsum([0, *map(len, part)]),
         )
-        source, rows = pa.array(["a.txt"] * len(part)), np.arange(len(part)) + start + 1
-        write_ids(folder / f"{start:06}.parquet", source, rows, encoded, model_hash, vocab_size)
+        names, rows = ["a.txt"] * len(part), np.arange(len(part)) + start + 1
+        places = pa.table({"dataset": names, "source": names, "row": rows})
+        write_ids(folder / f"{start:06}.parquet", places, encoded, model_hash, vocab_size)
     return sorted(folder.iterdir())
 
 
@@ -166,7 +167,11 @@ def test_the_validation_share_is_met_and_only_grows():
 @pytest.mark.parametrize("shard_format", FORMATS)
 def test_any_file_cut_short_is_named(tmp_path, shard_format):
     folder = packed(tmp_path, random_documents(20), shard_format=shard_format)
-    for path in [path for path in folder.iterdir() if path.suffix != ".metadata"]:
+    for path in [
+        path
+        for path in folder.iterdir()
+        if path.suffix not in (".metadata", ".pkl") and ".info." not in path.name
+    ]:
         whole = path.read_bytes()
         path.write_bytes(whole[:-2])
         with pytest.raises(TokmillError, match=f"{path.name}: damaged"):
@@ -196,8 +201,8 @@ def test_a_changed_byte_gives_ids_in_range_or_a_clear_error(tmp_path, shard_form
 def test_newer_foreign_and_mixed_files_are_refused(tmp_path):
     folder = packed(tmp_path, [[1]], shard_format="megatron")
     catalogue = json.loads((folder / "shards.json").read_text())
-    (folder / "shards.json").write_text(json.dumps(catalogue | {"format_version": 2}))
-    with pytest.raises(TokmillError, match=r"format version 2 .* Upgrade"):
+    (folder / "shards.json").write_text(json.dumps(catalogue | {"format_version": 3}))
+    with pytest.raises(TokmillError, match=r"format version 3 .* Upgrade"):
         open_shards(folder)
     (other,) = write_chunks(tmp_path / "other", [[1]], model_hash="xyz")
     shutil.copy(other, tmp_path / "train-ids/000001.parquet")

@@ -191,7 +191,7 @@ def outputs(out):
     """All that must not depend on how a run got there."""
     run = out / "latest"
     tables = ["segmented/*.parquet", "frequencies.parquet", "vocab.parquet", "shards/*.parquet"]
-    tables += ["shards/valid/*.parquet"] * (run / "shards/valid").exists()
+    tables += ["valid/*.parquet"] * (run / "valid").exists()
     found = {name: pl.read_parquet(run / name).rows() for name in tables}
     return found | {path.name: path.read_bytes() for path in (run / "model").iterdir()}
 

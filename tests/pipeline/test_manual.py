@@ -54,4 +54,6 @@ def test_the_stored_tables_have_a_version(tokmill):
     tables = [*run.glob("*.parquet"), *run.glob("segmented/*")]
     assert len(tables) == 4
     for table in tables:
-        assert pl.read_parquet_metadata(table)["tokmill.format_version"] == "1"
+        assert pl.read_parquet_metadata(table)["tokmill.format_version"] == (
+            "2" if table.parent.name == "segmented" else "1"
+        )

@@ -21,13 +21,13 @@ def manifest():
 
 
 def shard_rows(folder=LATEST / "shards"):
-    return pl.read_parquet(folder / "*.parquet").rows()
+    return pl.read_parquet(folder / "*.parquet").drop("dataset").rows()
 
 
 def test_outputs_agree_with_plain_counting_and_with_tokenizers(tokmill):
     assert tokmill.computed(*RUN) == [2, 2, 1, 1, 2]
     lines = lines_of(CORPUS)
-    segmented = pl.read_parquet(LATEST / "segmented/*.parquet").rows()
+    segmented = pl.read_parquet(LATEST / "segmented/*.parquet").drop("dataset").rows()
     assert [(source, row, "".join(words)) for source, row, words in segmented] == lines
     counted = Counter(word for _, _, words in segmented for word in words)
     assert pl.read_parquet(LATEST / "frequencies.parquet").rows() == counted.most_common()
@@ -180,7 +180,7 @@ def test_a_word_corpus_says_what_it_lost(tokmill):
 
 def test_validation_text_is_kept_out_of_training(tokmill):
     tokmill.json(*RUN, "--valid-fraction", 0.3, "--vocab-size", 400)
-    held_out = {row[:2] for row in shard_rows(LATEST / "shards/valid")}
+    held_out = {row[:2] for row in shard_rows(LATEST / "valid")}
     rest = [text for *place, text in lines_of(CORPUS) if tuple(place) not in held_out]
     assert 0 < len(rest) == len(shard_rows()) < 39
     assert Tokenizer.load(OUT).model == Tokenizer.train(pl.Series(rest), vocab_size=400).model

@@ -7,8 +7,10 @@ alone, and the sorted runs are then woven together.
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -16,7 +18,9 @@ import pyarrow.parquet as pq
 from tokenizer_core.counting.counts import add_counts, merge_counts, rank
 from tokenizer_core.files.spill import Spill
 from tokenizer_core.files.versions import VERSIONED
+from tokenizer_core.kernels.hashing import hash_texts
 from tokenizer_core.kernels.lexicon import Lexicon
+from tokenizer_core.kernels.strings import Strings
 from tokenizer_core.text.segmented import count_frame
 
 # The counts held at once. Summing them takes a few times as much.
@@ -148,3 +152,22 @@ def _woven(runs: Sequence[Iterator[pl.DataFrame]], order: Order) -> Iterator[pl.
         held = held[final:]
         left = dict(held["run"].value_counts().iter_rows())
         wanting = {number for number in last_rows if left.get(number, 0) < slice_rows}
+
+
+def rank_weighted_files(weighted: Sequence[tuple[Path, float]], target: Path) -> Totals:
+    """Like `rank_count_files`, with each file's counts times its weight.
+
+    A word's own hash says whether to round up, so that the many rare words keep their share.
+    """
+
+    def scaled(path: Path, weight: float) -> Iterator[pl.DataFrame]:
+        for batch in _batches([path], 2**17):
+            chance = hash_texts(Strings.trusted(batch["word"])) / 2.0**64
+            counts = (batch["count"].to_numpy() * weight + chance).astype(np.uint64)
+            yield pl.DataFrame(batch).with_columns(count=counts)
+
+    with TemporaryDirectory(dir=target.parent) as scratch:
+        parts = [Path(scratch, str(number)) for number in range(len(weighted))]
+        for part, (path, weight) in zip(parts, weighted, strict=True):
+            write_counts(scaled(path, weight), part)
+        return rank_count_files(parts, target)

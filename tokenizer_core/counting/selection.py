@@ -1,7 +1,14 @@
-"""Which documents are held out, and the order of a shuffle. Stored runs depend on both."""
+"""Which documents are held out, repeated or weighted, and the order of a shuffle.
+
+Every draw goes by a seed and a document's text, and stored runs depend on its value.
+"""
+
+from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import NDArray
+
+from tokenizer_core.errors import TokmillError
 
 
 def scrambled(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
@@ -22,3 +29,28 @@ def is_validation(hashes: NDArray[np.uint64], fraction: float) -> NDArray[np.boo
     """Which documents are held out, by the hash of their text alone. A larger share only adds."""
     # Scrambled, so that no other sample drawn from these hashes leans towards one split.
     return scrambled(~np.asarray(hashes, np.uint64)) < np.uint64(int(fraction * 2**64))
+
+
+def copies_of(
+    hashes: NDArray[np.uint64], repeats: NDArray[np.float64], seed: int
+) -> NDArray[np.int64]:
+    """How often each document is trained on: 2.25 is twice, and a third time for a quarter."""
+    # Its own stream of draws, so that the sample leans towards neither split.
+    draws = scrambled(scrambled(np.asarray(hashes, np.uint64)) ^ shuffle_keys(seed, 0, 1))
+    return np.floor(repeats).astype(np.int64) + (draws >> np.uint64(11) < repeats % 1 * 2**53)
+
+
+def weights_for(shares: Mapping[str, float], sizes: Mapping[str, int]) -> dict[str, float]:
+    """The weight that gives each dataset its share of the bytes. Those with none named divide the
+    rest by their sizes. The least weight is 1, so that no word is lost to rounding.
+
+    With 900 bytes of en and 100 of zh, a share of 0.5 for zh gives en 1 and zh 9.
+    """
+    for name, share in shares.items():
+        if share and not sizes.get(name):
+            raise TokmillError(f"dataset {name!r} has a tokenizer_share, and no text to train on.")
+    others = sum(size for name, size in sizes.items() if name not in shares)
+    rest = max(1 - sum(shares.values()), 0) / max(others, 1)
+    weights = {n: shares[n] / max(size, 1) if n in shares else rest for n, size in sizes.items()}
+    least = min((weight for name, weight in weights.items() if weight and sizes[name]), default=1)
+    return {name: weight / least for name, weight in weights.items()}

@@ -5,6 +5,7 @@ from os import PathLike
 from tokenizer_core.errors import TokmillError
 
 TABLE_VERSION = "1"
+SEGMENTED_VERSION = "2"  # Version 1 had neither `dataset` nor kept fields.
 VERSION_KEY = "tokmill.format_version"
 VERSIONED = {VERSION_KEY: TABLE_VERSION}
 

@@ -28,6 +28,7 @@ def write_report(run_folder: Path, manifest: Manifest, store: Store | None = Non
         counts=manifest.counts,
         found=figures(manifest),
         remarks=remarks(manifest),
+        datasets=manifest.datasets[:_MOST_LISTED] if len(manifest.datasets) > 1 else [],
         inputs=troubled_first[:_MOST_LISTED],
         settings={
             name: str(value)[:500]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tokenizer_core.errors import plural
 from tokenizer_core.reading.sources import passed_over
-from tokenizer_core.runs.manifest import Compression, Manifest
+from tokenizer_core.runs.manifest import Compression, DatasetCounts, Manifest
 from tokenizer_core.settings.algorithms import TRAITS
 from tokenizer_core.settings.base import flag
 
@@ -42,14 +42,30 @@ def _of_segmenting(manifest: Manifest) -> Iterator[str]:
 def _of_encoding(manifest: Manifest, algorithm: str) -> Iterator[str]:
     counts, tokens = manifest.counts, max(manifest.counts.tokens, 1)
     yield plural(counts.ids, "id")
-    if not counts.dropped:  # Or the dropped words' bytes would count for the others.
-        yield f"{counts.bytes / tokens:.2f} bytes a token"
+    if counts.bytes_per_token:
+        yield f"{counts.bytes_per_token:.2f} bytes a token"
     if algorithm in _WHOLE_WORD or counts.unknown:
         yield f"{counts.unknown / tokens:.2%} <unk>"
     if counts.dropped:
         yield f"{plural(counts.dropped, 'word')} dropped ({counts.dropped / counts.words:.2%})"
     if manifest.settings["valid_fraction"]:
         yield f"{plural(counts.valid_documents, 'document')} held out"
+
+
+def dataset_lines(manifest: Manifest) -> list[str]:
+    """A line for each dataset, if there are several."""
+
+    def described(dataset: DatasetCounts) -> Iterator[str]:
+        yield from (plural(dataset.documents, "document"), plural(dataset.bytes, "byte"))
+        if dataset.bytes_per_token:
+            yield from (
+                plural(dataset.tokens, "token"),
+                f"{dataset.bytes_per_token:.2f} bytes a token",
+            )
+            yield f"{dataset.share:.1%} of the training ids"
+
+    lines = [f"{dataset.name}: {', '.join(described(dataset))}" for dataset in manifest.datasets]
+    return _first_of(lines) if len(lines) > 1 else []
 
 
 def remarks(manifest: Manifest) -> list[str]:

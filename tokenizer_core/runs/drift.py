@@ -33,7 +33,8 @@ def measure_drift(
             is_new = known[np.searchsorted(known, seen)] != seen
             columns = about["bytes"], usage["tokens"], usage["unknown"]
             new += [is_new.sum(), *(column.to_numpy()[is_new].sum() for column in columns)]
-    everything = np.array([getattr(counts, name) for name in Compression.model_fields])
+    tokens = counts.tokens + counts.dropped  # As each document's are stored.
+    everything = np.array([counts.documents, counts.bytes, tokens, counts.unknown])
     drift = Drift(old=_compression(everything - new), new=_compression(new))
     return drift if drift.old.documents and drift.new.documents else None
 

@@ -15,6 +15,7 @@ from tokenizer_core.runs.manifest import Manifest, read_manifest
 from tokenizer_core.runs.store import Store
 
 REPORT = "report.html"
+DATA_PATHS = {"train": "data-path.txt", "valid": "valid-data-path.txt"}
 COMPARISON = "runs/compare"
 _RUN_NAME = re.compile(r"([0-9]{4,})-[0-9]{8}-[0-9]{6}")
 _STORED_NAME = re.compile(r"\.?[0-9a-f]{32}(\.(json|plan|records|partial))?")
@@ -155,7 +156,7 @@ def clean(out: Path, keep: int) -> Cleaned:
 
 def _remove_run(folder: Path, manifest: Manifest) -> None:
     """Only what tokmill wrote, the manifest last: a clean that is killed can then be finished."""
-    paths = [folder / name for name in (*manifest.files, REPORT, MANIFEST)]
+    paths = [folder / name for name in (*manifest.files, REPORT, *DATA_PATHS.values(), MANIFEST)]
     for path in paths:
         path.unlink(missing_ok=True)
     for parent in sorted({path.parent for path in paths}, reverse=True):

@@ -1,10 +1,11 @@
 """`manifest.json`: all that a run read, made and cost."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ValidationError, computed_field
 
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.files.versions import unknown_version
@@ -41,22 +42,43 @@ class Input(Record):
     document: str = "line"  # What one document is: a line, paragraph, file or record.
 
 
-class Counts(Record):
-    """Zero for a stage that did not run."""
+class TextCounts(Record):
+    """Of one dataset, or of all. Zero for a stage that did not run."""
 
     documents: int = 0
+    bytes: int = 0
+    train_documents: int = 0  # In the training shards, repeats included.
+    valid_documents: int = 0
+    train_ids: int = 0  # In the training shards, end ids and repeats included.
+    valid_ids: int = 0
+    tokens: int = 0  # Of each document once, without end ids.
+    unknown: int = 0
+    dropped: int = 0  # Stop words and subsampled words.
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def bytes_per_token(self) -> float | None:
+        """As if no word had been dropped, or their bytes would count for the others."""
+        return self.bytes / (self.tokens + self.dropped) if self.tokens + self.dropped else None
+
+    def add(self, figures: Mapping[str, int]) -> None:
+        for name, value in figures.items():
+            setattr(self, name, getattr(self, name) + value)
+
+
+class DatasetCounts(TextCounts):
+    name: str
+    share: float = 0.0  # Of the ids in the training shards.
+
+
+class Counts(TextCounts):
     empty: int = 0
     skipped: int = 0
-    bytes: int = 0
     words: int = 0
     counted_words: int = 0  # Without the validation documents'; or the count table's total.
     distinct_words: int = 0
     vocab_entries: int = 0
-    valid_documents: int = 0
-    ids: int = 0  # In the shards, end ids included.
-    tokens: int = 0  # The same without end ids.
-    unknown: int = 0
-    dropped: int = 0  # Stop words and subsampled words.
+    ids: int = 0  # In the shards of both splits.
 
 
 class Tally(Record):
@@ -104,7 +126,6 @@ class Drift(Record):
 
 class SegmentedChunk(Record):
     label: str
-    continues: bool  # The file of the chunk before.
     stored: Stored
 
 
@@ -125,6 +146,7 @@ class Manifest(Record):
     settings: dict[str, Any]
     stages: dict[Stage, Tally]
     counts: Counts
+    datasets: list[DatasetCounts] = []
     model: ModelRecord | None
     ids_changed: bool  # Its model is not the previous run's.
     drift: Drift | None
@@ -147,7 +169,9 @@ def read_manifest(run_folder: Path) -> Manifest:
             if fault["loc"] == ("format_version",):
                 raise unknown_version(path, fault["input"], FORMAT_VERSION) from None
         raise TokmillError(f"{path}: damaged: {error.errors()[0]['msg']}.") from None
-    if manifest.format_version == 1:  # It had one text field, and always named it.
+    if manifest.format_version == 1:  # It had one text field, and no dataset was repeated.
+        counts = manifest.counts
+        counts.train_documents = (counts.documents - counts.valid_documents) * manifest.complete
         field = manifest.settings.get("text_field", "text")
         manifest.settings["text_field"] = [] if field == "text" else [field]
     # `clean` deletes these paths, so none may lead out of the run's folder.

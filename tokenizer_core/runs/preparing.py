@@ -21,7 +21,7 @@ from tokenizer_core.runs.keeping import continued, named_values, with_last_run
 from tokenizer_core.runs.model_source import ModelSource, choose_model
 from tokenizer_core.runs.store import Store
 from tokenizer_core.runs.uploading import check_destination
-from tokenizer_core.settings.run import Settings, Stage
+from tokenizer_core.settings.run import Settings, Stage, with_needed_split
 
 
 @dataclass(frozen=True)
@@ -87,6 +87,8 @@ def _settle(
         raise TokmillError(f"{memory.damage} So no model can be kept: use --retrain.")
     if settings.keep_model and memory.standing:
         settings, inherited = continued(settings, memory.standing, standing)
+    elif not redo:
+        settings = with_needed_split(settings)
     model = choose_model(settings, store, memory.standing, redo)
     recipe = model.recipe
     inputs = Inputs(recipe.settings, recipe.rules, store, reuse=redo not in (None, "segment"))

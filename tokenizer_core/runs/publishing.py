@@ -1,13 +1,16 @@
 """From stored files to a run's folder, which appears whole, and then to `latest`."""
 
+import os
+import re
 import shutil
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from tokenizer_core.files.atomic import atomic_path, flush_to_disk
+from tokenizer_core.files.atomic import atomic_path, flush_to_disk, write_atomically
 from tokenizer_core.runs.history import (
+    DATA_PATHS,
     REPORT,
     kept_runs,
     next_run_folder,
@@ -51,6 +54,7 @@ class Publication:
         else:
             folder = self._new_run(manifest)
         if manifest.complete:
+            _write_data_paths(folder, manifest)
             point_latest(self.store.out, folder)
         return folder
 
@@ -89,6 +93,15 @@ class Publication:
         with suppress(FileNotFoundError):
             return path.samefile(self._sources[file.hash]) or file.matches(path)
         return False
+
+
+def _write_data_paths(folder: Path, manifest: Manifest) -> None:
+    """Megatron caches its index by path, so it must be given this run's own, and not `latest`."""
+    for split, name in DATA_PATHS.items():
+        shards = (file for file in manifest.files if re.search(rf"/{split}-[0-9]+\.idx$", file))
+        ordered = sorted(shards, key=lambda file: (len(file), file))
+        if prefixes := [str(folder.resolve() / file.removesuffix(".idx")) for file in ordered]:
+            write_atomically(folder / name, os.fsencode("\n".join(prefixes) + "\n"))
 
 
 def _repeats(new: Manifest, old: Manifest) -> bool:

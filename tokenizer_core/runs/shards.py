@@ -16,7 +16,7 @@ from tokenizer_core.errors import TokmillError
 from tokenizer_core.files.published import fetch_shards
 from tokenizer_core.files.urls import is_url
 from tokenizer_core.formats.shards.binary import CATALOGUE, BinaryShard, Catalogue, binary_shards
-from tokenizer_core.formats.shards.layout import Split, Stamp, damaged
+from tokenizer_core.formats.shards.layout import Split, Stamp, damaged, valid_folder
 from tokenizer_core.formats.shards.parquet import RowGroup, parquet_parts
 from tokenizer_core.runs.holding import MANIFEST, hold_run
 
@@ -32,21 +32,28 @@ def open_shards(folder: str | Path, split: Split = "train") -> "Shards":
         found = (Path(folder) / inner).resolve()
         if found.name == "valid" and _has_shards(found.parent):
             return Shards(found.parent, "valid")
+        if found.name == "valid" and _has_shards(found.parent / "shards"):
+            return Shards(found.parent / "shards", "valid")
         if _has_shards(found):
             return Shards(found, split)
     raise TokmillError(f"{folder}: no shards here. Make them with `tokmill run`.")
 
 
 def _has_shards(folder: Path) -> bool:
+    if not folder.is_dir():
+        return False
     return (folder / CATALOGUE).is_file() or any(parquet_files(folder).values())
 
 
 def parquet_files(folder: Path) -> dict[Split, list[Path]]:
+    if (folder / CATALOGUE).is_file():  # Then they are only side tables.
+        return {"train": [], "valid": []}
+
     def listed(inner: Path) -> list[Path]:
         # Shorter names first, so that 100000 follows 99999.
         return sorted(inner.glob("[!.]*.parquet"), key=lambda path: (len(path.name), path.name))
 
-    return {"train": listed(folder), "valid": listed(folder / "valid")}
+    return {"train": listed(folder), "valid": listed(valid_folder(folder))}
 
 
 def _require_as_listed(folder: Path, found: list[Path]) -> None:
@@ -56,7 +63,8 @@ def _require_as_listed(folder: Path, found: list[Path]) -> None:
         paths = {folder.parent / name for name in json.loads(manifest.read_bytes())["files"]}
     except (ValueError, KeyError, TypeError):
         raise TokmillError(f"{manifest}: damaged. Run tokmill again to rebuild it.") from None
-    listed = {path for path in paths if path.is_relative_to(folder) and path.suffix == ".parquet"}
+    folders = folder, folder / "valid", folder.parent / "valid"
+    listed = {path for path in paths if path.parent in folders and path.suffix == ".parquet"}
     if odd := min(listed ^ set(found), default=None):
         raise damaged(odd, "the file is missing" if odd in listed else "it is not of this run")
 
@@ -103,14 +111,23 @@ class Shards:
         return self._first_documents[-1]
 
     def __getitem__(self, index: int) -> NDArray[np.int64]:
-        index = _place(index, len(self))
-        number = bisect_right(self._first_documents, index) - 1
+        number, index = self._locate(index)
         ids, ends = self._load(number)
-        index -= self._first_documents[number]
         start, end = ends[index - 1] if index else 0, ends[index]
         if not 0 <= start <= end <= len(ids) == ends[-1]:
             raise damaged(self.parts[number].path, "its index does not match its ids")
         return self._checked(ids[start:end], number)
+
+    def info(self, index: int) -> dict[str, Any]:
+        """Where document i came from: its `dataset`, `source` and `row`, and its kept fields."""
+        number, index = self._locate(index)
+        return self.parts[number].info(index)
+
+    def _locate(self, index: int) -> tuple[int, int]:
+        """The document's part, and its place in that."""
+        index = _place(index, len(self))
+        number = bisect_right(self._first_documents, index) - 1
+        return number, index - self._first_documents[number]
 
     @cached_property
     def valid(self) -> "Shards":

@@ -6,16 +6,21 @@ A cached run should not pay for numba or polars, so the functions that need them
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from base64 import b64encode
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pyarrow as pa
 
-from tokenizer_core.files.versions import VERSIONED
+from tokenizer_core.counting.selection import is_validation
+from tokenizer_core.files.versions import SEGMENTED_VERSION, VERSION_KEY
+from tokenizer_core.kernels.arrays import Array, Floats, running_total
 from tokenizer_core.reading.documents import Account, Documents, Problem, merged
 from tokenizer_core.runs.manifest import Input, SegmentedChunk
-from tokenizer_core.runs.store import Store
+from tokenizer_core.runs.store import Store, Stored
 
 if TYPE_CHECKING:
     from tokenizer_core.text.segmented import Segmented
@@ -26,8 +31,16 @@ COUNTS = "counts.parquet"  # Of all its documents, taken while their words are i
 ACCOUNTS = "accounts.json"
 FREQUENCIES = "frequencies.parquet"
 VOCAB = "vocab.parquet"
-SPLITS = {"train": "train.parquet", "valid": "valid.parquet"}
-USAGE = "usage.arrow"  # Each document's tokens, and how many of them are unknown.
+USAGE = "usage.arrow"  # Each document's tokens, dropped words included, and the unknown ones.
+
+
+# The next documents of a chunk are of one dataset: its name, their number and their bytes.
+DatasetSize = tuple[str, int, int]
+
+
+def datasets_in(chunk: Stored) -> list[DatasetSize]:
+    """Version 1 had no datasets."""
+    return chunk.facts.get("datasets", [("", chunk.facts["documents"], chunk.facts["bytes"])])
 
 
 def with_text(chunks: Sequence[SegmentedChunk]) -> list[SegmentedChunk]:
@@ -35,14 +48,13 @@ def with_text(chunks: Sequence[SegmentedChunk]) -> list[SegmentedChunk]:
 
 
 def write_segmented(folder: Path, documents: Documents, segmented: Segmented) -> None:
-    import numpy as np
     import pyarrow.parquet as pq
 
     from tokenizer_core.counting.merging import write_counts
     from tokenizer_core.kernels.strings import Strings
 
-    source = documents.source.cast(pa.string())
-    table = pa.table({"source": source, "row": documents.row, "words": segmented.to_arrow()})
+    table = documents.places.add_column(3, "words", [segmented.to_arrow()])
+    plain = table.schema.set(3, pa.field("words", pa.list_(pa.string())))
     with pq.ParquetWriter(
         folder / SEGMENTED,
         table.schema,
@@ -50,10 +62,12 @@ def write_segmented(folder: Path, documents: Documents, segmented: Segmented) ->
         write_statistics=False,
         write_batch_size=2**16,
         dictionary_pagesize_limit=2**31 - 1,
-        store_schema=False,  # Other readers then see plain strings.
+        store_schema=False,
     ) as writer:
         writer.write_table(table, row_group_size=len(documents))
-        writer.add_key_value_metadata(VERSIONED)
+        # Other readers then see the words as plain strings, and the kept fields as they were.
+        schema = {"ARROW:schema": b64encode(plain.serialize())}
+        writer.add_key_value_metadata({VERSION_KEY: SEGMENTED_VERSION} | schema)
     write_counts(segmented.word_counts(), folder / COUNTS)
     sizes = np.diff(Strings.trusted(documents.texts).offsets)
     about = {"hash": documents.hash, "ordinal": documents.ordinal, "bytes": sizes}
@@ -70,26 +84,44 @@ def read_columns(path: Path) -> pa.Table:
         return pa.ipc.open_file(file).read_all()
 
 
-def read_segmented(path: Path, *others: str) -> tuple[Segmented, pa.Table]:
-    """A segmented file's words, and the other columns named."""
+def read_segmented(path: Path, with_places: bool = False) -> tuple[Segmented, pa.Table]:
+    """A segmented file's words, and its other columns if they are wanted."""
     import pyarrow.parquet as pq
 
     from tokenizer_core.text.segmented import Segmented
 
-    with pq.ParquetFile(path, read_dictionary=["words.list.element", "source"]) as file:
-        table = file.read(["words", *others], use_threads=False)
+    with pq.ParquetFile(path, read_dictionary=["words.list.element", "dataset", "source"]) as file:
+        table = file.read(None if with_places else ["words"], use_threads=False)
     return Segmented.from_arrow(table["words"]), table.drop_columns("words")
 
 
-def training_documents(folder: Path, valid_fraction: float) -> Segmented:
-    """A stored chunk without its validation documents."""
-    segmented, _ = read_segmented(folder / SEGMENTED)
-    if not valid_fraction:
-        return segmented
-    from tokenizer_core.counting.selection import is_validation
+def of_each_document(
+    datasets: Sequence[DatasetSize], values: Mapping[str, float], default: float
+) -> Floats:
+    """Each of a chunk's documents gets its dataset's value."""
+    each = [values.get(name, default) for name, _, _ in datasets]
+    return np.repeat(np.array(each, float), [documents for _, documents, _ in datasets])
 
-    hashes = read_columns(folder / DOCUMENTS)["hash"].to_numpy()
-    return segmented.select(~is_validation(hashes, valid_fraction))
+
+def sums_by_dataset(datasets: Sequence[DatasetSize], values: Array) -> list[int]:
+    offsets = running_total(np.array([documents for _, documents, _ in datasets]))
+    return np.diff(running_total(values)[offsets]).tolist()
+
+
+def is_for_training(folder: Path, valid_fraction: float) -> Array:
+    return ~is_validation(read_columns(folder / DOCUMENTS)["hash"].to_numpy(), valid_fraction)
+
+
+def training_documents(
+    folder: Path, valid_fraction: float, weights: Floats | None = None
+) -> Segmented:
+    """A stored chunk without its validation documents, and without those of no weight."""
+    segmented, _ = read_segmented(folder / SEGMENTED)
+    wanted = is_for_training(folder, valid_fraction)
+    if weights is None:
+        return segmented.select(wanted)
+    wanted &= weights > 0
+    return replace(segmented.select(wanted), weights=weights[wanted])
 
 
 def accounts_of(store: Store, chunks: Sequence[SegmentedChunk]) -> list[Input]:
@@ -100,3 +132,9 @@ def accounts_of(store: Store, chunks: Sequence[SegmentedChunk]) -> list[Input]:
         problems = [Problem(*fields)._asdict() for fields in account.problems]
         inputs.append(Input.model_validate(account._asdict() | {"problems": problems}))
     return inputs
+
+
+def path_in_run(name: str, shard_format: str) -> str:
+    """Readers of Parquet and datatrove shards search below a folder, so `valid/` lies beside it."""
+    is_beside = name.startswith("valid/") and shard_format != "megatron"
+    return name if is_beside else f"shards/{name}"

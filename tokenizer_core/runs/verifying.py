@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow.parquet as pq
 
-from tokenizer_core.counting.selection import is_validation, shuffle_keys
+from tokenizer_core.counting.selection import copies_of, is_validation, shuffle_keys
 from tokenizer_core.errors import TokmillError, plural
 from tokenizer_core.formats.loading import AnyTokenizer, open_tokenizer
 from tokenizer_core.formats.shards.layout import Split, end_token_id
@@ -15,13 +15,21 @@ from tokenizer_core.runs.history import RunOnDisk
 from tokenizer_core.runs.holding import find_run, hold_run
 from tokenizer_core.runs.manifest import read_manifest
 from tokenizer_core.runs.shards import Shards
-from tokenizer_core.runs.stage_files import DOCUMENTS, read_columns, read_segmented, with_text
+from tokenizer_core.runs.stage_files import (
+    DOCUMENTS,
+    datasets_in,
+    of_each_document,
+    read_columns,
+    read_segmented,
+    with_text,
+)
 from tokenizer_core.runs.store import Store
 from tokenizer_core.runs.stored_model import encode_stored, model_of
 from tokenizer_core.settings.algorithms import LOSSLESS
 
 _SAMPLED_FILES, _SAMPLED_ROWS = 8, 32
 _BLOCK = 2**22
+_TRAIN, _VALID, _LEFT_OUT = range(3)
 
 
 def verify_run(folder: Path) -> tuple[list[str], list[str]]:
@@ -52,7 +60,11 @@ def _file_faults(run: RunOnDisk) -> Iterator[str]:
         return None
 
     yield from filter(None, ordered_map(fault_of, list(run.manifest.files), None))
-    for path in [*run.folder.glob("segmented/*.parquet"), *run.folder.glob("shards/**/*.parquet")]:
+    for path in [
+        *run.folder.glob("segmented/*.parquet"),
+        *run.folder.glob("shards/**/*.parquet"),
+        *run.folder.glob("valid/*.parquet"),
+    ]:
         if path.relative_to(run.folder).as_posix() not in run.manifest.files:
             yield f"{path}: not part of this run, yet readers would take it in. Move it away"
 
@@ -62,7 +74,7 @@ def _check_shards(run: RunOnDisk) -> list[str]:
     counts, tokenizer = manifest.counts, open_tokenizer(run.folder / "model")
     assert manifest.model
     sizes: dict[Split, int] = {
-        "train": counts.documents - counts.valid_documents,
+        "train": counts.train_documents,
         "valid": counts.valid_documents,
     }
     splits = {split: Shards(folder, split) for split, size in sizes.items() if size}
@@ -94,17 +106,18 @@ def _check_sample(run: RunOnDisk, tokenizer: AnyTokenizer, splits: dict[Split, S
     end_id = end_token_id(tokenizer, settings["end_token"], required=False)
     names = [name for name in run.manifest.files if name.startswith("segmented/")]
     chosen, sampled = _spread(len(names), _SAMPLED_FILES), 0
-    passed = np.zeros(2, np.int64)  # The training and validation documents of the earlier files.
-    for number, (name, held_out) in enumerate(zip(names, _held_out(run), strict=False)):
-        if number in chosen:
-            segmented, places = read_segmented(run.folder / name, "source", "row")
-            rows = _spread(len(segmented), _SAMPLED_ROWS)
+    passed = np.zeros(3, np.int64)  # The documents of the earlier files, by where they went.
+    for number, (name, went) in enumerate(zip(names, _destinations(run), strict=False)):
+        if number in chosen and (went != _LEFT_OUT).any():
+            segmented, places = read_segmented(run.folder / name, with_places=True)
+            in_shards = np.flatnonzero(went != _LEFT_OUT)
+            rows = in_shards[_spread(len(in_shards), _SAMPLED_ROWS)].tolist()
             sample = segmented.select(np.isin(np.arange(len(segmented)), rows))
             plain = encode_stored(tokenizer, sample, imported, end_id=end_id).to_arrow().to_pylist()
             texts = sample.joined().to_arrow().to_pylist()
             for row, expected, text in zip(rows, plain, texts, strict=True):
-                shards = splits["valid" if held_out[row] else "train"]
-                place = int(passed[int(held_out[row])] + (held_out[:row] == held_out[row]).sum())
+                shards = splits["valid" if went[row] == _VALID else "train"]
+                place = int(passed[went[row]] + (went[:row] == went[row]).sum())
                 if settings["shuffle"]:
                     place = _shuffled_place(place, len(shards), settings["seed"])
                 ids = shards[place].tolist()
@@ -114,7 +127,7 @@ def _check_sample(run: RunOnDisk, tokenizer: AnyTokenizer, splits: dict[Split, S
                         f"{shards.folder}: document {place} does not decode to {source}:{line}"
                     )
             sampled += len(rows)
-        passed += np.bincount(held_out, minlength=2)
+        passed += np.bincount(went, minlength=3)
     return sampled
 
 
@@ -122,15 +135,20 @@ def _spread(size: int, most: int) -> list[int]:
     return np.unique(np.linspace(0, size - 1, most).astype(int)).tolist()
 
 
-def _held_out(run: RunOnDisk) -> Iterator[np.ndarray]:
-    """Each segmented file's validation mask, for as long as the store has what decided it."""
-    fraction, store = run.manifest.settings["valid_fraction"], Store(run.folder.parent.parent)
+def _destinations(run: RunOnDisk) -> Iterator[np.ndarray]:
+    """Where each segmented file's documents went, for as long as the store has what decided it."""
+    settings, store = run.manifest.settings, Store(run.folder.parent.parent)
+    fraction = settings["valid_fraction"]
+    repeats = {d["name"]: d["repeat"] for d in settings.get("datasets", []) if "repeat" in d}
     for chunk in with_text(run.manifest.cache.chunks):
         path = store.path(chunk.stored, DOCUMENTS)
-        if not fraction:
-            yield np.zeros(chunk.stored.facts["documents"], np.bool_)
+        if not (fraction or repeats):
+            yield np.full(chunk.stored.facts["documents"], _TRAIN)
         elif chunk.stored.files[DOCUMENTS].matches(path):
-            yield is_validation(read_columns(path)["hash"].to_numpy(), fraction)
+            hashes = read_columns(path)["hash"].to_numpy()
+            each = of_each_document(datasets_in(chunk.stored), repeats, 1)
+            in_training = np.where(copies_of(hashes, each, settings["seed"]), _TRAIN, _LEFT_OUT)
+            yield np.where(is_validation(hashes, fraction), _VALID, in_training)
         else:
             return
 

@@ -11,7 +11,7 @@ from tokenizer_core.files.urls import is_url
 from tokenizer_core.settings.base import SettingsGroup, flag
 from tokenizer_core.settings.datasets import Dataset, InputNames, plain_datasets
 from tokenizer_core.settings.reading import ReadingSettings
-from tokenizer_core.settings.sharding import ShardingSettings
+from tokenizer_core.settings.sharding import NANOGPT_VALID_FRACTION, ShardingSettings
 from tokenizer_core.settings.tokenizing import TokenizingSettings
 
 Stage = Literal["segment", "count", "vocab", "train", "encode"]
@@ -152,3 +152,10 @@ class Settings(ShardingSettings, SourceSettings, _RunSettings):
                 f"tokenizer_share adds up to {total}, which leaves nothing for the other datasets. "
                 "Lower it, or give those a tokenizer_share of 0."
             )
+
+
+def with_needed_split(settings: Settings) -> Settings:
+    """nanoGPT does not start without validation ids."""
+    if settings.shard_format != "nanogpt" or "valid_fraction" in settings.model_fields_set:
+        return settings
+    return settings.model_copy(update={"valid_fraction": NANOGPT_VALID_FRACTION})

@@ -8,6 +8,8 @@ from tokenizer_core.settings.base import SettingsGroup
 
 ShardFormat = Literal["parquet", "megatron", "nanogpt", "datatrove"]
 
+NANOGPT_VALID_FRACTION = 0.05
+
 
 class ShardingSettings(SettingsGroup):
     shard_format: ShardFormat = Field("parquet", description="The file format of the shards.")
@@ -22,7 +24,11 @@ class ShardingSettings(SettingsGroup):
     )
     shuffle: bool = Field(False, description="Shuffle the documents, by --seed.")
     valid_fraction: float = Field(
-        0.0, ge=0, lt=1, description="Share of documents held out for validation."
+        0.0,
+        ge=0,
+        lt=1,
+        description=f"Share of documents held out for validation. "
+        f"For nanogpt: {NANOGPT_VALID_FRACTION}.",
     )
 
     @property

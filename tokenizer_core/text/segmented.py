@@ -13,6 +13,7 @@ import pyarrow as pa
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.kernels.arrays import (
     Array,
+    Floats,
     Ints,
     Longs,
     joined_offsets,
@@ -44,6 +45,7 @@ class Segmented:
     lexicon: Strings
     references: Ints
     word_offsets: Longs
+    weights: Floats | None = None  # How much each document counts in training, if not 1.
 
     def __len__(self) -> int:
         return len(self.word_offsets) - 1

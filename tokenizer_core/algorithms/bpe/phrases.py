@@ -13,7 +13,7 @@ import numpy as np
 from tokenizer_core.algorithms.encoding.encoder import Encoder, with_space_before
 from tokenizer_core.algorithms.merging.alphabet import character_counts
 from tokenizer_core.algorithms.merging.weighted_words import WeightedWords
-from tokenizer_core.kernels.arrays import Floats
+from tokenizer_core.kernels.arrays import Array, Floats, Longs
 from tokenizer_core.kernels.hashing import document_seeds, hash_texts
 from tokenizer_core.kernels.jit import kernel
 from tokenizer_core.kernels.lexicon import Lexicon
@@ -45,16 +45,30 @@ def count_pieces(
         texts = part.joined() if isinstance(part, Segmented) else part
         if encoder.is_raw:
             texts = with_space_before(texts, np.diff(texts.offsets) > 0)
-        if share < 1:
-            # In parts, so that one giant document is sampled like any other text.
-            texts = WeightedWords(texts, np.ones(texts.size, np.int64)).cut_to_length().words
-            draws = document_seeds(_SAMPLE_SEED, hash_texts(texts), np.zeros(1))
-            texts = texts.take(np.flatnonzero(draws < share * 2.0**64).astype(np.int32))
-        for _, batch in batches(texts):
-            data, spans, *_ = encoder.splitter.split(batch, normal=normal)
-            lexicon.add_spans(data, spans[spans & WHOLE == 0])
+        weights = part.weights if isinstance(part, Segmented) else None
+        times = np.ones(texts.size, np.int64)
+        if share < 1 or weights is not None:
+            texts, times = _drawn(texts, min(share, 1) * (times if weights is None else weights))
+        for first, batch in batches(texts):
+            data, spans, word_offsets, _ = encoder.splitter.split(batch, normal=normal)
+            ordinary = spans & WHOLE == 0
+            if weights is None:
+                lexicon.add_spans(data, spans[ordinary])
+            else:
+                counts = times[first : first + batch.size].repeat(np.diff(word_offsets))
+                lexicon.add_spans(data, spans[ordinary], counts[ordinary])
 
     return WeightedWords(*count_parts(count, corpus, workers)).cut_to_length()
+
+
+def _drawn(texts: Strings, expected: Array) -> tuple[Strings, Longs]:
+    """Each text a whole number of times, which is `expected` on average. Some are left out."""
+    # In parts, so that one giant document is sampled like any other text.
+    parts, owners = WeightedWords(texts, np.arange(texts.size)).cut_to_length()
+    whole, rest = np.divmod(expected[owners], 1)
+    draws = document_seeds(_SAMPLE_SEED, hash_texts(parts), np.zeros(1))
+    times = whole.astype(np.int64) + (draws < rest * 2.0**64)
+    return WeightedWords(parts, times).select(times > 0)
 
 
 @kernel

@@ -1,25 +1,38 @@
 """Megatron, nanoGPT and datatrove shards: bare ids in one file, and an index of documents.
 
-None of them has room for a version or a model's hash, so `shards.json` holds those.
+None of them has room for more. So `shards.json` holds the version and the model's hash, and a side
+table beside each shard says where its documents came from.
 """
 
 import struct
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
-from typing import BinaryIO, Literal, NamedTuple
+from typing import Any, BinaryIO, Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field, NonNegativeInt
 
-from tokenizer_core.formats.shards.layout import Split, Stamp, damaged, flat_ids, id_type
+from tokenizer_core.errors import TokmillError
+from tokenizer_core.formats.shards.layout import (
+    Split,
+    Stamp,
+    damaged,
+    flat_ids,
+    id_type,
+    valid_folder,
+)
+from tokenizer_core.formats.shards.parquet import opened, row_of
 
 BinaryFormat = Literal["megatron", "nanogpt", "datatrove"]
 CATALOGUE = "shards.json"
 
 _MEGATRON_TYPES = {"uint16": 8, "int32": 4}
 _STEP = 2**20
+_SIDE_ROWS = 2**15  # A reader decodes a whole row group to reach one document.
 
 
 class ShardSize(BaseModel):
@@ -48,15 +61,23 @@ def files_of(folder: Path, kind: BinaryFormat, split: Split, number: int) -> tup
     return folder / f"{name}.{ids}", folder / f"{name}.{index}"
 
 
+def side_table(ids: Path) -> Path:
+    return ids.with_suffix(".info.parquet")
+
+
 def write_binary(
     paths: tuple[Path, Path], tables: Iterable[pa.Table], kind: BinaryFormat, stamp: Stamp
 ) -> ShardSize:
     dtype = id_type(kind, stamp.vocab_size)
     documents = total = 0
-    with paths[0].open("wb") as data, paths[1].open("w+b") as index:
+    with paths[0].open("wb") as data, paths[1].open("w+b") as index, ExitStack() as stack:
+        side = None
         if kind == "megatron":
             index.write(_megatron_header(dtype, 0))
         for table in tables:
+            places = table.drop_columns("ids")
+            side = side or stack.enter_context(_side_writer(side_table(paths[0]), places.schema))
+            side.write_table(places, _SIDE_ROWS)
             for ids, lengths in flat_ids(table):
                 data.write(ids.astype(dtype, copy=False).data)
                 ends = lengths.cumsum() + total
@@ -69,6 +90,14 @@ def write_binary(
         lines = f"tokmill-{stamp.model_hash}|{dtype.itemsize}\n{total}\n{total} T"
         paths[0].with_suffix(".ds.metadata").write_text(lines)
     return ShardSize(documents=documents, ids=total)
+
+
+def _side_writer(path: Path, schema: pa.Schema) -> pq.ParquetWriter:
+    options = {
+        "use_dictionary": ["dataset", "source"],
+        "column_encoding": {"row": "DELTA_BINARY_PACKED"},
+    }
+    return pq.ParquetWriter(path, schema, write_statistics=False, **options)
 
 
 def _megatron_header(dtype: np.dtype, documents: int) -> bytes:
@@ -99,6 +128,7 @@ class BinaryShard(NamedTuple):
     dtype: np.dtype
     documents: int
     ids: int
+    has_side_table: bool
 
     def check(self) -> None:
         index_size = 20 * self.documents + 8 if self.header else 8 * self.documents
@@ -111,6 +141,20 @@ class BinaryShard(NamedTuple):
         with self.index_path.open("rb") as index:
             if index.read(len(self.header)) != self.header:
                 raise damaged(self.index_path, "its header is not as written")
+
+    def info(self, index: int) -> dict[str, Any]:
+        path = side_table(self.path)
+        if not self.has_side_table:
+            raise TokmillError(
+                f"{self.path}: made by tokmill 0.2.0, which kept no origins. Run again."
+            )
+        with opened(path) as file:
+            metadata = file.metadata
+        for group in range(metadata.num_row_groups):
+            if index < (rows := metadata.row_group(group).num_rows):
+                return row_of(path, group, index)
+            index -= rows
+        raise damaged(path, "it has fewer rows than its shard has documents")
 
     def load(self) -> tuple[NDArray[np.integer], NDArray[np.integer]]:
         """Its ids, memory-mapped, and where each document ends among them."""
@@ -126,10 +170,14 @@ def binary_shards(folder: Path, catalogue: Catalogue, split: Split) -> Iterator[
     dtype = id_type(catalogue.format, catalogue.vocab_size)
     if dtype.name != catalogue.dtype:
         raise damaged(folder / CATALOGUE, "its id width does not fit its vocabulary")
+    is_in_valid = split == "valid" and catalogue.format != "nanogpt"
+    root = valid_folder(folder).parent if is_in_valid else folder
     for number, counts in enumerate(getattr(catalogue, split)):
         is_megatron = catalogue.format == "megatron"
         header = _megatron_header(dtype, counts.documents) if is_megatron else b""
-        paths = files_of(folder, catalogue.format, split, number)
-        shard = BinaryShard(*paths, header, dtype, counts.documents, counts.ids)
+        paths = files_of(root, catalogue.format, split, number)
+        shard = BinaryShard(
+            *paths, header, dtype, counts.documents, counts.ids, catalogue.format_version > 1
+        )
         shard.check()
         yield shard

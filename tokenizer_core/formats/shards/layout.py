@@ -16,7 +16,7 @@ from tokenizer_core.files.versions import unknown_version
 from tokenizer_core.settings.sharding import ShardFormat
 
 Split = Literal["train", "valid"]
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Version 1 had no `dataset`, no kept fields and no side tables.
 
 
 def damaged(path: Path, cause: object) -> TokmillError:
@@ -109,3 +109,9 @@ def end_token_id(tokenizer: _Vocabulary, end_token: str | None, *, required: boo
         advice = "" if own is None else f" Its own is {tokenizer.id_to_token(own)!r}."
         raise TokmillError(f"--end-token {end_token!r} is not a token of this tokenizer.{advice}")
     return found
+
+
+def valid_folder(shards: Path) -> Path:
+    """Inside the shards' folder for Megatron and in version 1, and otherwise beside it."""
+    is_beside = shards.name == "shards" and not (shards / "valid").is_dir()
+    return (shards.parent if is_beside else shards) / "valid"

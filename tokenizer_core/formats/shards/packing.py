@@ -1,5 +1,6 @@
 """From each chunk's file of ids to shards of the asked format, size and order."""
 
+import pickle
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -23,6 +24,7 @@ from tokenizer_core.settings.sharding import ShardingSettings
 
 DEFAULT_SHARD_IDS = 500_000_000
 BUCKET_IDS = 2**25  # What a shuffle holds in memory.
+_KEY = "hash"  # No kept field can have this name.
 _READERS = 2  # Decoding a file takes about twice as long as writing its ids.
 _IDS_A_ROW = 32  # About what a row's source, number and key weigh.
 
@@ -40,11 +42,10 @@ def pack_shards(
     kind = settings.shard_format
     dtype = id_type(kind, stamp.vocab_size)
     most_ids = 2**62 if kind == "nanogpt" else settings.shard_size or DEFAULT_SHARD_IDS
-    columns = ["source", "row", "ids"] if kind == "parquet" else ["ids"]
     folder.mkdir(parents=True, exist_ok=True)
 
     def pack(split: Split, paths: Sequence[Path]) -> list[ShardSize]:
-        tables = _tables(paths, columns)
+        tables = _tables(paths)
         if settings.shuffle:
             wanted = set(paths)
             weight = sum(g.ids + _IDS_A_ROW * g.documents for g in groups if g.path in wanted)
@@ -67,12 +68,14 @@ def pack_shards(
             **stamp.model_dump(), format=kind, dtype=dtype.name, train=trained, valid=held_out
         )
         (folder / CATALOGUE).write_text(catalogue.model_dump_json(indent=1))
+    if kind == "nanogpt":  # Without it, train.py takes the vocabulary for GPT-2's.
+        (folder / "meta.pkl").write_bytes(pickle.dumps({"vocab_size": stamp.vocab_size}, 4))
 
 
-def _tables(paths: Sequence[Path], columns: list[str]) -> Iterator[pa.Table]:
+def _tables(paths: Sequence[Path]) -> Iterator[pa.Table]:
     def read(path: Path) -> pa.Table:
         with opened(path) as file:
-            return file.read(columns, use_threads=False).replace_schema_metadata()
+            return file.read(use_threads=False).replace_schema_metadata()
 
     return filter(len, ordered_map(read, paths, _READERS))
 
@@ -90,21 +93,21 @@ def _shuffled(
         for table in tables:
             keys = shuffle_keys(seed, start, start + len(table))
             start += len(table)
-            yield table.append_column("key", [keys])
+            yield table.append_column(_KEY, [keys])
 
     def by_key(parts: Iterable[pa.Table]) -> pa.Table:
         table = pa.concat_tables(parts)
-        return table.take(np.argsort(table["key"].to_numpy()))
+        return table.take(np.argsort(table[_KEY].to_numpy()))
 
     if buckets == 1:
-        yield by_key(keyed()).drop_columns("key")
+        yield by_key(keyed()).drop_columns(_KEY)
         return
     edges = np.array([2**64 * bucket // buckets for bucket in range(buckets)], np.uint64)
     with Spill(scratch) as spill:
         for run in cut(keyed(), bucket_ids // 4):
             table = by_key(run)
-            offsets = [*np.searchsorted(table["key"].to_numpy(), edges), len(table)]
+            offsets = [*np.searchsorted(table[_KEY].to_numpy(), edges), len(table)]
             for bucket in np.flatnonzero(np.diff(offsets)).tolist():
                 spill.add(bucket, table[offsets[bucket] : offsets[bucket + 1]])
         for bucket in spill:
-            yield by_key(spill.read(bucket)).drop_columns("key")
+            yield by_key(spill.read(bucket)).drop_columns(_KEY)

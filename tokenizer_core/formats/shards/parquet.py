@@ -1,7 +1,11 @@
-"""Parquet shards: a row a document, with `source`, `row` and `ids`. Each file describes itself."""
+"""Parquet shards: a row a document, with `dataset`, `source`, `row`, `ids` and any kept fields.
+
+Each file describes itself.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +21,11 @@ from tokenizer_core.formats.shards.layout import Stamp, cut, damaged, flat_ids, 
 # A reader decodes a whole row group to reach one document, so they are kept small.
 _GROUP_IDS = 2**18
 _KEY = b"tokmill"
+_IDS = "ids.list.element"
+_PLACE = [
+    pa.field(name, kind, False)
+    for name, kind in {"dataset": pa.string(), "source": pa.string(), "row": pa.int64()}.items()
+]
 
 
 class ParquetStamp(Stamp):
@@ -38,42 +47,52 @@ class RowGroup(NamedTuple):
             raise damaged(self.path, "a row group is not of its recorded size")
         return ids, lengths.cumsum()
 
+    def info(self, index: int) -> dict[str, Any]:
+        return row_of(self.path, self.number, index)
 
-def _schema(vocab_size: int) -> pa.Schema:
-    """No field is nullable, which spares the writer a level for every id."""
+
+def row_of(path: Path, group: int, index: int) -> dict[str, Any]:
+    """All that a row says besides its ids."""
+    with opened(path) as file:
+        others = [name for name in file.schema_arrow.names if name != "ids"]
+        table = file.read_row_group(group, others, use_threads=False)
+    if index >= len(table):
+        raise damaged(path, "a row group is not of its recorded size")
+    return table.slice(index, 1).to_pylist()[0]
+
+
+def _ids_field(vocab_size: int) -> pa.Field:
+    """Not nullable, which spares the writer a level for every id."""
     element = pa.field("element", pa.from_numpy_dtype(id_type("parquet", vocab_size)), False)
-    columns = {"source": pa.string(), "row": pa.int64(), "ids": pa.list_(element)}
-    return pa.schema(pa.field(name, kind, False) for name, kind in columns.items())
+    return pa.field("ids", pa.list_(element), False)
 
 
-def write_ids(
-    path: Path, source: Any, row: Any, encoded: Any, model_hash: str, vocab_size: int
-) -> None:
-    """One chunk's shard. `source` and `row` are columns; `encoded` has `ids` and `offsets`."""
+def write_ids(path: Path, places: pa.Table, encoded: Any, model_hash: str, vocab_size: int) -> None:
+    """One chunk's shard. `places` has the other columns; `encoded` has `ids` and `offsets`."""
     if encoded.ids.max(initial=0) >= vocab_size:
         raise ValueError(f"id {encoded.ids.max()} is not in a vocabulary of {vocab_size}")
-    schema = _schema(vocab_size)
+    field = _ids_field(vocab_size)
     values = encoded.ids.astype(id_type("parquet", vocab_size), copy=False)
     offsets = pa.array(encoded.offsets, pa.int32())
-    ids = pa.ListArray.from_arrays(offsets, values, schema.field("ids").type)
-    table = pa.table({"source": source, "row": row, "ids": ids}).cast(schema)
+    ids = pa.ListArray.from_arrays(offsets, values, field.type)
+    schema = pa.schema([*_PLACE, *list(places.schema)[len(_PLACE) :]])
+    table = places.cast(schema).add_column(len(_PLACE), field, [ids])
     write_parquet(path, [table], Stamp(model_hash=model_hash, vocab_size=vocab_size))
 
 
 def write_parquet(path: Path, tables: Iterable[pa.Table], stamp: Stamp) -> None:
-    schema, group_ids = _schema(stamp.vocab_size), []
+    first, group_ids = next(tables := iter(tables)), []
+    keeps_fields = first.num_columns > len(_PLACE) + 1
     options = {
         "compression": "none",
-        "use_dictionary": ["source"],
-        "column_encoding": {
-            "ids.list.element": "DELTA_BINARY_PACKED"
-        },  # Plain takes 4 bytes an id.
+        "use_dictionary": ["dataset", "source"],
+        "column_encoding": {_IDS: "DELTA_BINARY_PACKED"},  # Plain takes 4 bytes an id.
         "write_statistics": False,
     }
     with pq.ParquetWriter(
-        path, schema, store_schema=False, write_batch_size=2**14, **options
+        path, first.schema, store_schema=keeps_fields, write_batch_size=2**14, **options
     ) as writer:
-        for run in cut(tables, _GROUP_IDS):
+        for run in cut(chain([first], tables), _GROUP_IDS):
             group = pa.concat_tables(run)
             writer.write_table(group, row_group_size=len(group))
             group_ids.append(sum(len(ids) for ids, _ in flat_ids(group)))
@@ -110,7 +129,7 @@ def _row_groups(path: Path) -> tuple[Stamp, list[RowGroup]]:
     stamp = ParquetStamp.parsed(metadata.metadata[_KEY], path)
     if len(rows) != len(stamp.group_ids) or min(rows, default=1) < 1:
         raise damaged(path, "its row groups are not as recorded")
-    if schema != _schema(stamp.vocab_size):
+    if _ids_field(stamp.vocab_size) not in list(schema):
         raise damaged(path, "its columns are not as recorded")
     groups = [RowGroup(path, i, rows[i], ids) for i, ids in enumerate(stamp.group_ids)]
     return Stamp(model_hash=stamp.model_hash, vocab_size=stamp.vocab_size), groups
