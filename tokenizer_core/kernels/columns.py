@@ -8,9 +8,11 @@ from collections.abc import Iterable, Mapping
 from reprlib import repr as brief
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from tokenizer_core.errors import TokmillError
+from tokenizer_core.kernels.utf8 import are_utf8
 
 # What the calls on one text raise when it is something else. They check nothing beforehand.
 NOT_TEXT = (TypeError, AttributeError, ValueError)
@@ -80,20 +82,17 @@ def _large_strings(array: Any) -> pa.Array:
 
 
 def checked(rows: Rows) -> pa.Array:
-    """The rows as large strings. Only Arrow's are read for UTF-8: Python and polars promise it."""
+    """The rows as large strings. A column is read for UTF-8: polars takes Arrow's on trust."""
     column, first, last = rows
     some = column if last - first == len(column) else column[first:last]
     try:
         if isinstance(some, list):
             array = pa.array(some, pa.large_string())
-        elif is_series(some):
-            array = _large_strings(some.to_arrow())
         else:
-            array = some
-            array.validate(full=True)
-        if not array.null_count:
+            array = some = _large_strings(some.to_arrow()) if is_series(some) else some
+        if not array.null_count and (isinstance(some, list) or _is_valid(array)):
             return array
-        cause = "a text is missing"
+        cause = "a text is missing or damaged"
     except (ValueError, TypeError, OverflowError, pa.ArrowException) as error:
         cause = str(error)
     if isinstance(some, pa.Array):
@@ -102,6 +101,15 @@ def checked(rows: Rows) -> pa.Array:
         if fault := _fault_in(text):
             raise TokmillError(f"row {row} of the texts, counting from 0, {fault}")
     raise TokmillError(f"the texts cannot be read: {cause}.")
+
+
+def _is_valid(array: pa.Array) -> bool:
+    if not len(array):
+        return True
+    _, offsets, data = array.buffers()
+    offsets = np.frombuffer(offsets, np.int64, len(array) + 1, 8 * array.offset)
+    used = np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]]
+    return are_utf8(used, offsets - offsets[0])
 
 
 def not_text(text: Any) -> TokmillError:

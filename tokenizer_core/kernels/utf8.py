@@ -3,9 +3,9 @@
 import numpy as np
 from numba import int64
 
-from tokenizer_core.kernels.arrays import Array, Bytes
-from tokenizer_core.kernels.jit import inline
-from tokenizer_core.kernels.machine import load_8_bytes, store_8_bytes
+from tokenizer_core.kernels.arrays import Array, Bytes, Longs, read_only
+from tokenizer_core.kernels.jit import inline, kernel
+from tokenizer_core.kernels.machine import bytes_between, load_8_bytes, store_8_bytes
 
 CODE_POINTS = 0x110000
 _MASKS = np.frombuffer(
@@ -80,3 +80,45 @@ def copy_bytes(data: Bytes, start: int, end: int, out: Bytes, at: int) -> int:
         for i in range(size):
             out[at + i] = data[start + i]
     return at + size
+
+
+def are_utf8(data: Bytes, offsets: Longs) -> bool:
+    """Whether each data[offsets[i]:offsets[i + 1]] is valid. The offsets must start at 0."""
+    whole = data if len(data) >= 64 else np.frombuffer(data.tobytes().ljust(64), np.uint8)
+    return _are_utf8(read_only(whole), read_only(offsets))
+
+
+@inline
+def _faults_in(data: Bytes, at: int) -> int:
+    """A bit for each of 64 bytes that cannot follow those before it among the 64."""
+    expected = (
+        bytes_between(data, at, 0xC0, 0xFF) << 1
+        | bytes_between(data, at, 0xE0, 0xFF) << 2
+        | bytes_between(data, at, 0xF0, 0xFF) << 3
+    )
+    following = bytes_between(data, at, 0x80, 0xBF)
+    below_90, below_a0 = bytes_between(data, at, 0x80, 0x8F), bytes_between(data, at, 0x80, 0x9F)
+    return (
+        expected ^ following
+        | bytes_between(data, at, 0xC0, 0xC1)  # These three spell a character in too many bytes,
+        | bytes_between(data, at, 0xE0, 0xE0) << 1 & below_a0
+        | bytes_between(data, at, 0xF0, 0xF0) << 1 & below_90
+        | bytes_between(data, at, 0xED, 0xED) << 1 & ~below_a0  # this a surrogate,
+        | bytes_between(data, at, 0xF4, 0xF4) << 1 & ~below_90  # and these what is past U+10FFFF.
+        | bytes_between(data, at, 0xF5, 0xFF)
+    )
+
+
+@kernel
+def _are_utf8(data: Bytes, offsets: Longs) -> bool:
+    """Windows overlap by three bytes, which is as far as a character reaches back."""
+    size, faults = len(data), _faults_in(data, 0)
+    for at in range(61, size - 3, 61):
+        faults |= _faults_in(data, min(at, size - 64)) & ~7
+    for i in range(1, len(offsets)):
+        if not offsets[i - 1] <= offsets[i] <= size:
+            return False
+        faults |= offsets[i] < size and data[offsets[i]] & 0xC0 == 0x80
+    return not (
+        faults or data[size - 1] >= 0xC0 or data[size - 2] >= 0xE0 or data[size - 3] >= 0xF0
+    )

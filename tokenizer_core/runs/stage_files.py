@@ -90,7 +90,11 @@ def read_segmented(path: Path, with_places: bool = False) -> tuple[Segmented, pa
 
     from tokenizer_core.text.segmented import Segmented
 
-    with pq.ParquetFile(path, read_dictionary=["words.list.element", "dataset", "source"]) as file:
+    metadata = pq.read_metadata(path)
+    names = [name for name in ("dataset", "source") if name in metadata.schema.names]
+    with pq.ParquetFile(
+        path, metadata=metadata, read_dictionary=["words.list.element", *names]
+    ) as file:
         table = file.read(None if with_places else ["words"], use_threads=False)
     return Segmented.from_arrow(table["words"]), table.drop_columns("words")
 
