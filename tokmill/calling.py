@@ -20,6 +20,8 @@ from tokenizer_core.settings.keywords import AnyPath, RunKeywords, shows_keyword
 from tokenizer_core.settings.run import Settings
 from tokmill.server.local import python_path
 
+_SET_BY_POLARS = "_RJEM_MALLOC_CONF"  # As it is imported.
+
 
 @shows_keywords(RunKeywords)
 def run(
@@ -57,7 +59,14 @@ def _as_subflow(settings: Settings) -> Run:
     from tokmill.launching import launch
     from tokmill.tasks.watching import Watcher
 
-    return launch(settings, None, Watcher(), server=nullcontext)
+    before = os.environ.get(_SET_BY_POLARS)
+    try:
+        return launch(settings, None, Watcher(), server=nullcontext)
+    finally:
+        if before is None:
+            os.environ.pop(_SET_BY_POLARS, None)
+        else:
+            os.environ[_SET_BY_POLARS] = before
 
 
 def _in_own_process(settings: Settings) -> Run:

@@ -89,6 +89,18 @@ def test_the_encode_filter_samples_by_its_seed(tokmill, model):
     assert tokmill("decode", model, "ids").out == Path("corpus/en.txt").read_text()
 
 
+def test_a_second_dictionary_is_refused_and_not_dropped(tokmill):
+    outcome = tokmill("segment", "--user-dict", "a.dict", "--user-dict", "b.dict")
+    assert outcome.code == 2 and "takes one path" in outcome.err
+
+
+def test_no_command_loads_pandas(model):
+    environment = plain_environment() | {"PYTHONPROFILEIMPORTTIME": "1"}
+    for command in ("run", "corpus", "--out", "out"), ("encode", model, "text.txt"):
+        told = start(*command, env=environment).communicate()[1]
+        assert "numba.core" in told and "pandas.core" not in told
+
+
 def test_a_broken_pipe_ends_quietly(tokmill):
     Path("long.txt").write_text("many words on a line\n" * 50_000)
     process = start("segment", "long.txt")

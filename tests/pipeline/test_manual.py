@@ -9,7 +9,7 @@ import pytest
 from tests.conftest import ROOT
 from tests.format_helpers import hub_file
 from tests.pipeline.conftest import COMMAND, plain_environment
-from tests.test_docs import PAGES, blocks
+from tests.pipeline.test_docs import PAGES, blocks
 
 HUB_NAME = "openai-community/gpt2"
 # These need a server or a cluster that stays up, and have tests of their own.

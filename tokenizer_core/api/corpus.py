@@ -93,6 +93,8 @@ def count_words(
     The source is a list of Paths, or a column or list of texts.
     """
     refuse_others("count_words", options, CountingKeywords)
+    if options.get("keep_fields"):
+        raise TokmillError("keep_fields would do nothing: a frequency table keeps no documents.")
     if isinstance(segmenter, Segmenter):
         for name in options.keys() - ReadingKeywords.__annotations__.keys():
             raise TokmillError(f"{name} would do nothing here. Give it to the Segmenter.")
@@ -126,6 +128,7 @@ def train_in_memory(
         options = {"algorithm": base.algorithm, **options, "extend": "given"}
     recipe = _recipe(options, base)
     refuse_changed(recipe.settings, ["seed"], "training draws nothing at random")
+    refuse_changed(recipe.settings, ["keep_fields"], "a tokenizer keeps no documents")
     if is_table(source) and recipe.settings.phrase_share:
         raise TokmillError("phrase_share needs text to train on, and a count table has none.")
     frequencies, corpus = _count(source, recipe.settings, splitter_for(recipe.rules), workers)

@@ -29,8 +29,6 @@ from tokenizer_core.settings.run import SourceSettings
 # Paths; or texts, as a list or a polars, pandas or Arrow column; or a word/count frame or dict.
 Source = Iterable[str] | Iterable[PathLike[str]] | PathLike[str] | Mapping[str, int] | Any
 
-_MOST_LISTED = 10
-
 
 def read_documents(
     paths: Iterable[str | Path], settings: ReadingSettings | None = None, workers: int | None = None

@@ -82,9 +82,18 @@ def _explained(error: Exception) -> str:
     return f"{type(error).__name__}: {error} (TOKMILL_DEBUG=1 shows where)"
 
 
+class _WithoutPandas:
+    """pyarrow would import pandas, for 0.2 s, only to see whether a value is one of its columns."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("tokmill's own processes do without pandas", name=name)
+
+
 def own_process(work: Callable[[], int]) -> None:
     """Run as a process of tokmill's own, and exit with the code that the work gives."""
     share_freed_memory()
+    sys.meta_path.insert(0, _WithoutPandas())
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Unused here, and they spin as they start.
     code = work()
     for stream in sys.stdout, sys.stderr:

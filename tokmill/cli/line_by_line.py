@@ -22,7 +22,9 @@ if TYPE_CHECKING:
     from tokenizer_core.algorithms.encoding.encoded import Encoded
     from tokenizer_core.reading.documents import Documents
 
-_READING = [name for name in ReadingSettings.model_fields if name != "chunk_size"]
+_READING = [
+    name for name in ReadingSettings.model_fields if name not in ("chunk_size", "keep_fields")
+]
 _NORMALISING = ("lowercase", "normal_form", "strip_accents")
 _file = click.argument("file", required=False)
 

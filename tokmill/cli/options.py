@@ -54,8 +54,19 @@ def _option(name: str) -> Callable[[F], F]:
     text += " Repeatable." * many
     choices = "|".join(get_args(kind)) if get_origin(kind) is Literal else None
     metavar = choices or _METAVARS.get(kind, "TEXT")
-    spelt = flag(name)
-    return click.option(spelt, name, multiple=many, metavar=metavar, help=text)
+    once = _only_one if kind is Path and not many else None
+    return click.option(
+        flag(name), name, multiple=many or bool(once), callback=once, metavar=metavar, help=text
+    )
+
+
+def _only_one(
+    context: click.Context, option: click.Parameter, paths: tuple[str, ...]
+) -> str | None:
+    """As --stop-words is repeated, so might --user-dict be, and the first file would be ignored."""
+    if len(paths) > 1:
+        raise click.BadParameter("it takes one path, and was given several.")
+    return paths[0] if paths else None
 
 
 def setting_flags(names: Iterable[str] = EVERY_FLAG) -> Callable[[F], F]:

@@ -12,6 +12,7 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
 
 
+@pytest.mark.usefixtures("server")  # For those that run the pipeline.
 @pytest.mark.filterwarnings("ignore::tokenizer_core.errors.TokmillNotice")
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
 def test_the_python_examples_run(page, tmp_path, monkeypatch):
