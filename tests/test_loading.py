@@ -245,7 +245,7 @@ def test_without_the_extra_the_error_names_it(originals, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "changes", "message"),
     [
-        ("tokmill.json", {"format_version": 2}, "Upgrade tokmill"),
+        ("tokmill.json", {"format_version": 99}, "Upgrade tokmill"),
         ("tokmill.json", {"merges.0.0": 10**6}, "an id that it does not have"),
         ("tokmill.json", {"merges.0.0": 1}, "does not spell"),
         ("tokmill.json", {"added_ids": [0]}, "listed twice"),

@@ -182,7 +182,7 @@ def test_a_model_carries_its_user_dictionary(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 2}, "format version 2 .* Upgrade"),
+        ({"format_version": 99}, "format version 99 .* Upgrade"),
         ({"merges": [[1, 2, 99999]]}, "damaged model: it names an id"),
         ({"merges": [[1, 2, 3]]}, "damaged model: a merge"),
         ({"tokens": "abc"}, "damaged model: tokens"),

@@ -6,6 +6,7 @@ import sentencepiece
 import tiktoken
 from tiktoken.load import load_tiktoken_bpe
 
+AS_TEXT = {"add_special_tokens": False, "split_special_tokens": True}  # As tokmill encodes.
 CHARS, RAW = {"alphabet": "chars"}, {"segmenter": "raw"}
 UNIGRAM, WORDPIECE, WORD = ({"algorithm": name} for name in ("unigram", "wordpiece", "word"))
 ADDED = {"added_tokens": ["New York", "纽约", "ing."]}

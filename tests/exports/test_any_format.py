@@ -5,6 +5,7 @@ from transformers import AutoTokenizer
 
 from tests.exports.helpers import (
     ADDED,
+    AS_TEXT,
     CHARS,
     FOLDED,
     MODELS,
@@ -45,7 +46,7 @@ def test_the_corpora_get_our_ids_in_every_tool(name, format, tmp_path):
     texts.append(" ".join(texts))  # Long enough for float32 sums to round, if they were to.
     expected, other = ids_of(ours, texts), tmp_path / "other"
     assert library_ids(library(tmp_path / "tokenizer.json"), texts) == expected
-    assert AutoTokenizer.from_pretrained(tmp_path)(texts).input_ids == expected
+    assert AutoTokenizer.from_pretrained(tmp_path)(texts, **AS_TEXT).input_ids == expected
     if format:
         export(ours, format, other)
     if format == "tiktoken":
@@ -54,7 +55,7 @@ def test_the_corpora_get_our_ids_in_every_tool(name, format, tmp_path):
         assert in_sentencepiece(other).encode(texts) == expected
     if format == "bert":
         peer = AutoTokenizer.from_pretrained(other)
-        assert peer(texts, add_special_tokens=False).input_ids == expected
+        assert peer(texts, **AS_TEXT).input_ids == expected
     [answers] = ask_tokenizers_1([(tmp_path / "tokenizer.json", texts)])
     assert [ids for ids, _ in answers] == expected
 

@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from transformers import AutoTokenizer
 
 from tests.exports.helpers import (
+    AS_TEXT,
     FOLDED,
     MODELS,
     WORDPIECE,
@@ -29,7 +30,7 @@ def test_tokenizers_and_transformers_give_our_ids(exported, name):
     texts, auto = within(said, AWKWARD), AutoTokenizer.from_pretrained(folder)
     expected = ids_of(ours, texts)
     assert library_ids(library(folder / "tokenizer.json"), texts) == expected
-    assert auto(texts).input_ids == expected
+    assert auto(texts, **AS_TEXT).input_ids == expected
     assert ids_of(Tokenizer.load(folder), texts) == expected
     assert (len(auto), auto.bos_token_id, auto.eos_token_id, auto.unk_token_id) == (
         (ours.vocab_size, ours.bos_id, ours.eos_id, ours.unk_id)
@@ -82,5 +83,6 @@ def test_bert_reads_vocab_txt(chosen, tmp_path):
     assert not (tmp_path / "tokenizer.json").exists()
     peer = AutoTokenizer.from_pretrained(tmp_path)
     first, last = map(ours.token_to_id, ["[CLS]", "[SEP]"])
-    assert peer(AWKWARD).input_ids == [[first, *ids, last] for ids in ids_of(ours, AWKWARD)]
+    found = peer(AWKWARD, split_special_tokens=True).input_ids
+    assert found == [[first, *ids, last] for ids in ids_of(ours, AWKWARD)]
     assert len(peer) == ours.vocab_size

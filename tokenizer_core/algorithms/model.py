@@ -4,13 +4,15 @@ import re
 from itertools import chain
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
+from tokenizer_core.algorithms.companions import Companions
 from tokenizer_core.settings.algorithms import TRAITS, AlgorithmName, Traits
 from tokenizer_core.settings.tokenizing import MAX_VOCAB_SIZE, TokenizingSettings
 from tokenizer_core.text.rules import Rules
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_SINCE_VERSION_2 = ("companions",)  # A file leaves these out unless they are used.
 _MOST_STEPS = 8  # Each is a pass over all of Unicode when the model is first used.
 SPACE_MARK = "▁"
 BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]
@@ -30,7 +32,7 @@ class Model(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
 
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
     algorithm: AlgorithmName
     rules: Rules  # How text is normalised and split at encode time.
     tokens: list[str] = Field(min_length=1, max_length=MAX_VOCAB_SIZE)
@@ -54,6 +56,26 @@ class Model(BaseModel):
     subsample: float | None = Field(None, gt=0)
     counts: list[int] = []  # Word models: each token's count, which subsampling reads.
     total_count: int = Field(0, ge=0, lt=2**64)
+
+    companions: Companions = Field(default_factory=Companions)
+
+    @field_validator("format_version")
+    @classmethod
+    def _as_newest(cls, _: int) -> int:
+        """The version belongs to a file, so it does not tell two models apart."""
+        return FORMAT_VERSION
+
+    def file_content(self) -> bytes:
+        """tokmill.json, in the lowest version that holds the model, so that its hash stays."""
+        fields = type(self).model_fields
+        unused = {
+            name
+            for name in _SINCE_VERSION_2
+            if getattr(self, name) == fields[name].get_default(call_default_factory=True)
+        }
+        version = 1 if len(unused) == len(_SINCE_VERSION_2) else 2
+        stored = self.model_copy(update={"format_version": version})
+        return stored.model_dump_json(exclude=unused).encode()
 
     @property
     def traits(self) -> Traits:

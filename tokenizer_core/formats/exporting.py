@@ -5,32 +5,45 @@ from typing import NamedTuple
 
 from tokenizer_core.algorithms.model import Model
 from tokenizer_core.algorithms.model_file import MODEL_FILE, read_model
+from tokenizer_core.algorithms.roles import PLAIN_CLASS, own_frame, plain_config, roles_of
 from tokenizer_core.errors import InexpressibleError, TokmillError
 from tokenizer_core.formats import HF_CONFIG, MAIN_FILES, ExportFormat
 from tokenizer_core.formats.exports import bert, hf, sentencepiece, tiktoken
+from tokenizer_core.formats.exports.common import as_json
 from tokenizer_core.formats.writing import Files, Folder, digest
 
 _FORMATS = {"hf": hf, "tiktoken": tiktoken, "sentencepiece": sentencepiece, "bert": bert}
 _HF_FILE = MAIN_FILES["hf"]
 
 
-def _own_file(model: Model) -> bytes:
-    return model.model_dump_json().encode()
-
-
 def _saved_files(model: Model) -> Files:
     try:
-        return {MODEL_FILE: _own_file(model), **hf.convert(model).files(Path(_HF_FILE))}
+        return {MODEL_FILE: model.file_content(), **hf.convert(model).files(Path(_HF_FILE))}
     except InexpressibleError:
-        return {MODEL_FILE: _own_file(model)}
+        return {MODEL_FILE: model.file_content()}
+
+
+def _first_saved_files(model: Model, files: Files) -> Files:
+    """The same as 0.2.0 wrote them, with no frame and with special tokens split."""
+    if _HF_FILE not in files:
+        return {}
+    config = {
+        "tokenizer_class": PLAIN_CLASS,
+        "split_special_tokens": True,
+        **plain_config(roles_of(model)),
+    }
+    frame = as_json({"post_processor": own_frame(model)}).encode()[1:-2]
+    unframed = files[_HF_FILE].replace(frame, b'"post_processor":null', 1)
+    return {_HF_FILE: unframed, HF_CONFIG: as_json(config).encode()}
 
 
 def _opened(folder: Path) -> Folder:
     try:
-        saved = _saved_files(read_model(folder / MODEL_FILE))
+        model = read_model(folder / MODEL_FILE)
     except TokmillError:
-        saved = {}
-    return Folder(folder, saved)
+        return Folder(folder)
+    files = _saved_files(model)
+    return Folder(folder, files, _first_saved_files(model, files))
 
 
 def save_model(model: Model, folder: Path) -> None:
@@ -64,7 +77,8 @@ def export_model(model: Model, format: ExportFormat, path: Path) -> Exported:
     target = path if path.suffix == main.suffix and not path.is_dir() else path / main
     if target.name == MODEL_FILE:
         raise TokmillError(f"{target}: that name is for tokmill's own format. Choose another.")
-    folder, files, identity = _opened(target.parent), export.files(target), digest(_own_file(model))
+    folder, files = _opened(target.parent), export.files(target)
+    identity = digest(model.file_content())
     notices = [f"The {format} export can give other ids on {limit}." for limit in export.limits]
     stale = []
     if target.name == main.name:  # The folder would open as one model here, and another there.
@@ -83,4 +97,4 @@ def export_model(model: Model, format: ExportFormat, path: Path) -> Exported:
     for name, content in files.items():
         folder.refuse_foreign(name, content)
     folder.write(files, identity, stale)
-    return Exported([target, *(target.with_name(n) for n in files if n != target.name)], notices)
+    return Exported([target, *(target.parent / n for n in files if n != target.name)], notices)

@@ -63,7 +63,9 @@ class LibraryTokenizer:
         reason: str,
         bos_id: int | None = None,
         eos_id: int | None = None,
+        files: dict[str, str] | None = None,
     ) -> None:
+        self._as_given, self.files = content, files or {}  # `save` writes these.
         self.content: hf.Json = content | {"truncation": None, "padding": None}
         self._name, self._reason = name, reason
         self.bos_id, self.eos_id = bos_id, eos_id
@@ -84,7 +86,8 @@ class LibraryTokenizer:
         return None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.content, self._name, self._reason, self.bos_id, self.eos_id)
+        named = self._name, self._reason, self.bos_id, self.eos_id
+        return type(self), (self._as_given, *named, self.files)
 
     def __repr__(self) -> str:
         return f"<LibraryTokenizer: {self.vocab_size:,} tokens>"
@@ -205,8 +208,6 @@ class LibraryTokenizer:
         return pl.Series("text", texts, pl.String)
 
     def save(self, folder: str | PathLike[str]) -> None:
-        named = {"bos": self.bos_id, "eos": self.eos_id}
-        roles = {role: self.tokens[i] for role, i in named.items() if i is not None}
-        export = Export(json.dumps(self.content), {hf.CONFIG_FILE: hf.config(roles)}, [])
+        export = Export(json.dumps(self._as_given), {}, [], self.files)
         files = export.files(Path(MAIN_FILES["hf"]))
         save_files(files, b"".join(files.values()), Path(folder))

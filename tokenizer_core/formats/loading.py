@@ -1,8 +1,6 @@
 """Opening a tokenizer, wherever it is and whoever made it. Only JSON is read, so no code runs."""
 
-import json
 import re
-from collections.abc import Callable, Iterator
 from os import PathLike
 from pathlib import Path
 
@@ -11,14 +9,18 @@ from tokenizer_core.algorithms.model_file import MODEL_FILE, read_model
 from tokenizer_core.errors import InexpressibleError, TokmillError
 from tokenizer_core.files.published import fetch_model
 from tokenizer_core.files.urls import is_url
-from tokenizer_core.formats import HF_CONFIG, MAIN_FILES
-from tokenizer_core.formats.exports import hf
+from tokenizer_core.formats import MAIN_FILES
+from tokenizer_core.formats.companions import (
+    COMPANION_NAMES,
+    read_beside,
+    read_json,
+    with_companions,
+)
 from tokenizer_core.formats.importing import import_model
 from tokenizer_core.formats.library import LibraryTokenizer
 
 _HF_FILE = MAIN_FILES["hf"]
-_TOKEN_MAP, _MODEL_CONFIG = "special_tokens_map.json", "config.json"
-_FILES = [MODEL_FILE, _HF_FILE, HF_CONFIG, _TOKEN_MAP, _MODEL_CONFIG]
+_FILES = [MODEL_FILE, _HF_FILE, *COMPANION_NAMES]
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(?<!\.json)", re.ASCII)
 _OURS = {"format_version", "algorithm", "tokens"}
 
@@ -28,7 +30,7 @@ AnyTokenizer = Codec | LibraryTokenizer
 def open_tokenizer(source: str | PathLike[str]) -> AnyTokenizer:
     """A file that our kernels express exactly runs on them, and any other through the library."""
     path = find_file(source)
-    if path.name == MODEL_FILE or _OURS & (content := _read_json(path)).keys():
+    if path.name == MODEL_FILE or _OURS & (content := read_json(path)).keys():
         return Codec(read_model(path))
     if not isinstance(content.get("model"), dict):
         raise TokmillError(f"{path}: not a tokenizer. Give a {MODEL_FILE} or a {_HF_FILE}.")
@@ -36,11 +38,11 @@ def open_tokenizer(source: str | PathLike[str]) -> AnyTokenizer:
         model = import_model(content)
     except InexpressibleError as reason:
         library = LibraryTokenizer(content, str(path), str(reason))
-        library.bos_id, library.eos_id = _frame_ids(path, content, library.token_to_id)
+        library.files, library.bos_id, library.eos_id = read_beside(
+            path, content, library.token_to_id
+        )
         return library
-    ids = {token: i for i, token in enumerate(model.tokens)}
-    bos_id, eos_id = _frame_ids(path, content, ids.get)
-    return Codec(model.model_copy(update={"bos_id": bos_id, "eos_id": eos_id}))
+    return Codec(with_companions(model, path, content))
 
 
 def find_file(source: str | PathLike[str]) -> Path:
@@ -74,53 +76,3 @@ def _download(name: str) -> Path:
     except Exception as error:  # The client passes on those of its HTTP library.
         cause = str(error).strip().partition("\n")[0]
         raise TokmillError(f"{missing}, and could not be fetched: {cause}") from None
-
-
-def _read_json(path: Path) -> hf.Json:
-    try:
-        content = json.loads(path.read_bytes())
-    except OSError as error:
-        raise TokmillError(f"{path}: cannot be read: {error.strerror}.") from None
-    except (ValueError, RecursionError) as error:
-        raise TokmillError(f"{path}: damaged, or not JSON: {error}.") from None
-    if not isinstance(content, dict):
-        raise TokmillError(f"{path}: damaged: it holds no JSON object.")
-    return content
-
-
-def _frame_ids(
-    path: Path, content: hf.Json, token_to_id: Callable[[str], int | None]
-) -> list[int | None]:
-    """The ids of bos and eos, by the first of the model's files to name each."""
-    names = [hf.CONFIG_FILE.format(stem=path.stem)]
-    names += [_TOKEN_MAP, _MODEL_CONFIG] if path.name == _HF_FILE else []
-    configs = [_read_json(file) for file in map(path.with_name, names) if file.is_file()]
-    ids: list[int | None] = []
-    for role in "bos", "eos":
-        token = next(_tokens_named(role, configs, content), None)
-        ids.append(None if token is None else token_to_id(token))
-        if token is not None and ids[-1] is None:
-            raise TokmillError(
-                f"{path}: has no token {token!r}, which its config names as {role}. "
-                "Are the files of one model?"
-            )
-    return ids
-
-
-def _tokens_named(role: str, configs: list[hf.Json], content: hf.Json) -> Iterator[str]:
-    for config in configs:
-        match config.get(f"{role}_token"):
-            case str(token) | {"content": str(token)} if token:
-                yield token
-        # A model's config may keep its class's default id, so only a special token's counts.
-        wanted = config.get(f"{role}_token_id")
-        added = content.get("added_tokens", [])
-        yield from (t["content"] for t in added if t.get("special") and t["id"] == wanted)
-    # BERT says it nowhere else than in what it puts round a text.
-    match content.get("post_processor"):
-        case {"single": [first, *_, last]}:
-            match first if role == "bos" else last:
-                case {"SpecialToken": {"id": str(token)}}:
-                    yield token
-        case {"cls": [str(first), _], "sep": [str(last), _]}:
-            yield first if role == "bos" else last

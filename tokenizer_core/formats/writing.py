@@ -11,15 +11,21 @@ from pathlib import Path
 
 from xxhash import xxh3_128_hexdigest
 
+from tokenizer_core.algorithms import companions
 from tokenizer_core.algorithms.model_file import MODEL_FILE
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.files.atomic import atomic_path
 from tokenizer_core.files.digests import hash_file
-from tokenizer_core.formats import HF_CONFIG, MAIN_FILES
+from tokenizer_core.formats import MAIN_FILES
 
 RECORD = ".tokmill-exports.json"
 # The names by which a folder is opened, here or in another tool, and what goes with them.
-MODEL_NAMES = (MODEL_FILE, *MAIN_FILES.values(), HF_CONFIG, MAIN_FILES["tiktoken"] + ".json")
+MODEL_NAMES = (
+    MODEL_FILE,
+    *MAIN_FILES.values(),
+    *companions.FILES,
+    MAIN_FILES["tiktoken"] + ".json",
+)
 
 Files = Mapping[str, bytes]
 
@@ -29,9 +35,9 @@ def digest(content: bytes) -> str:
 
 
 class Folder:
-    """`saved` is the files that `save` gives for the tokmill.json that is here."""
+    """`saved` is the files that `save` gives, or once gave, for the tokmill.json that is here."""
 
-    def __init__(self, path: Path, saved: Files) -> None:
+    def __init__(self, path: Path, *saved: Files) -> None:
         self.path, self._saved = path, saved
         try:  # Each file's name, with its hash and its model's.
             listed = json.loads((path / RECORD).read_bytes()).items()
@@ -53,8 +59,8 @@ class Folder:
 
     def model_of(self, name: str) -> str | None:
         """The hash of the model whose file this is, or None if it is not ours."""
-        if self.holds(name, self._saved.get(name)):
-            return digest(self._saved[MODEL_FILE])
+        if any(self.holds(name, files.get(name)) for files in self._saved):
+            return digest(self._saved[0][MODEL_FILE])
         file, model = self._record.get(name, (None, None))
         return model if file and file == self._hash(name) else None
 
@@ -67,7 +73,9 @@ class Folder:
             )
 
     def of_other_models(self, model: str) -> list[str]:
-        return [name for name in MODEL_NAMES if self.model_of(name) not in (None, model)]
+        templates = sorted((self.path / companions.NAMED_TEMPLATES).glob("*"))
+        names = [*MODEL_NAMES, *(file.relative_to(self.path).as_posix() for file in templates)]
+        return [name for name in names if self.model_of(name) not in (None, model)]
 
     def write(self, files: Files, model: str, stale: list[str]) -> None:
         """The files appear in their order, and only once all are written and the stale are gone."""

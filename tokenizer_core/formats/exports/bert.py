@@ -1,6 +1,8 @@
 """BERT's vocab.txt, with the config that tells transformers about case and accents."""
 
+from tokenizer_core.algorithms.companions import CONFIG, config_text
 from tokenizer_core.algorithms.model import Model
+from tokenizer_core.algorithms.roles import plain_config, roles_of
 from tokenizer_core.formats import HF_CONFIG
 from tokenizer_core.formats.exports import hf
 from tokenizer_core.formats.exports.common import Export, refuse
@@ -10,7 +12,7 @@ _BERT_STEPS = ("bert_clean", "strip_accents", "lower")
 
 
 def convert(model: Model) -> Export:
-    steps, roles = model.rules.steps, hf.roles_of(model)
+    steps, roles = model.rules.steps, roles_of(model)
     refuse(
         [
             (
@@ -41,12 +43,14 @@ def convert(model: Model) -> Export:
             ),
         ]
     )
-    config = hf.config(
-        # Or transformers would add its own two, beyond our ids.
-        {"pad": None, "mask": None, **roles},
-        tokenizer_class="BertTokenizer",
-        do_lower_case="lower" in steps,
-        strip_accents="strip_accents" in steps,
-    )
+    config = {
+        "pad_token": None,  # Or transformers would add its own two, beyond our ids.
+        "mask_token": None,
+        **plain_config(roles),
+        **model.companions.parsed(CONFIG),
+        "tokenizer_class": "BertTokenizer",
+        "do_lower_case": "lower" in steps,
+        "strip_accents": "strip_accents" in steps,
+    }
     lines = "".join(token + "\n" for token in model.tokens)
-    return Export(lines, {HF_CONFIG: config}, hf.limits(model))
+    return Export(lines, {HF_CONFIG: config_text(config)}, hf.limits(model))

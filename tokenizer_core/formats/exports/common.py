@@ -1,12 +1,13 @@
 """What several formats need to know of a model."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from tokenizer_core.algorithms.companions import CONFIG
 from tokenizer_core.errors import InexpressibleError
 from tokenizer_core.kernels.strings import Strings
 from tokenizer_core.text.rules import Rules
@@ -16,22 +17,28 @@ LITERAL_MARK = "text that holds ▁ (U+2581), which it reads as a space"
 
 
 class Export(NamedTuple):
-    """`beside` holds further files, by names in which {stem} and {name} are the main file's."""
+    """`beside` holds further files, by names in which {name} is the main file's."""
 
     main: bytes | str
     beside: dict[str, str]
     limits: list[str]  # The inputs on which the other tool cannot give our ids.
+    companions: Mapping[str, str] = {}  # Of a tokenizer.json, by their usual names.
 
     def files(self, target: Path) -> dict[str, bytes]:
         """By name. The main file is last, so that whoever finds it finds the others too."""
-        named = {
-            name.format(stem=target.stem, name=target.name): content
-            for name, content in self.beside.items()
-        }
+        named = {name.format(name=target.name): text for name, text in self.beside.items()}
+        named |= {name_beside(name, target): text for name, text in self.companions.items()}
         return {
             name: content.encode() if isinstance(content, str) else content
             for name, content in (named | {target.name: self.main}).items()
         }
+
+
+def name_beside(name: str, main: Path) -> str:
+    """A tokenizer.json under another name gives that name to its companions too."""
+    if name == CONFIG:
+        return f"{main.stem}_config.json"
+    return name if main.stem == "tokenizer" else f"{main.stem}_{name}"
 
 
 def refuse(conflicts: Iterable[tuple[object, str]]) -> None:

@@ -1,10 +1,10 @@
 """Hugging Face's tokenizer.json and its config, as tokenizers 0.23 and 1.x both read them."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from tokenizer_core.algorithms.model import SPACE_MARK, Model
 from tokenizer_core.algorithms.registry import ALGORITHMS
+from tokenizer_core.algorithms.roles import companion_files, own_frame
 from tokenizer_core.algorithms.spelling import Spelling
 from tokenizer_core.formats.exports.common import (
     LITERAL_MARK,
@@ -18,29 +18,31 @@ from tokenizer_core.text.normalising import Normaliser
 from tokenizer_core.text.rules import PATTERNS
 
 Json = dict[str, Any]
-CONFIG_FILE = "{stem}_config.json"
-_USUAL_ROLES = {
-    "pad": ("[PAD]", "<pad>"),
-    "cls": ("[CLS]",),
-    "sep": ("[SEP]",),
-    "mask": ("[MASK]", "<mask>"),
-}
 
 
 def convert(model: Model) -> Export:
     check(model)
+    parts = sections(model) | model.companions.sections
     file = {
         "version": "1.0",
-        "truncation": None,
-        "padding": None,
+        **{name: parts.pop(name) for name in ("truncation", "padding")},
         "added_tokens": _added_tokens(model),
-        "normalizer": _chain("normalizers", _normalisers(model)),
-        "pre_tokenizer": _chain("pretokenizers", _splitters(model)),
-        "post_processor": None,
-        "decoder": _chain("decoders", _decoders(model)),
+        **parts,
         "model": ALGORITHMS[model.algorithm].hf_section(Spelling(model)),
     }
-    return Export(as_json(file), {CONFIG_FILE: config(roles_of(model))}, limits(model))
+    return Export(as_json(file), {}, limits(model), companion_files(model))
+
+
+def sections(model: Model) -> Json:
+    """All but the vocabulary. An imported model keeps its file's own spelling of these."""
+    return {
+        "truncation": None,
+        "padding": None,
+        "normalizer": _chain("normalizers", _normalisers(model)),
+        "pre_tokenizer": _chain("pretokenizers", _splitters(model)),
+        "post_processor": own_frame(model),
+        "decoder": _chain("decoders", _decoders(model)),
+    }
 
 
 def check(model: Model) -> None:
@@ -75,22 +77,6 @@ def check(model: Model) -> None:
             ),
         ]
     )
-
-
-def roles_of(model: Model) -> dict[str, str]:
-    special = [model.tokens[i] for i in model.special_ids]
-    named = {"unk": model.unk_id, "bos": model.bos_id, "eos": model.eos_id}
-    roles = {role: t for role, usual in _USUAL_ROLES.items() for t in special if t in usual}
-    return roles | {role: model.tokens[i] for role, i in named.items() if i is not None}
-
-
-def config(roles: Mapping[str, str | None], **more: Any) -> str:
-    fields = {
-        "tokenizer_class": "PreTrainedTokenizerFast",
-        "split_special_tokens": True,  # Or text that spells a special token would become it.
-        "clean_up_tokenization_spaces": False,
-    }
-    return as_json(fields | {f"{role}_token": token for role, token in roles.items()} | more)
 
 
 def limits(model: Model) -> list[str]:
