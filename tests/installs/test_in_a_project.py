@@ -48,8 +48,7 @@ import tasks, tokmill
 
 def state():
     handlers = [signal.getsignal(one) for one in (signal.SIGINT, signal.SIGTERM)]
-    variables = dict(os.environ, _RJEM_MALLOC_CONF="")  # polars sets this as it is imported.
-    return variables, handlers, get_current_settings().model_dump()
+    return dict(os.environ), handlers, get_current_settings().model_dump()
 
 @flow(flow_run_name=tasks.OWNER)
 def nightly():

@@ -52,7 +52,7 @@ CASES = {
     "criterion": ("frequency", {"algorithm": "wordpiece"}),
     "min_gain": (20, {"algorithm": "wordpiece"}),
     "keep_share": (0.95, {"algorithm": "unigram", "vocab_size": 560}),
-    "phrase_share": (0.9, {}),
+    "phrase_share": (0.9, {"vocab_size": 400}),
     "add_tokens": (7, {}),
     "enable_sampling": (True, {}),
     "alpha": (0.9, SAMPLING),
@@ -150,7 +150,7 @@ def test_no_setting_is_without_a_case():
 @pytest.mark.parametrize("one_in", ONE_IN)
 @pytest.mark.parametrize("source", SOURCES)
 def test_each_setting_acts_or_is_refused_with_each_kind_of_model(tokmill, source, one_in):
-    Path("corpus/odd.txt").write_text("Café Ａ１ 赵小禾说 the mill\n" * 3, "utf-8")
+    Path("corpus/odd.txt").write_text("Café Ａ１ 赵小禾说\tthe mill\n" * 3, "utf-8")
     Path("more.txt").write_text("More text.\n")
     Path("user.dict").write_text("在纽约 9999999\n", "utf-8")
     Path("stop.list").write_text("the\n")
@@ -174,6 +174,8 @@ def test_each_setting_acts_or_is_refused_with_each_kind_of_model(tokmill, source
     assert bench.files(SOURCES[source])
     cases = CASES | {name: (value, {}) for name, value in READING.items() if name != "chunk_size"}
     given = SOURCES[source]
+    if source == "counts alone":  # With no text for jieba to cut, the default is `pattern`.
+        cases["segmenter"] = ("whitespace", {"alphabet": "chars"})
     assert [
         n for n, (value, needs) in cases.items() if bench.ignores(n, value, given | needs)
     ] == []
@@ -182,7 +184,7 @@ def test_each_setting_acts_or_is_refused_with_each_kind_of_model(tokmill, source
 @pytest.mark.parametrize("one_in", ONE_IN)
 def test_each_reading_setting_acts_or_is_refused_with_each_format(tokmill, one_in):
     frame = pl.DataFrame({"title": ["A", "B"] * 9, "text": ['Café, "the" mill', "纽约"] * 9})
-    Path("a.txt").write_text("\n".join(frame["text"]), "utf-8")
+    Path("a.txt").write_text("\n".join(frame["title"] + "\t" + frame["text"]), "utf-8")
     frame.write_ndjson("a.jsonl")
     frame.write_json("a.json")
     frame.write_csv("a.csv")

@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from tokenizer_core.errors import TokmillError, TokmillNotice
+from tokenizer_core.files.urls import Address, is_url
 from tokenizer_core.kernels.arrays import Longs
 from tokenizer_core.kernels.columns import as_column
 from tokenizer_core.kernels.strings import Strings, Texts, batches, text_count
@@ -20,7 +21,7 @@ from tokenizer_core.reading.documents import Documents
 from tokenizer_core.reading.fields import settings_used_by
 from tokenizer_core.reading.files import read_files
 from tokenizer_core.reading.opening import SourceFile
-from tokenizer_core.reading.sources import find_sources
+from tokenizer_core.reading.sources import find_sources, passed_over
 from tokenizer_core.settings.calls import refuse_changed, refuse_unread
 from tokenizer_core.settings.datasets import plain_datasets
 from tokenizer_core.settings.reading import ReadingKeywords, ReadingSettings
@@ -44,9 +45,9 @@ def read_documents(
 def _files_in(paths: Iterable[str | Path], settings: ReadingSettings) -> list[SourceFile]:
     files, skipped = find_sources(plain_datasets(paths, settings))
     if skipped:
-        listed = "; ".join(f"{path} ({reason})" for path, reason in skipped[:_MOST_LISTED])
-        more = "; ..." * (len(skipped) > _MOST_LISTED)
-        warnings.warn(f"Files skipped, {len(skipped)}: {listed}{more}", TokmillNotice, stacklevel=2)
+        warnings.warn(passed_over(skipped), TokmillNotice, stacklevel=2)
+    idle = sorted(ReadingKeywords.__annotations__.keys() - settings_used_by(files))
+    refuse_changed(settings, idle if files else [], "no file is of a kind that it is for")
     return files
 
 
@@ -76,6 +77,8 @@ class TextSource:
         part_bytes: int = 1 << 21,
     ) -> None:
         if isinstance(source, str):
+            if is_url(source):
+                Address.of(source)  # Refuses a URL with a secret, before a message can show it.
             raise TokmillError(
                 f"{brief(source)} could be a file's name or a text. For a file or folder, write "
                 f"Path({brief(source)}); for a text, write [{brief(source)}]."
@@ -87,8 +90,6 @@ class TextSource:
         if isinstance(column, list) and column and isinstance(column[0], PathLike):
             reading = settings.reading.model_copy(update={"chunk_size": part_bytes})
             self._files = _files_in(map(_as_path, column), reading)
-            idle = sorted(ReadingKeywords.__annotations__.keys() - settings_used_by(self._files))
-            refuse_changed(settings, idle, "no file is of a kind that it is for")
             refuse_unread(settings)
         else:
             refuse_unread(settings, ReadingKeywords.__annotations__)
