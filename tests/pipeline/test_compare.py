@@ -45,7 +45,7 @@ def test_scores_are_those_of_runs_on_their_validation_split(tokmill):
     for size in 300, 350, 400:
         computed = tokmill.computed("run", *shared, "--vocab-size", size)
         assert computed[:4] == [0, 0, 0, size < 400]
-        valid = pl.read_parquet("out/latest/shards/valid/*.parquet").select("source", "row").rows()
+        valid = pl.read_parquet("out/latest/valid/*.parquet").select("source", "row").rows()
         texts = [line[2] for line in lines_of(Path("corpus")) if line[:2] in valid]
         expected.append(score(Tokenizer.load("out/latest/model"), Reference.from_texts(texts)))
     assert scores_in(result) == expected

@@ -54,7 +54,7 @@ def test_the_page_shows_a_runs_figures_and_its_text_as_text(tokmill):
     ("flags", "expected"),
     [
         ("--algorithm word --min-freq 2", "<unk>"),
-        ("--algorithm char --shard-format nanogpt", "counted over all"),
+        ("--algorithm char --shard-format datatrove", "counted over all"),
         ("--algorithm wordpiece --shard-format megatron --valid-fraction 0.5", "a sample from"),
         ("--algorithm unigram --valid-fraction 0.5", "counted over all"),
         ("--segmenter raw --until train", "most frequent words, each encoded alone"),

@@ -10,7 +10,7 @@ import weakref
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from tempfile import TemporaryFile
 from threading import Lock
 from typing import IO, Any
@@ -25,11 +25,16 @@ _UTF8_NAME, _ENCRYPTED = 0x800, 0x1  # Among a zip member's flags.
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, OSError)
 
 
+def _close(opened: Any) -> None:
+    with suppress(OSError):  # A damaged header may have led to a place that no file has.
+        opened.close()
+
+
 class Archive:
     """`sizes` has each file in it by name, and `others` what else it holds."""
 
     def __init__(self, opened: Any, path: str) -> None:
-        weakref.finalize(self, opened.close)
+        weakref.finalize(self, _close, opened)
         self.path, self._file, self._lock = path, opened, Lock()
         self.sizes: dict[str, int] = {}
         self.others: dict[str, str] = {}
