@@ -10,6 +10,9 @@ import unicodedata
 from itertools import groupby
 from pathlib import Path
 
+import regex
+from sentencepiece import SentencePieceNormalizer
+from sentencepiece.sentencepiece_model_pb2 import NormalizerSpec
 from tokenizers import Regex, normalizers, pre_tokenizers
 
 CHARACTERS = [chr(code) for code in range(0x110000) if not 0xD800 <= code < 0xE000]
@@ -24,6 +27,11 @@ def matching(pattern):
 def bert(step):
     off = {"clean_text": False, "handle_chinese_chars": False, "strip_accents": False}
     return normalizers.BertNormalizer(lowercase=False, **{**off, step: True}).normalize_str
+
+
+def one_rule_map(old, new):
+    normaliser = SentencePieceNormalizer(norm_map=[(old, new)])
+    return NormalizerSpec.FromString(normaliser.serialized_normalizer_spec()).precompiled_charsmap
 
 
 def ranges(test):
@@ -41,6 +49,8 @@ def main():
     bert_split = pre_tokenizers.BertPreTokenizer().pre_tokenize_str
     clean, pad, strip = bert("clean_text"), bert("handle_chinese_chars"), bert("strip_accents")
     nfd, lower = normalizers.NFD().normalize_str, normalizers.Lowercase().normalize_str
+    digits = pre_tokenizers.Digits(individual_digits=True).pre_tokenize_str
+    mapped = normalizers.Precompiled(one_rule_map("ª", "a")).normalize_str
 
     def unknown_to_tokenizers(char):
         # Between marks of the highest and lowest class, any mark is moved.
@@ -59,6 +69,16 @@ def main():
         "bert_accent": lambda char: nfd(char) == char and not strip(char),
         "after_unicode_9": unknown_to_tokenizers,
         "after_unicode_14": lambda char: unicodedata.category(char) == "Cn",
+        "mark": matching(r"\p{M}"),
+        "upper": matching(r"[\p{Lu}\p{Lt}]"),
+        "lower": matching(r"\p{Ll}"),
+        "symbol": matching(r"[\p{P}\p{S}]"),
+        "han": matching(r"\p{Han}"),
+        "digit": lambda char: len(digits("a" + char)) == 2,
+        # A character map replaces only the start of a grapheme of six bytes or more.
+        "grapheme_end": lambda char: mapped("ª\u0301" + char * 2).startswith("a\u0301"),
+        "grapheme_start": lambda char: mapped(char * 2 + "ª\u0301").endswith("a\u0301"),
+        "grapheme_alone": regex.compile(r"[\p{GCB=Control}\r\n]").match,
     }
     table = {name: ranges(test) for name, test in tests.items()}
     table["recent_lower_case"] = {c: lower(c) for c in CHARACTERS if lower(c) != c.lower()}

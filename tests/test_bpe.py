@@ -12,7 +12,8 @@ from tests.conftest import sample_lines
 from tests.strategies import word_counts
 from tokenizer_core import Tokenizer, TokmillError, TokmillNotice
 from tokenizer_core.algorithms.model import BYTE_LETTERS, Model
-from tokenizer_core.text.rules import PATTERNS, Rules
+from tokenizer_core.text.dialects import PATTERNS
+from tokenizer_core.text.rules import Rules
 
 pytestmark = pytest.mark.filterwarnings("ignore::tokenizer_core.errors.TokmillNotice")
 CLASSIC = {"alphabet": "chars", "segmenter": "whitespace"}

@@ -24,11 +24,12 @@ from tests.format_helpers import (
     library_ids,
     train,
 )
-from tokenizer_core import Tokenizer, TokmillError
+from tokenizer_core import Tokenizer, TokmillError, TokmillNotice
 from tokenizer_core.formats.library import LibraryTokenizer
-from tokenizer_core.text.rules import PATTERNS
+from tokenizer_core.text.dialects import PATTERNS
 
 T5 = "google-t5/t5-small"
+pytestmark = pytest.mark.filterwarnings("ignore:.*runs through the tokenizers library")
 
 
 @pytest.fixture(scope="module")
@@ -86,8 +87,11 @@ def test_published_models_run_on_our_kernels(name, eos):
     assert ours.encode_batch(AWKWARD, allow_special=True).to_list() == library_ids(peer, AWKWARD)
 
 
-def test_t5_works_through_the_library(tmp_path):
-    peer, ours = library(hub_file(T5)), Tokenizer.load(T5)
+def test_a_file_that_needs_the_library_works_and_says_why(tmp_path):
+    path = edited(Path(hub_file(T5)).parent, tmp_path, {"normalizer": {"type": "NFKD"}})
+    with pytest.warns(TokmillNotice, match="library.*because its normalizer is of the kind NFKD"):
+        peer, ours = library(path), Tokenizer.load(path)
+    tmp_path /= "saved"
     texts = [text for text in AWKWARD if "<" not in text]
     assert (type(ours), ours.vocab_size, ours.eos_id) == (LibraryTokenizer, 32100, 1)
     assert ids_of(ours, texts) == library_ids(peer, texts)
@@ -151,11 +155,11 @@ HALF_THE_MERGES = {"model.merges": lambda content: content["model"]["merges"][::
         ("bpe", adding("New York"), True),
         ("bpe", adding("NEW York", normalized=True) | {"normalizer": {"type": "Lowercase"}}, True),
         ("bpe", FRAMED, True),
-        ("bpe", adding("New York", lstrip=True), False),
-        ("bpe", adding("aaa", single_word=True), False),
+        ("bpe", adding("New York", lstrip=True), True),
+        ("bpe", adding("aaa", single_word=True), True),
         ("bpe", adding("New York", id=9999), False),
         ("bpe", {"normalizer": {"type": "NFKC"}}, False),
-        ("bpe", {"pre_tokenizer": BYTE_LEVEL | {"add_prefix_space": True}}, False),
+        ("bpe", {"pre_tokenizer": BYTE_LEVEL | {"add_prefix_space": True}}, True),
         ("bpe", {"pre_tokenizer.pretokenizers.1.use_regex": True}, False),
         ("bpe", {PATTERN: r"\S+"}, False),
         ("bpe", {"model.end_of_word_suffix": "</w>"}, False),

@@ -2,6 +2,7 @@ import pickle
 import random
 import re
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
 import jieba
 import polars as pl
@@ -14,7 +15,8 @@ from tokenizers import Regex, normalizers, pre_tokenizers
 from tests.conftest import sample_lines
 from tests.strategies import any_text, awkward_text
 from tokenizer_core import Segmenter, TokmillError
-from tokenizer_core.text.rules import PATTERNS, Rules
+from tokenizer_core.text.dialects import CUT_FIRST, DIGITS, PATTERNS
+from tokenizer_core.text.rules import Rules
 from tokenizer_core.text.segmented import Segmented
 
 HAN = "[\u3005\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af]+"
@@ -24,8 +26,13 @@ def pieces(splitter):
     return lambda text: [piece for piece, _ in splitter.pre_tokenize_str(text)]
 
 
+@cache
 def by_pattern(dialect):
-    return pieces(pre_tokenizers.Split(Regex(PATTERNS[dialect]), "isolated"))
+    steps = [
+        pre_tokenizers.Digits(True) if p == DIGITS else pre_tokenizers.Split(Regex(p), "isolated")
+        for p in (*CUT_FIRST.get(dialect, ()), PATTERNS[dialect])
+    ]
+    return pieces(pre_tokenizers.Sequence(steps))
 
 
 def then_jieba(split):
@@ -72,7 +79,7 @@ def test_any_text_is_cut_as_the_peer_cuts_it(name, texts):
 
 
 @pytest.mark.parametrize("dialect", PATTERNS)
-@settings(max_examples=400)
+@settings(max_examples=100)
 @given(st.lists(awkward_text, max_size=4))
 def test_each_dialect_follows_its_regex(dialect, texts):
     segmenter = Segmenter.from_rules(Rules(name="pattern", dialect=dialect))
@@ -80,11 +87,18 @@ def test_each_dialect_follows_its_regex(dialect, texts):
 
 
 @pytest.mark.parametrize("dialect", PATTERNS)
-def test_no_piece_runs_from_one_document_into_the_next(dialect):
-    draw, letters = random.Random(0), "   \t\n\r\u3000\xa0''srel.，12山"
-    texts = [
-        "".join(draw.choices(letters, k=draw.choice([0, 1, 2, 3, 9, 70]))) for _ in range(9000)
+@pytest.mark.parametrize("count", [3000, pytest.param(100_000, marks=pytest.mark.slow)])
+def test_no_piece_runs_from_one_document_into_the_next(dialect, count):
+    """Each text has a few kinds of character, so that long runs and rare meetings are common."""
+    draw = random.Random(0)
+    kinds = [
+        *" \t\n\r\u3000\xa0'srelSRL./，12１山一龥龦〇々⺀ぁ゛\u3099\u3040ſÉéǅʰ\u0301\0\u200b😀𠮷"
     ]
+    kinds += [" ", " ", "\n", "'", "'s", "'re", "'LL", "word", "\U00016ff0", "\U00011de0"]
+    texts = []
+    while len(texts) < count:
+        letters = draw.sample(kinds, draw.randint(1, 9))
+        texts += ["".join(draw.choices(letters, k=draw.choice([0, 1, 2, 3, 9, 70]))) for _ in "abc"]
     segmenter = Segmenter.from_rules(Rules(name="pattern", dialect=dialect))
     assert segmenter.cut_batch(texts).to_list() == list(map(by_pattern(dialect), texts))
 

@@ -72,8 +72,11 @@ class Codec:
         self.unk_id, self.bos_id, self.eos_id = model.unk_id, model.bos_id, model.eos_id
         self.spelling = Spelling(model)
         self._thread = threading.local()
-        self._is_rewritten = bool(model.rules.steps) or model.rules.name == "raw"
-        self._short_text = -1 if model.verbatim_ids else SHORT_TEXT
+        space_before = model.rules.chosen_space_before
+        self._adds_space = space_before in ("text", "parts")
+        self._is_rewritten = bool(model.rules.steps) or self._adds_space
+        is_plain = not model.verbatim_ids and (self._adds_space or space_before == "nothing")
+        self._short_text = SHORT_TEXT if is_plain else -1
 
     @cached_property
     def encoder(self) -> Encoder:
@@ -107,7 +110,7 @@ class Codec:
     @_shows_encode_keywords
     def encode(self, text: str, **options: Unpack[_StageKeywords]) -> list[int]:
         """The ids of one text."""
-        if not options:
+        if not options and self._short_text > 0:
             try:
                 normal = self._rewritten(text) if self._is_rewritten else text
                 if len(normal) <= self._short_text:
@@ -124,7 +127,7 @@ class Codec:
         return encoded.ids.tolist()
 
     def _rewritten(self, text: str) -> str:
-        if self.encoder.is_raw and text != "":
+        if self._adds_space and text != "":
             text = " " + text
         return self.encoder.splitter.normaliser.text(text)
 

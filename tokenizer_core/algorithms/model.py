@@ -1,8 +1,7 @@
 """A trained model as plain, checked data: what `model/tokmill.json` holds."""
 
 import re
-from itertools import chain
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
@@ -12,7 +11,7 @@ from tokenizer_core.settings.tokenizing import MAX_VOCAB_SIZE, TokenizingSetting
 from tokenizer_core.text.rules import Rules
 
 FORMAT_VERSION = 2
-_SINCE_VERSION_2 = ("companions",)  # A file leaves these out unless they are used.
+_SINCE_VERSION_2 = ("companions", "matching")  # A file leaves these out unless they are used.
 _MOST_STEPS = 8  # Each is a pass over all of Unicode when the model is first used.
 SPACE_MARK = "▁"
 BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]
@@ -22,6 +21,11 @@ _PRINTABLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
 BYTE_LETTERS = {byte: chr(byte) for byte in _PRINTABLE} | {
     byte: chr(256 + n) for n, byte in enumerate(sorted(set(range(256)) - set(_PRINTABLE)))
 }
+
+# The first three are the tokenizers library's. A "normalized" special token is matched in the
+# normalised text, and a "spaced" token only after a space, which it takes.
+Flag = Literal["lstrip", "rstrip", "single_word", "normalized", "spaced"]
+_Id = Annotated[int, Field(ge=0)]
 
 
 class Model(BaseModel):
@@ -40,13 +44,14 @@ class Model(BaseModel):
     special_ids: list[int] = []  # Matched in the original text, and only when asked.
     added_ids: list[int] = []  # Always matched, in the normalised text.
     verbatim_ids: list[int] = []  # Always matched, in the original text.
+    matching: dict[str, list[Flag]] = {}  # By the text of one of those, if it has any flag.
     unk_id: int | None = None
     bos_id: int | None = None
     eos_id: int | None = None
 
-    byte_level: bool = False
+    byte_level: bool = False  # A byte that has no token is dropped, as the library drops it.
     byte_fallback: bool = False  # The tokens then include BYTE_TOKENS.
-    merges: list[tuple[int, int, int]] = []  # Left, right and merged ids, best first.
+    merges: list[tuple[_Id, _Id, _Id]] = []  # Left, right and merged ids, best first.
     whole_words_first: bool = False  # A word that is a token skips the merges, as in Llama 3.
     word_end_id: int | None = None
     max_word_length: int = Field(100, ge=1, lt=2**31)  # WordPiece: longer words are unknown.
@@ -73,9 +78,17 @@ class Model(BaseModel):
             for name in _SINCE_VERSION_2
             if getattr(self, name) == fields[name].get_default(call_default_factory=True)
         }
-        version = 1 if len(unused) == len(_SINCE_VERSION_2) else 2
+        is_first = len(unused) == len(_SINCE_VERSION_2) and self._has_every_byte
+        version = self.rules.format_version if is_first else 2
         stored = self.model_copy(update={"format_version": version})
         return stored.model_dump_json(exclude=unused).encode()
+
+    @property
+    def _has_every_byte(self) -> bool:
+        """If it is of a kind that had to in version 1."""
+        if self.byte_level:
+            return not set(BYTE_LETTERS.values()).difference(self.tokens)
+        return self.byte_fallback or not self.traits.always_byte_fallback
 
     @property
     def traits(self) -> Traits:
@@ -91,7 +104,6 @@ class Model(BaseModel):
         size, known = len(self.tokens), set(self.tokens)
         named = [self.unk_id, self.bos_id, self.eos_id, self.word_end_id]
         ids = [*self.fixed_ids, *(i for i in named if i is not None)]
-        ids += chain.from_iterable(self.merges)
         if ids and not 0 <= min(ids) <= max(ids) < size:
             raise ValueError("it names an id that it does not have")
         if len(known) < size or "" in known:
@@ -103,10 +115,14 @@ class Model(BaseModel):
         if len(self.rules.steps) > _MOST_STEPS:
             raise ValueError(f"it has more than {_MOST_STEPS} normalising steps")
         tokens = self.tokens
-        if any(tokens[left] + tokens[right] != tokens[both] for left, right, both in self.merges):
-            raise ValueError("a merge does not spell its token")
+        try:
+            for left, right, both in self.merges:
+                if tokens[left] + tokens[right] != tokens[both]:
+                    raise ValueError("a merge does not spell its token")
+        except IndexError:
+            raise ValueError("it names an id that it does not have") from None
         if self.byte_level:
-            self._check_byte_level(known)
+            self._check_byte_level()
         elif self.unk_id is None:
             raise ValueError("it has no unknown token")
         if self.byte_fallback and not known.issuperset(BYTE_TOKENS):
@@ -121,7 +137,7 @@ class Model(BaseModel):
             raise ValueError("counts and tokens differ in number")
         return self
 
-    def _check_byte_level(self, known: set[str]) -> None:
+    def _check_byte_level(self) -> None:
         letters = set(BYTE_LETTERS.values())
         if (
             "alphabet" not in self.traits.own_settings
@@ -129,8 +145,6 @@ class Model(BaseModel):
             or self.word_end_id is not None
         ):
             raise ValueError("only plain BPE can be byte-level")
-        if not known >= letters:
-            raise ValueError("a byte-level model needs all 256 bytes")
         spelt = list(self.tokens)
         for i in self.fixed_ids:
             spelt[i] = ""

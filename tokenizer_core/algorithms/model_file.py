@@ -1,7 +1,10 @@
 """tokmill's own model file: JSON, so that loading it runs no code."""
 
 import codecs
+import gc
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -14,13 +17,26 @@ from tokenizer_core.files.versions import unknown_version
 MODEL_FILE = "tokmill.json"
 
 
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """A model is a million objects with no cycle, which Python would search again and again."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
 def read_model(path: Path) -> Model:
     try:
         content = path.read_bytes().removeprefix(codecs.BOM_UTF8)
     except OSError as error:
         raise TokmillError(f"{path}: cannot be read: {error.strerror}.") from None
     try:
-        model = Model.model_validate_json(content, strict=True)
+        with collector_paused():
+            model = Model.model_validate_json(content, strict=True)
     except ValidationError as error:
         faults = error.errors(include_input=False)
         if ("format_version",) in (fault["loc"] for fault in faults):

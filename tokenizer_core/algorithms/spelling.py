@@ -1,15 +1,15 @@
 """What each token of a model stands for in a text."""
 
 from functools import cached_property
-from itertools import count
-from operator import itemgetter
+from itertools import chain, count
 
 import numpy as np
 
 from tokenizer_core.algorithms.model import BYTE_LETTERS, BYTE_TOKENS, SPACE_MARK, Model
-from tokenizer_core.kernels.arrays import Longs, running_total
+from tokenizer_core.kernels.arrays import Ints, Longs, running_total
 from tokenizer_core.kernels.strings import Strings
-from tokenizer_core.kernels.trie import code_points
+from tokenizer_core.kernels.trie import NONE, code_points
+from tokenizer_core.text.normalising import splice
 
 _LETTER_BYTES = np.zeros(512, np.uint8)
 _LETTER_BYTES[list(map(ord, BYTE_LETTERS.values()))] = list(BYTE_LETTERS)
@@ -24,20 +24,46 @@ class Spelling:
         return dict(zip(self.model.tokens, count()))
 
     @cached_property
-    def byte_ids(self) -> list[int]:
-        """The token of each of the 256 bytes, if the model has them."""
+    def merges(self) -> Ints:
+        """The left, right and merged ids of each in turn."""
+        merges = self.model.merges
+        return np.fromiter(chain.from_iterable(merges), np.int32, 3 * len(merges))
+
+    @cached_property
+    def _letters(self) -> Strings:
+        """A byte-level model's tokens as the bytes that their letters stand for."""
+        tokens = self.model.tokens
+        offsets = running_total(np.fromiter(map(len, tokens), np.int64, len(tokens)))
+        return Strings.of(_LETTER_BYTES.take(code_points("".join(tokens)), mode="clip"), offsets)
+
+    @cached_property
+    def ids_by_byte(self) -> list[int]:
+        """The token of each of the 256 bytes, or NONE; empty if the model has no byte tokens."""
+        if not (self.model.byte_level or self.model.byte_fallback):
+            return []
+        tokens = self.model.tokens
         if self.model.byte_level:
-            return [self.ids[BYTE_LETTERS[byte]] for byte in range(256)]
-        return [self.ids[token] for token in BYTE_TOKENS] if self.model.byte_fallback else []
+            single = np.flatnonzero(np.diff(self._letters.offsets) == 1).tolist()
+            ids = {tokens[i]: i for i in single}
+            return [ids.get(BYTE_LETTERS[byte], NONE) for byte in range(256)]
+        return [self.ids[token] for token in BYTE_TOKENS]
+
+    @cached_property
+    def byte_ids(self) -> list[int]:
+        return [i for i in self.ids_by_byte if i != NONE]
 
     @cached_property
     def unspellable(self) -> set[int]:
         """Tokens that are not reached by putting a word's characters together."""
         model = self.model
         fixed = set(model.fixed_ids)
-        if model.byte_level:  # An imported file may list a token of its own as added, too.
-            return fixed - {*self.byte_ids} - fixed.intersection(map(itemgetter(2), model.merges))
-        return fixed.union(self.byte_ids)
+        if model.byte_level or model.rules.is_imported_raw:  # It may list its own tokens as added.
+            made = np.zeros(len(model.tokens), np.bool_)
+            made[self.merges[2::3]] = True
+            ordinary = () if model.byte_level else (*model.added_ids, *model.verbatim_ids)
+            made[[i for i in ordinary if len(model.tokens[i]) == 1]] = True
+            fixed = {i for i in fixed if not made[i]}
+        return fixed.difference(self.byte_ids) if model.byte_level else fixed.union(self.byte_ids)
 
     @property
     def reserved_tokens(self) -> list[str]:
@@ -61,11 +87,8 @@ class Spelling:
         """The bytes of text that each token covers."""
         model, tokens = self.model, self.model.tokens
         if model.byte_level:
-            # A fixed token may hold any character, and is put right below.
-            letters = code_points("".join(tokens))
-            offsets = running_total(np.fromiter(map(len, tokens), np.int64, len(tokens)))
-            texts = Strings(_LETTER_BYTES.take(letters, mode="clip"), offsets).to_bytes()
-        elif mark := model.traits.continuation:
+            return self.column.to_bytes()
+        if mark := model.traits.continuation:
             texts = [(t.removeprefix(mark) or t).encode() for t in tokens]
         elif model.rules.name == "raw":
             texts = [token.replace(SPACE_MARK, " ").encode() for token in tokens]
@@ -75,15 +98,27 @@ class Spelling:
             symbol = texts[model.word_end_id]
             for i in self.ending_words:
                 texts[i] = texts[i].removesuffix(symbol)
-        for i in self.unspellable:
+        for i in () if model.rules.is_imported_raw else self.unspellable:
             texts[i] = tokens[i].encode()
+        for i in model.fixed_ids:
+            if "spaced" in model.matching.get(tokens[i], ()):
+                texts[i] = b" " + texts[i]
         for byte, i in enumerate(self.byte_ids):
             texts[i] = bytes([byte])
         return texts
 
     @cached_property
     def column(self) -> Strings:
-        return Strings.from_bytes(self.texts)
+        """The same, flat."""
+        if not self.model.byte_level:
+            return Strings.from_bytes(self.texts)
+        data, offsets = self._letters
+        fixed = np.array(sorted(self.unspellable), np.int64)  # These may hold any character.
+        own = Strings.from_bytes([self.model.tokens[i].encode() for i in fixed])
+        spans, sizes = offsets[fixed] << 32 | offsets[fixed + 1], np.diff(offsets)
+        sizes[fixed] = np.diff(own.offsets)
+        data, _ = splice(data, spans, own, np.arange(own.size, dtype=np.int32))
+        return Strings.of(data, running_total(sizes))
 
     @cached_property
     def sizes(self) -> Longs:

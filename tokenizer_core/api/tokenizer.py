@@ -55,7 +55,10 @@ class Tokenizer(Codec):
     def load(cls, path: AnyPath) -> Tokenizer | LibraryTokenizer:
         """Open a model's folder or file, a run's output, a tokenizer.json, or a hub name."""
         opened = open_tokenizer(path)
-        return cls(opened.model) if isinstance(opened, Codec) else opened
+        if isinstance(opened, Codec):
+            return cls(opened.model)
+        _warn(opened.notices)
+        return opened
 
     def save(self, folder: AnyPath) -> None:
         """Write tokmill.json, and Hugging Face's files whenever they give the same ids.

@@ -1,219 +1,207 @@
 """A tokenizer.json as a `Model`, if our kernels do exactly what it describes.
 
-The schema lists every field that is understood, with the values that are. Any other field or value
-makes the file the library's business.
+A vocabulary has up to a million strings, and loading is on the clock of every run. So the loops
+over it are calls of `map` and `zip`, which run no Python for each string.
 """
 
-from typing import Annotated, Any, Literal
+import re
+from collections.abc import Iterable
+from itertools import chain, count, repeat
+from operator import add
+from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import ValidationError
 
-from tokenizer_core.algorithms.model import Model
+from tokenizer_core.algorithms.companions import Json
+from tokenizer_core.algorithms.model import BYTE_LETTERS, BYTE_TOKENS, SPACE_MARK, Flag, Model
 from tokenizer_core.errors import InexpressibleError
-from tokenizer_core.formats.exports import hf
+from tokenizer_core.formats.exports import hf, spaces
 from tokenizer_core.formats.exports.common import refuse
-from tokenizer_core.text.rules import PATTERNS, Dialect, Rules, Step
+from tokenizer_core.formats.imports import schema, splits
+from tokenizer_core.formats.imports.schema import Added, Bpe, File, Unigram
+from tokenizer_core.kernels.utf8 import BYTES_OF_UTF8
 
-_DIALECTS = {pattern: dialect for dialect, pattern in PATTERNS.items()}
-
-
-class _Part(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, defer_build=True)
-
-
-class _Added(_Part):
-    id: int
-    content: str
-    single_word: Literal[False]
-    lstrip: Literal[False]
-    rstrip: Literal[False]
-    normalized: bool
-    special: bool
+_MOST_GAPS = 4096
+_OWN_FLAGS: tuple[Flag, ...] = ("lstrip", "rstrip", "single_word")
+Merges = list[tuple[int, int, int]]
 
 
-class _Plain(_Part):
-    type: Literal["NFC", "Lowercase", "BertPreTokenizer"]
+def reserved_name(token_id: int) -> str:
+    """For an id that a file skips. It becomes a special token, so that ids can be list indexes."""
+    return f"<|reserved_{token_id}|>"
 
 
-class _BertNormaliser(_Part):
-    type: Literal["BertNormalizer"]
-    clean_text: bool
-    handle_chinese_chars: bool
-    strip_accents: bool | None = None
-    lowercase: bool
-
-
-class _ByteLevel(_Part):
-    type: Literal["ByteLevel"]
-    add_prefix_space: bool
-    trim_offsets: bool
-    use_regex: bool = True
-
-
-class _Split(_Part):
-    type: Literal["Split"]
-    pattern: dict[Literal["Regex"], str]
-    behavior: Literal["Isolated"]
-    invert: Literal[False]
-
-
-class _PieceDecoder(_Part):
-    type: Literal["WordPiece"]
-    prefix: Literal["##"]
-    cleanup: bool
-
-
-class _Bpe(_Part):
-    type: Literal["BPE"] = "BPE"
-    vocab: dict[str, int]
-    merges: list[str] | list[list[str]]
-    dropout: Annotated[float, Field(ge=0, le=0)] | None = None
-    continuing_subword_prefix: Literal[""] | None = None
-    end_of_word_suffix: Literal[""] | None = None
-    ignore_merges: bool = False
-    # With all 256 bytes nothing is unknown, so these three never act.
-    unk_token: str | None = None
-    fuse_unk: bool = False
-    byte_fallback: bool = False
-
-
-class _WordPiece(_Part):
-    type: Literal["WordPiece"] = "WordPiece"
-    vocab: dict[str, int]
-    unk_token: str
-    continuing_subword_prefix: Literal["##"]
-    max_input_chars_per_word: int
-
-
-class _File(_Part):
-    version: Literal["1.0"] = "1.0"
-    added_tokens: list[_Added] = []
-    normalizer: list[Annotated[_Plain | _BertNormaliser, Field(discriminator="type")]]
-    pre_tokenizer: list[Annotated[_Plain | _ByteLevel | _Split, Field(discriminator="type")]]
-    decoder: _ByteLevel | _PieceDecoder | None = None
-    model: _Bpe | _WordPiece
-    # These frame a model's input. We never cut or pad a document, and add tokens only when asked.
-    truncation: Any = None
-    padding: Any = None
-    post_processor: Any = None
-
-
-def import_model(content: hf.Json) -> Model:
+def import_model(content: Json) -> Model:
     """Raises InexpressibleError, with the reason, for a file that needs the library."""
-    chains = {"normalizer": "normalizers", "pre_tokenizer": "pretokenizers"}
-    flat = {name: _flatten(content.get(name), key) for name, key in chains.items()}
+    file = schema.understood(content)
+    normal, vocab = splits.Normalising.of(file), _vocab_of(file)
+    fields = _vocabulary(file, vocab)
+    merges = _merges(file.model) if isinstance(file.model, Bpe) else []
     try:
-        file = _File.model_validate(content | flat)
-        model = Model(**_rules_and_kind(file), **_vocabulary(file))
+        kind = _rules_and_kind(file, normal, vocab, fields["tokens"], merges)
+        model = Model(**fields | kind, matching=_matching(file, normal))
     except ValidationError as error:
         fault = error.errors(include_input=False)[0]
-        reason = f"its {fault['loc'][0]} is of another kind" if fault["loc"] else fault["msg"]
+        reason = f"its {fault['loc'][0]} are out of range" if fault["loc"] else fault["msg"]
         raise InexpressibleError(reason.removeprefix("Value error, ")) from None
     hf.check(model)
-    listed = file.model.vocab.keys() & hf.reachable_reserved(model)
-    refuse([(listed, "text can spell one of its special tokens")])
-    return model
+    if normal.unspacing not in (None, spaces.unspacing(hf.unspaced_tokens(model))):
+        raise InexpressibleError("its normalizer has a Replace of another kind")
+    return model.model_copy(update={"merges": merges})  # They were found by their spelling.
 
 
-def _flatten(part: object, key: str) -> object:
-    """A Sequence, a single part or none as a list, for the schema to judge."""
-    if isinstance(part, dict) and part == {"type": "Sequence", key: part.get(key)}:
-        return part[key]
-    return [] if part is None else [part]
+def _vocab_of(file: File) -> dict[str, int]:
+    vocab: Any = file.model.vocab
+    if isinstance(file.model, Unigram):
+        ids = {piece: i for i, (piece, _) in enumerate(vocab)}
+        refuse([(len(ids) < len(vocab), "a token occurs twice")])
+        return ids
+    if not isinstance(vocab, dict) or set(map(type, vocab.values())) != {int}:
+        raise InexpressibleError("its model.vocab is of another kind")
+    return vocab
 
 
-def _steps(file: _File) -> tuple[tuple[Step, ...], bool]:
-    """The normalising steps, and whether Han characters are set apart."""
-    steps: list[Step] = []
-    parts_han = False
-    for part in file.normalizer:
-        if isinstance(part, _BertNormaliser):
-            strips = part.lowercase if part.strip_accents is None else part.strip_accents
-            wanted: dict[Step, bool] = {
-                "bert_clean": part.clean_text,
-                "strip_accents": strips,
-                "lower": part.lowercase,
-            }
-            steps += [step for step, on in wanted.items() if on]
-            parts_han |= part.handle_chinese_chars
-        elif part.type == "BertPreTokenizer":
-            raise InexpressibleError("its normalizer is of another kind")
-        else:
-            steps.append("hf_nfc" if part.type == "NFC" else "lower")
-    return tuple(steps), parts_han
+def _vocabulary(file: File, vocab: dict[str, int]) -> Json:
+    added, gaps = file.added_tokens, []
+    tokens = list(vocab)
+    if list(vocab.values()) != list(range(len(vocab))):
+        named = dict(zip(vocab.values(), vocab, strict=True))
+        if len(named) < len(vocab) or min(named) < 0 or max(named) > len(named) + _MOST_GAPS:
+            raise InexpressibleError("its ids have long gaps, or repeats")
+        gaps = [i for i in range(max(named)) if i not in named]
+        named |= {i: reserved_name(i) for i in gaps}
+        tokens = list(map(named.__getitem__, range(len(named))))
+    # The library numbers added tokens by itself, whatever ids the file gives them.
+    others = dict(zip((t.content for t in added if t.content not in vocab), count(len(vocab))))
+    misnumbered = any(vocab.get(t.content, others.get(t.content)) != t.id for t in added)
+    refuse([(misnumbered or (gaps and others), "its added tokens do not follow its other ids")])
+    ordinary = [token for token in added if not token.special]
+    unk_token = None if isinstance(file.model, Unigram) else file.model.unk_token
+    return {
+        "tokens": [*tokens, *others],
+        "unk_id": vocab.get(unk_token or ""),
+        "special_ids": [token.id for token in added if token.special] + gaps,
+        "added_ids": [token.id for token in ordinary if token.normalized],
+        "verbatim_ids": [token.id for token in ordinary if not token.normalized],
+    }
 
 
-def _dialect(splitters: list[_Plain | _ByteLevel | _Split]) -> Dialect | None:
-    match splitters:
-        case [_ByteLevel(add_prefix_space=False, use_regex=True)]:
-            return "gpt2"
-        case [_Split(pattern=pattern), _ByteLevel(add_prefix_space=False, use_regex=False)]:
-            return _DIALECTS.get(pattern.get("Regex", ""))
-    return None
+def _flags(token: Added, normal: splits.Normalising) -> Iterable[Flag]:
+    yield from (flag for flag in _OWN_FLAGS if getattr(token, flag))
+    if token.normalized and token.special:
+        yield "normalized"
+    if token.normalized and normal.prepends and (token.special or not normal.unspacing):
+        yield "spaced"
 
 
-def _rules_and_kind(file: _File) -> dict[str, Any]:
-    steps, parts_han = _steps(file)
-    dialect = _dialect(file.pre_tokenizer)
-    splits_as_bert = parts_han and file.pre_tokenizer == [_Plain(type="BertPreTokenizer")]
-    match file.model, file.decoder:
-        case _Bpe() as bpe, _ByteLevel() | None if dialect and not parts_han:
-            return {
-                "algorithm": "bpe",
-                "rules": Rules(name="pattern", dialect=dialect, steps=steps),
-                "byte_level": True,
-                "whole_words_first": bpe.ignore_merges,
-                "merges": _merges(bpe),
-            }
-        case _WordPiece() as pieces, _PieceDecoder() | None if splits_as_bert:
-            return {
-                "algorithm": "wordpiece",
-                "rules": Rules(name="bert", steps=steps),
-                "max_word_length": pieces.max_input_chars_per_word,
-            }
-    raise InexpressibleError("it splits text in another way")
+def _matching(file: File, normal: splits.Normalising) -> dict[str, list[Flag]]:
+    added = file.added_tokens
+    spaced = any(token.content[:1].isspace() for token in added)
+    if spaced and any(token.rstrip for token in added):  # The library would give that space twice.
+        raise InexpressibleError("an added token has rstrip, and another starts with a space")
+    return {token.content: flags for token in added if (flags := list(_flags(token, normal)))}
 
 
-def _merges(bpe: _Bpe) -> list[tuple[int, int, int]]:
-    ids, pairs = bpe.vocab, (m.split(" ") if isinstance(m, str) else m for m in bpe.merges)
+def _merges(bpe: Bpe) -> Merges:
+    pairs, id_of = bpe.merges, bpe.vocab.__getitem__
     try:
-        merges = [(ids[left], ids[right], ids[left + right]) for left, right in pairs]
-    except (KeyError, ValueError):
-        raise InexpressibleError("a merge is not of two tokens into a third") from None
+        if set(map(type, pairs)) == {str}:
+            parts, are_pairs = (
+                " ".join(pairs).split(" "),
+                {*map(str.count, pairs, repeat(" "))} == {1},
+            )
+        else:
+            parts, are_pairs = [*chain.from_iterable(pairs)], {*map(list.__len__, pairs)} <= {2}
+        lefts, rights = parts[::2], parts[1::2]
+        merged = list(map(id_of, map(add, lefts, rights)))
+        merges = list(zip(map(id_of, lefts), map(id_of, rights), merged, strict=True))
+    except (KeyError, TypeError, ValueError):
+        are_pairs = False
+    if not are_pairs:
+        raise InexpressibleError("a merge is not of two tokens into a third")
+    if len(set(merged)) == len(merged):
+        return merges
     return list(dict.fromkeys(reversed(merges)))[::-1]  # A repeated pair takes its last rank.
 
 
-def _overlap(special: str, other: str) -> bool:
-    """Whether a match of the special token could hide one of the other."""
-    return other in special or any(other.startswith(special[i:]) for i in range(1, len(special)))
+def _rules_and_kind(
+    file: File, normal: splits.Normalising, vocab: dict[str, int], tokens: list[str], merges: Merges
+) -> Json:
+    match file.model, file.pre_tokenizer:
+        case schema.WordPiece() as pieces, _:
+            return {
+                "algorithm": "wordpiece",
+                "rules": splits.bert_rules(file, normal),
+                "max_word_length": pieces.max_input_chars_per_word,
+            }
+        case Bpe() as bpe, [*_, schema.ByteLevel()]:
+            if bpe.unk_token or bpe.byte_fallback:  # With neither, a byte that it lacks is dropped.
+                lacking = [byte for byte in BYTES_OF_UTF8 if BYTE_LETTERS[byte] not in vocab]
+                refuse([(lacking, "its model.unk_token stands for some bytes")])
+            return {
+                "algorithm": "bpe",
+                "rules": splits.byte_level_rules(file, normal),
+                "byte_level": True,
+                "whole_words_first": bpe.ignore_merges,
+            }
+        case Bpe() as bpe, _:
+            return _character_bpe(file, bpe, normal, vocab, tokens, merges)
+    assert isinstance(file.model, Unigram)
+    return _unigram(file, file.model, normal, vocab, len(tokens))
 
 
-def _vocabulary(file: _File) -> dict[str, Any]:
-    ids, added = dict(file.model.vocab), file.added_tokens
-    # The library numbers added tokens by itself, whatever ids the file gives them.
-    misnumbered = [t for t in added if ids.setdefault(t.content, len(ids)) != t.id]
-    special = [token for token in added if token.special]
-    ordinary = [token for token in added if not token.special]
+def _character_bpe(
+    file: File,
+    bpe: Bpe,
+    normal: splits.Normalising,
+    vocab: dict[str, int],
+    tokens: list[str],
+    merges: Merges,
+) -> Json:
+    pieces = [tokens[i] for i in {merged for _, _, merged in merges}]
+    pieces += [mark for mark in (SPACE_MARK, " ") if mark in vocab]
+    rules = splits.raw_rules(file, normal, pieces, bpe.byte_fallback)
+    unknown = re.compile("|".join(["<0x[0-9A-F]{2}>", re.escape(bpe.unk_token or "<unk>")]))
+    refuse(
+        [
+            (bpe.ignore_merges, "its model.ignore_merges is on"),
+            (bpe.fuse_unk and not bpe.byte_fallback, "its model.fuse_unk is on"),
+            (unknown.search("\n".join(pieces)), "it merges byte tokens or the unknown token"),
+        ]
+    )
+    return {"algorithm": "bpe", "rules": rules, "byte_fallback": bpe.byte_fallback}
+
+
+def _unigram(
+    file: File, unigram: Unigram, normal: splits.Normalising, vocab: dict[str, int], size: int
+) -> Json:
+    scores = [score for _, score in unigram.vocab]
+    special = {token.content for token in file.added_tokens if token.special}
+    fallback = set(BYTE_TOKENS) & vocab.keys() if unigram.byte_fallback else set()
+    pieces = [piece for piece in vocab if piece not in special and piece not in fallback]
+    rules = splits.raw_rules(file, normal, pieces, unigram.byte_fallback)
+    spelt_out = len(BYTE_TOKENS[0]) * min(scores[vocab[piece]] for piece in pieces)
+    listed = (t for t in file.added_tokens if not t.special and t.content in vocab)
     refuse(
         [
             (
-                misnumbered or sorted(ids.values()) != list(range(len(ids))),
-                "its ids have gaps or repeats",
+                unigram.unk_id not in map(vocab.get, special),
+                "its unknown token is not a special one",
             ),
+            (any(scores[vocab[t]] > spelt_out for t in fallback), "text can spell its byte tokens"),
             (
-                file.normalizer and any(token.normalized for token in special),
-                "it normalises a special token",
-            ),
-            (
-                any(_overlap(s.content, o.content) for s in special for o in ordinary),
-                "an added token overlaps a special one",
+                any(
+                    SPACE_MARK in t.content or {*_flags(t, normal)} - {"lstrip", "rstrip"}
+                    for t in listed
+                ),
+                "an added token is also a piece",
             ),
         ]
     )
     return {
-        "tokens": sorted(ids, key=ids.__getitem__),
-        "unk_id": file.model.vocab.get(file.model.unk_token or ""),
-        "special_ids": [token.id for token in special],
-        "added_ids": [token.id for token in ordinary if token.normalized],
-        "verbatim_ids": [token.id for token in ordinary if not token.normalized],
+        "algorithm": "unigram",
+        "rules": rules,
+        "unk_id": unigram.unk_id,
+        "byte_fallback": unigram.byte_fallback,
+        "scores": scores + [0.0] * (size - len(scores)),
     }

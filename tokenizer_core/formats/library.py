@@ -69,6 +69,10 @@ class LibraryTokenizer:
         self.content: hf.Json = content | {"truncation": None, "padding": None}
         self._name, self._reason = name, reason
         self.bos_id, self.eos_id = bos_id, eos_id
+        self.notices = [
+            f"{name} runs through the tokenizers library, which is many times slower than "
+            f"tokmill's kernels, because {reason}."
+        ]
         self._plain = self._build(self.content)
         with self.errors_named():
             self.ids: dict[str, int] = self._plain.get_vocab()

@@ -8,6 +8,7 @@ from tokenizer_core.kernels.jit import inline, kernel
 from tokenizer_core.kernels.machine import bytes_between, load_8_bytes, store_8_bytes
 
 CODE_POINTS = 0x110000
+BYTES_OF_UTF8 = frozenset([*range(0xC0), *range(0xC2, 0xF5)])
 _MASKS = np.frombuffer(
     b"".join((b"\xff" * min(n, 15)).ljust(16, b"\0") for n in range(17)), np.int64
 )

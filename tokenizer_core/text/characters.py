@@ -12,18 +12,19 @@ from tokenizer_core.kernels.arrays import Array
 from tokenizer_core.kernels.utf8 import CODE_POINTS
 from tokenizer_core.text.steps import published, ranges
 
-LETTER, NUMBER, SPACE, WORD, BLANK, PYTHON_SPACE, HAN, BERT_ALONE, JIEBA, ANY = (
-    1 << bit for bit in range(10)
-)
+SPACE, WORD, BLANK, PYTHON_SPACE, HAN, BERT_ALONE, JIEBA, ANY = (1 << bit for bit in range(8))
 JIEBA_HAN_FIRST, JIEBA_HAN_LAST = 0x4E00, 0x9FD5
+
+
+def members(name: str) -> list[slice]:
+    """A class of characters.json, as parts of a table of code points."""
+    return [slice(codes.start, codes.stop) for codes in ranges(published()[name])]
 
 
 @cache
 def classes() -> Array:
     known = published()
-    members = {
-        LETTER: known["letter"],
-        NUMBER: known["number"],
+    spellings = {
         SPACE: known["space"],
         WORD: known["word"],
         BLANK: "20-20",
@@ -35,7 +36,7 @@ def classes() -> Array:
         "5f-5f",
     }
     table = np.full(CODE_POINTS, ANY, np.uint16)
-    for bit, spelt in members.items():
+    for bit, spelt in spellings.items():
         for codes in ranges(spelt):
             table[codes.start : codes.stop] |= bit
     return table

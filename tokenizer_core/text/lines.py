@@ -23,7 +23,7 @@ from tokenizer_core.kernels.threads import ordered_map
 from tokenizer_core.kernels.utf8 import copy_bytes, entry_at
 from tokenizer_core.text.characters import SPACE, classes
 from tokenizer_core.text.passes import Pass
-from tokenizer_core.text.runs import Runs, split_runs
+from tokenizer_core.text.runs import NO_BYTES, Runs, split_runs
 from tokenizer_core.text.splitting import Splitter
 
 _BLANK, _LF, _ZERO, _COMMA, _OPEN, _CLOSE = b" \n0,[]"
@@ -55,7 +55,7 @@ def _lines(data: Bytes, spans: Longs, word_offsets: Longs, most_bytes: int) -> B
 
 def word_lines(splitter: Splitter, texts: Texts) -> Iterator[Bytes]:
     """Whitespace, within a word or as a word, only parts the rest."""
-    without_spaces = Pass(split_runs, Runs(classes(), dropped=SPACE))
+    without_spaces = Pass(split_runs, Runs(classes(), NO_BYTES, dropped=SPACE))
 
     def write(batch: tuple[int, Texts]) -> Bytes:
         data, spans, word_offsets, _ = splitter.split(Strings.from_texts(batch[1]))

@@ -5,9 +5,11 @@ is normalised by finding its unstable clusters, and calling `text` once for each
 """
 
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from xxhash import xxh3_64_hexdigest
 
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.kernels.arrays import Bytes, Ints, Longs, read_only, running_total, scratch
@@ -18,12 +20,16 @@ from tokenizer_core.kernels.machine import trailing_zeros
 from tokenizer_core.kernels.spans import END, WHOLE, bounds, span
 from tokenizer_core.kernels.strings import Strings
 from tokenizer_core.kernels.utf8 import CODE_POINTS, char_before, copy_bytes, entry_at
+from tokenizer_core.text.characters import members
+from tokenizer_core.text.charsmap import CharsMap
 from tokenizer_core.text.rules import Step
 from tokenizer_core.text.steps import Rewrite, is_mark, normal_form, second_halves, step
-from tokenizer_core.text.windows import WINDOW, between, padded
+from tokenizer_core.text.windows import WINDOW, below, between, padded, without_lowest_bit
 
-_CHANGES, _ATTACHES = 1, 2
-_A, _Z = b"AZ"
+_CHANGES, _ATTACHES, _TAKES_NEXT = 1, 2, 4
+_COMPOSING = {"nfc", "nfkc", "hf_nfc", "strip_accents"}
+# Code points from each of these to the next. Most steps leave some of the groups alone.
+_GROUPS = 0, 0x20, 0x7F, 0x80, 0x4000, 0xA000, 0xD800, 0xE000, CODE_POINTS
 
 
 class Edits(NamedTuple):
@@ -44,9 +50,11 @@ class Edits(NamedTuple):
 
 
 class Normaliser:
-    def __init__(self, steps: tuple[Step, ...]) -> None:
-        self.steps = steps
-        self._functions = [step(name) for name in steps]
+    def __init__(self, steps: tuple[Step, ...], charsmap: str | None = None) -> None:
+        self.steps, self._charsmap = steps, charsmap or ""
+        self._functions = [
+            CharsMap(self._charsmap) if name == "charsmap" else step(name) for name in steps
+        ]
         # For a short text, one call more is felt.
         self.text: Rewrite = self._functions[0] if len(steps) == 1 else self._in_turn
 
@@ -57,27 +65,46 @@ class Normaliser:
 
     @cached_property
     def _flags(self) -> Bytes:
-        return remembered("normalise-" + "-".join(self.steps), self._find_flags)
+        names = "normalise", *self.steps, xxh3_64_hexdigest(self._charsmap.encode())
+        return remembered("-".join(names), self._find_flags)
+
+    @cached_property
+    def _suspects(self) -> Longs:
+        """In twos, the ranges of bytes that can start a flagged character."""
+        flagged = (
+            first + np.flatnonzero(self._flags[first:end]) for first, end in pairwise(_GROUPS)
+        )
+        ends = [code for codes in flagged if len(codes) for code in (codes[0], codes[-1])]
+        return np.array([chr(code).encode()[0] for code in ends], np.int64)
 
     def _find_flags(self) -> Bytes:
         flags = np.zeros(CODE_POINTS, np.uint8)
-        composing = bool(set(self.steps) - {"lower", "bert_clean"})
+        composing = not _COMPOSING.isdisjoint(self.steps)
         seconds = second_halves() if composing else set()
         decompose = normal_form("NFKD")
         for code in [*range(0xD800), *range(0xE000, CODE_POINTS)]:
             char = chr(code)
             result = self.text(char)
-            first = decompose(char)[0]
-            if composing and (not result or first in seconds or is_mark(first)):
+            if composing and (
+                not result or (first := decompose(char)[0]) in seconds or is_mark(first)
+            ):
                 flags[code] = _ATTACHES
             elif result != char:
                 flags[code] = _CHANGES
+        if self._charsmap:  # It goes by graphemes, and CR LF is one.
+            flags[ord("\n")] |= _ATTACHES
+            for name, flag in ("grapheme_end", _ATTACHES), ("grapheme_start", _TAKES_NEXT):
+                for codes in members(name):
+                    flags[codes] |= flag
         return flags
 
     def column(self, data: Bytes, spans: Longs) -> tuple[Bytes, Edits]:
         """Normalise the text of the spans, but for the WHOLE ones."""
         unstable = scratch("unstable", len(data), np.int64)
-        unstable = unstable[: _find_unstable(self._flags, padded(data), spans, unstable)].copy()
+        count = _find_unstable(self._flags, self._suspects, padded(data), spans, unstable)
+        if not count:
+            return data, Edits(np.empty(0, np.int64), np.zeros(1, np.int64))
+        unstable = unstable[:count].copy()
         clusters = Lexicon()
         which = clusters.add_spans(data, unstable)
         normal = [self.text(cluster.decode()).encode() for cluster in clusters.words.to_bytes()]
@@ -98,37 +125,33 @@ def splice(data: Bytes, spans: Longs, new: Strings, which: Ints) -> tuple[Bytes,
 
 
 @inline
-def _skip_ascii(flags: Bytes, data: Bytes, at: int) -> int:
-    """Of printable ASCII, the steps change capitals at most."""
-    while at < len(data):
-        capitals = between(data, at, _A, _Z) if flags[_A] else 0
-        others = between(data, at, 0, 0x1F) | between(data, at, 0x7F, 0xFF)
-        if capitals | others:
-            return at + trailing_zeros(capitals | others)
-        at += WINDOW
+def _cluster_end(flags: Bytes, data: Bytes, flag: int, at: int, end: int) -> int:
+    """`flag` is that of the character before `at`."""
+    while at < end:
+        following, after = entry_at(flags, data, at)
+        if not (following & _ATTACHES or flag & _TAKES_NEXT):
+            break
+        flag, at = following, after
     return at
 
 
 @kernel
-def _find_unstable(flags: Bytes, data: Bytes, spans: Longs, out: Longs) -> int:
-    n = at = 0
+def _find_unstable(flags: Bytes, suspects: Longs, data: Bytes, spans: Longs, out: Longs) -> int:
+    n = done = 0
     for packed in spans:
         start, end = bounds(packed)
-        at = max(at, end if packed & WHOLE else start)
-        while at < end:
-            flag, after = entry_at(flags, data, at)
-            if not flag and after == at + 1:
-                after = _skip_ascii(flags, data, after)
-            elif flag:
-                if flag & _ATTACHES and at > start:
-                    at = char_before(data, at)
-                while after < end:
-                    flag, following = entry_at(flags, data, after)
-                    if not flag & _ATTACHES:
-                        break
-                    after = following
-                out[n], n = span(at, after), n + 1
-            at = after
+        for base in range(end if packed & WHOLE else start, end, WINDOW):
+            found = 0
+            for i in range(0, len(suspects), 2):
+                found |= between(data, base, suspects[i], suspects[i + 1])
+            found &= below(min(end - base, WINDOW))
+            while found:
+                at, found = base + trailing_zeros(found), without_lowest_bit(found)
+                flag, after = entry_at(flags, data, at)
+                if flag and at >= done:
+                    first = char_before(data, at) if flag & _ATTACHES and at > start else at
+                    done = _cluster_end(flags, data, flag, after, end)
+                    out[n], n = span(first, done), n + 1
     return n
 
 

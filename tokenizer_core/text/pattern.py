@@ -1,136 +1,196 @@
-"""The regular expressions of `rules.PATTERNS`, matched 64 bytes at a time, with no backtracking.
+"""The patterns of `dialects`, matched 64 bytes at a time, with no backtracking.
 
-Runs of letters, digits, symbols and spaces, and what may lead them, follow from bit masks. A closer
-look goes to contractions, groups of three digits, and runs with line ends or spaces outside ASCII.
-A new window then starts after them.
+A window begins where a piece does. Where the later pieces start follows from bit masks of its
+letters, digits, symbols and spaces, and the next window begins at the last of them. What masks
+cannot tell goes to `piece_end`: a piece that fills a window, or one with an odd character.
 """
 
 from typing import NamedTuple
 
-from tokenizer_core.kernels.arrays import Array, Bytes, Longs
+from tokenizer_core.kernels.arrays import Bytes, Longs
 from tokenizer_core.kernels.jit import inline, kernel
 from tokenizer_core.kernels.machine import highest_bit, shift_right, trailing_zeros, wrapping_sum
 from tokenizer_core.kernels.spans import END, WHOLE, span
-from tokenizer_core.kernels.utf8 import bytes_at, char_at, char_before, entry_at
-from tokenizer_core.text.characters import LETTER, NUMBER, SPACE, classes
+from tokenizer_core.kernels.utf8 import entry_at
 from tokenizer_core.text.passes import PassScratch
-from tokenizer_core.text.rules import Dialect
+from tokenizer_core.text.pieces import (
+    APART,
+    BLANK,
+    CR,
+    LETTER,
+    LF,
+    LOWER,
+    ODD,
+    QUOTE,
+    SLASH,
+    UPPER,
+    Pattern,
+    contraction_end,
+    piece_end,
+)
 from tokenizer_core.text.windows import (
+    WINDOW,
     below,
     between,
-    classify,
     cuts_from,
     join_spans,
     list_bits,
     without_lowest_bit,
 )
 
-_BLANK, _QUOTE, _CR, _LF = b" '\r\n"
-_S, _T, _M, _D = b"stmd"
-_RE, _VE, _LL, _LONG_S = (int.from_bytes(s.encode(), "little") for s in ("re", "ve", "ll", "ſ"))
+_FIRST_HAN = 0x4E00
 
 
-class Pattern(NamedTuple):
-    classes: Array
-    threes: bool  # Digits go in groups of three.
-    gpt2: bool  # Only a blank leads a piece, newlines are plain spaces, and case matters.
+class _Letters(NamedTuple):
+    """Masks of a window. They hold up to its first odd character, which is at bit `odd`."""
 
-    @staticmethod
-    def of(dialect: Dialect) -> "Pattern":
-        return Pattern(classes(), dialect == "llama3", dialect == "gpt2")
-
-
-@inline
-def _contraction_end(data: Bytes, at: int, end: int, any_case: bool) -> int:
-    """The end of the s, t, re, ve, m, ll or d at `at`, or 0."""
-    two = bytes_at(data, at, min(end - at, 2))
-    if any_case:
-        if two == _LONG_S:
-            return at + 2
-        two |= 0x2020
-    one = two & 0xFF
-    if (one == _S) | (one == _T) | (one == _M) | (one == _D):
-        return at + 1
-    return at + 2 if (two == _RE) | (two == _VE) | (two == _LL) else 0
+    all: int
+    upper: int
+    lower: int
+    apart: int
+    size: int  # In bytes of whole characters.
+    odd: int
 
 
 @inline
-def _spaces_end(pattern: Pattern, data: Bytes, start: int, end: int) -> int:
-    """Up to the run's last newline; or else all but the space that leads the next piece."""
-    at = last = after_newline = start
-    while at < end:
-        kind, after = entry_at(pattern.classes, data, at)
-        if not kind & SPACE:
+def _common_han(data: Bytes, base: int) -> int:
+    """The first bytes of U+4E00 to U+9F7F, which are all of one kind in every dialect."""
+    from_4e00 = between(data, base, 0xE4, 0xE4) & shift_right(between(data, base, 0xB8, 0xBF), 1)
+    to_9f7f = between(data, base, 0xE9, 0xE9) & shift_right(between(data, base, 0x80, 0xBD), 1)
+    return (from_4e00 | between(data, base, 0xE5, 0xE8) | to_9f7f) & below(WINDOW - 2)
+
+
+@inline
+def _letters(pattern: Pattern, data: Bytes, base: int, size: int) -> _Letters:
+    upper, lower = between(data, base, 0x41, 0x5A), between(data, base, 0x61, 0x7A)
+    letters, apart, odd = upper | lower, 0, WINDOW
+    if pattern.ascii_leads:
+        controls = ~(between(data, base, 0x20, 0x7E) | between(data, base, 0x09, 0x0D))
+        odd = trailing_zeros(controls & between(data, base, 0, 0x7F))
+    leads = between(data, base, 0xC0, 0xFF) & below(size)
+    if leads:
+        han, kind = _common_han(data, base) & leads, pattern.kinds[_FIRST_HAN]
+        leads, han = leads ^ han, han | han << 1 | han << 2
+        letters, apart = letters | (han if kind & LETTER else 0), han if kind & APART else 0
+    while leads:
+        bit = trailing_zeros(leads)
+        kind, after = entry_at(pattern.kinds, data, base + bit)
+        if after - base > WINDOW:
+            size = bit
             break
-        if (data[at] == _LF) | (data[at] == _CR) and not pattern.gpt2:
-            after_newline = after
-        last, at = at, after
-    if after_newline > start:
-        return after_newline
-    return at if at == end or last == start else last
+        bits = (1 << after - base - bit) - 1 << bit
+        if kind & (UPPER | LOWER | APART | ODD):
+            if kind & ODD and not (kind & LETTER and letters << 1 & bits & 1 << bit):
+                odd = min(odd, bit)  # A mark is odd unless it follows a letter.
+                break
+            upper |= bits if kind & UPPER else 0
+            lower |= bits if kind & LOWER else 0
+            apart |= bits if kind & APART else 0
+        letters |= bits if kind & LETTER else 0
+        leads = without_lowest_bit(leads)
+    if pattern.cased:  # Whether such a capital starts a word depends on all the rest of it.
+        odd = min(odd, trailing_zeros(upper & (letters & ~(upper | lower)) << 1))
+    return _Letters(letters, upper, lower, apart, min(size, odd), odd if odd < size else -1)
 
 
 @inline
-def _starts(
-    pattern: Pattern, data: Bytes, base: int, end: int, fresh: int, all_cuts: Longs
-) -> tuple[int, int, int]:
-    """Where pieces start in a window; where one needs a closer look; and how far this is sure.
+def _runs_from(firsts: int, members: int) -> int:
+    """The members from each of the firsts to the end of its run. The carry of a sum finds them."""
+    return (wrapping_sum(members, firsts) ^ members) & members | firsts
 
-    `fresh` is 1 if a piece starts at the window's first character, and else 0.
-    """
-    size, lead_bytes, letters, numbers, spaces = classify(
-        pattern.classes, data, base, end, LETTER, NUMBER, SPACE
-    )
-    cuts = cuts_from(all_cuts, base)
-    symbols = below(size) & ~(letters | numbers | spaces)
-    blanks = between(data, base, _BLANK, _BLANK)
-    newlines = (between(data, base, _LF, _LF) | between(data, base, _CR, _CR)) & spaces
-    new_symbols = symbols & (~((symbols | blanks) << 1) & (-2 | fresh) | cuts)
-    odd_spaces = spaces & between(data, base, 0x80, 0xFF)
-    if pattern.gpt2:
-        led, new_numbers = blanks << 1, numbers & ~((numbers | blanks) << 1)
-        looks = 0
-    else:
-        # The sum carries each bit over its character's other bytes, to the next character.
-        led, new_numbers = (
-            (spaces & ~newlines) << 1 | wrapping_sum(new_symbols << 1, ~lead_bytes),
-            numbers,
-        )
-        odd_spaces |= newlines
-        looks = newlines & symbols << 1 | (numbers & numbers << 1 if pattern.threes else 0)
-    new_letters = letters & ~(letters << 1 | led)
-    starts = (new_letters | new_numbers | new_symbols | spaces & ~(spaces << 1)) & -2
-    last_spaces = spaces & ~odd_spaces & shift_right(lead_bytes & ~spaces & ~cuts, 1)
-    starts = (starts | last_spaces | cuts) & lead_bytes | fresh
-    looks = (looks | odd_spaces & spaces << 1 | spaces & odd_spaces << 1) & lead_bytes & ~cuts
 
-    quotes = between(data, base, _QUOTE, _QUOTE) & new_symbols
+@inline
+def _number_starts(pattern: Pattern, numbers: int, blanks: int, cuts: int) -> int:
+    if pattern.digits == 1:
+        return numbers
+    inner = numbers & numbers << 1 & ~cuts
+    starts = groups = numbers & ~inner
+    if pattern.digits == 0:
+        return starts & ~(blanks << 1)
+    fourths = inner & inner << 1 & inner << 2
+    while groups:
+        groups = groups << 3 & fourths
+        starts |= groups
+    return starts
+
+
+@inline
+def _indents(plain: int, newlines: int, cuts: int) -> int:
+    """Where spaces start after the last line end of their run."""
+    starts = unsure = plain & newlines << 1
+    while unsure:
+        first = unsure & ~without_lowest_bit(unsure)
+        after = wrapping_sum(plain & ~cuts | first, first) & ~(plain & ~cuts)
+        starts ^= first if after & newlines & ~cuts or not after else 0
+        unsure ^= first
+    return starts
+
+
+@inline
+def _with_contractions(
+    pattern: Pattern, data: Bytes, base: int, end: int, quotes: int, cuts: Longs, starts: int
+) -> int:
     while quotes:
         bit = trailing_zeros(quotes)
-        at = base + bit + 1
-        limit = min(at + trailing_zeros(cuts_from(all_cuts, at)), end)
-        looks |= (_contraction_end(data, at, limit, not pattern.gpt2) != 0) << bit
-        quotes = without_lowest_bit(quotes)
-    return starts, looks, size if base + size == end else highest_bit(lead_bytes)
+        at, quotes = base + bit + 1, without_lowest_bit(quotes)
+        after = contraction_end(
+            pattern, data, at, min(at + trailing_zeros(cuts_from(cuts, at)), end)
+        )
+        if after:
+            following = 1 << after - at + 1 << bit
+            inside = wrapping_sum(following, -1) & ~below(bit + pattern.lone_contractions)
+            starts = starts & ~inside | following
+            quotes &= ~following if pattern.word_contractions else -1
+    return starts
 
 
 @inline
-def _closer_look(pattern: Pattern, data: Bytes, at: int, end: int) -> int:
-    """The end of the piece that has this quote, newline after symbols, second space or digit."""
-    if data[at] == _QUOTE:
-        return _contraction_end(data, at + 1, end, not pattern.gpt2)
-    before = char_before(data, at)
-    kind = entry_at(pattern.classes, data, before)[0]
-    if kind & SPACE:
-        return _spaces_end(pattern, data, before, end)
-    if kind & NUMBER:
-        at = char_at(data, at)[1]
-        if at < end and entry_at(pattern.classes, data, at)[0] & NUMBER:
-            at = char_at(data, at)[1]
-        return at
-    while at < end and (data[at] == _LF) | (data[at] == _CR):
-        at += 1
-    return at
+def _starts(pattern: Pattern, data: Bytes, base: int, end: int, all_cuts: Longs) -> tuple[int, int]:
+    """Where pieces start in a window, with `end` for one of them; and its first odd bit, or -1."""
+    letters, upper, lower, apart, size, odd = _letters(pattern, data, base, min(end - base, WINDOW))
+    known, cuts = below(size), cuts_from(all_cuts, base)
+    first_bytes = ~between(data, base, 0x80, 0xBF) & known
+    if base + size == end and size < WINDOW:
+        cuts, first_bytes = cuts | 1 << size, first_bytes | 1 << size
+    numbers, blanks = between(data, base, 0x30, 0x39), between(data, base, BLANK, BLANK)
+    spaces = blanks | between(data, base, 0x09, 0x0D)
+    symbols = ~(letters | numbers | spaces) & known
+    starts = 1
+    if pattern.walls:
+        cuts |= numbers ^ numbers << 1 | apart ^ apart << 1
+    elif pattern.han_runs:
+        symbols, starts = symbols & ~apart, starts | apart & ~(apart << 1)
+
+    newlines = 0
+    if not pattern.gpt2:
+        newlines = between(data, base, LF, LF) | between(data, base, CR, CR)
+        trailing = newlines | between(data, base, SLASH, SLASH) if pattern.slashes else newlines
+        rest = ~_runs_from(newlines & symbols << 1 & ~cuts, trailing & ~cuts)
+        spaces, newlines, symbols = spaces & rest, newlines & rest, symbols & rest
+    plain = spaces & ~newlines
+    starts |= spaces & ~(spaces << 1) | plain & shift_right(known & ~spaces & ~cuts, 1)
+    if plain & newlines << 1:
+        # A run that reaches past what is known may yet hold a line end.
+        starts |= _indents(plain, newlines | ~first_bytes, cuts & first_bytes)
+
+    new_symbols = symbols & (~((symbols | blanks) << 1) | cuts) & first_bytes
+    led = blanks << 1 if pattern.gpt2 else plain << 1
+    if pattern.ascii_leads:
+        roman = (upper | lower) & ~cuts
+        short_words = _runs_from(new_symbols << 1 & roman, roman)
+        led, starts = led | short_words, starts | short_words << 1 & ~short_words
+    elif not pattern.gpt2:  # The sum carries each bit over its character's other bytes.
+        led |= wrapping_sum(new_symbols << 1, ~first_bytes)
+    starts |= letters & ~(letters << 1 | led) | new_symbols | cuts
+    starts |= _number_starts(pattern, numbers, blanks, cuts)
+    if pattern.cased:
+        starts |= upper & lower << 1
+
+    quotes = between(data, base, QUOTE, QUOTE) & new_symbols
+    if quotes and pattern.lone_contractions | pattern.word_contractions:
+        quotes &= letters << 1 & ~cuts if pattern.word_contractions else -1
+        starts = _with_contractions(pattern, data, base, end, quotes, all_cuts, starts)
+    return starts & first_bytes | 1, odd
 
 
 @kernel
@@ -142,20 +202,21 @@ def split_by_pattern(
         if spans[i] & WHOLE:
             out[n], n, i = spans[i], n + 1, i + 1
             continue
-        document, base, first, fresh = i, spans[i] >> 32, n, 1
+        document, base, first = i, spans[i] >> 32, n
         i = join_spans(spans, i, count, work.cuts)
         end = spans[i - 1] & END
         while base < end:
-            starts, looks, sure = _starts(pattern, data, base, end, fresh, work.cuts)
-            if looks:
-                sure = trailing_zeros(looks)
-                n = list_bits(starts & below(sure + (data[base + sure] == _QUOTE)), base, out, n)
-                while spans[document] & END <= base + sure:
+            starts, odd = _starts(pattern, data, base, end, work.cuts)
+            n = list_bits(starts, base, out, n) - 1
+            unsure = base + (odd if starts != 1 else max(odd, 0))
+            base += highest_bit(starts)
+            while base <= unsure:
+                while spans[document] & END <= base:
                     document += 1
-                base, fresh = _closer_look(pattern, data, base + sure, spans[document] & END), 1
-            else:
-                n = list_bits(starts & below(sure), base, out, n)
-                base, fresh = base + sure, starts >> (sure & 63) & 1
+                out[n], n = base, n + 1
+                base = piece_end(pattern, data, base, spans[document] & END)
+                if base < end and entry_at(pattern.kinds, data, base)[0] & ODD:
+                    unsure = max(unsure, base)
         out[n] = end
         for piece in range(first, n):
             out[piece] = span(out[piece], out[piece + 1])

@@ -1,23 +1,21 @@
 """Everything that decides how a text is cut into words, as plain data that a model can store."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_serializer, model_validator
 
 from tokenizer_core.settings.algorithms import SegmenterName
+from tokenizer_core.text.charsmap import CharsMap
+from tokenizer_core.text.dialects import Dialect
+from tokenizer_core.text.steps import Step
 
-# Applied in the order given. "hf_nfc" and "strip_accents" know only the characters that Hugging
-# Face's tokenizers knows (Unicode 9), so that a file behaves here exactly as it does there.
-Step = Literal["bert_clean", "nfc", "nfkc", "strip_accents", "lower", "hf_nfc"]
-Dialect = Literal["qwen2", "llama3", "gpt2"]
+# Where a space is put in, so that a first word looks like any other. Added and special tokens cut
+# a text into parts. "unspaced" is only where there is no space yet.
+SpaceBefore = Literal["text", "parts", "unspaced_parts", "unspaced_text", "nothing"]
 
-PATTERNS: dict[Dialect, str] = {
-    "qwen2": r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}"
-    r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+",
-    "llama3": r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
-    r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+",
-    "gpt2": r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+",
-}
+_FIRST_DIALECTS = "qwen2", "llama3", "gpt2"
+_LATER_STEPS = {"charsmap", "blank_spaces", "space_mark"}
+_LATER_FIELDS = "charsmap", "space_before", "joined_to_space", "single_digits", "lone_spaces"
 
 MAX_WORD_LENGTH = 1000  # Bounds the trie's depth, which keeps segmenting linear.
 MAX_FREQUENCY = 2**53
@@ -38,3 +36,45 @@ class Rules(BaseModel):
     # In order. No frequency: just enough to cut the word out. Zero deletes the word.
     user_words: tuple[tuple[Word, Frequency | None], ...] = ()
     whole: tuple[Word, ...] = ()  # Strings that are one word wherever they occur: added tokens.
+
+    charsmap: str | None = None  # For the step of that name, in base64.
+    space_before: SpaceBefore | None = None  # None: "text" under `raw`, and else "nothing".
+    # `raw` starts a word at each space, unless it follows one of these characters.
+    joined_to_space: str = ""
+    single_digits: bool = False  # `raw` makes a word of each digit.
+    # What `raw` does with a space that leads no word. "squeezed" keeps one that ends a part.
+    lone_spaces: Literal["kept", "squeezed", "dropped"] = "kept"
+
+    @property
+    def chosen_space_before(self) -> SpaceBefore:
+        return self.space_before or ("text" if self.name == "raw" else "nothing")
+
+    @property
+    def is_imported_raw(self) -> bool:
+        """Such a model reads ▁ as a space, in text and in every token, as its makers' tools do."""
+        return self.name == "raw" and self.space_before is not None
+
+    @property
+    def _unused_fields(self) -> list[str]:
+        fields = type(self).model_fields
+        return [name for name in _LATER_FIELDS if getattr(self, name) == fields[name].default]
+
+    @property
+    def format_version(self) -> int:
+        """The first version of the model file that can hold these rules."""
+        is_first = self.dialect in _FIRST_DIALECTS and _LATER_STEPS.isdisjoint(self.steps)
+        return 1 if is_first and len(self._unused_fields) == len(_LATER_FIELDS) else 2
+
+    @model_serializer(mode="wrap")
+    def _leave_out_unused(self, dump: Any) -> dict[str, Any]:
+        """So that a model which needs none of the later fields keeps its bytes and its hash."""
+        unused = self._unused_fields
+        return {name: value for name, value in dump(self).items() if name not in unused}
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if ("charsmap" in self.steps) != (self.charsmap is not None):
+            raise ValueError("a character map and its step go together")
+        if self.charsmap is not None:
+            CharsMap(self.charsmap)
+        return self

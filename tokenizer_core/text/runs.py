@@ -2,10 +2,12 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from tokenizer_core.kernels.arrays import Array, Bytes, Longs
-from tokenizer_core.kernels.jit import kernel
+from tokenizer_core.kernels.jit import inline, kernel
 from tokenizer_core.kernels.machine import highest_bit
-from tokenizer_core.kernels.spans import END, WHOLE, span
+from tokenizer_core.kernels.spans import END, WHOLE, bounds, span
 from tokenizer_core.text.characters import (
     ANY,
     BERT_ALONE,
@@ -16,27 +18,56 @@ from tokenizer_core.text.characters import (
     classes,
 )
 from tokenizer_core.text.passes import PassScratch
-from tokenizer_core.text.windows import below, classify, cuts_from, join_spans, list_bits
+from tokenizer_core.text.rules import Rules
+from tokenizer_core.text.windows import below, between, classify, cuts_from, join_spans, list_bits
+
+_BLANK = 0x20
+NO_BYTES = np.empty(0, np.int64)
 
 
 class Runs(NamedTuple):
     """Each rule is a set of character classes."""
 
     classes: Array
+    joined: Longs  # After one of these bytes, nothing leads a word.
     dropped: int = 0
     leading: int = 0  # Starts a word,
     alone: bool = False  # and perhaps ends it too.
     apart: int = 0  # Its members never share a word with other characters.
+    single_digits: bool = False
+    drops_inner_blanks: bool = False  # A word that is one blank, before another blank,
+    drops_lone_blanks: bool = False  # or anywhere.
 
     @staticmethod
-    def of(name: str) -> "Runs":
+    def of(rules: Rules) -> "Runs":
+        last_bytes = {char.encode()[-1] for char in rules.joined_to_space}
+        tables = classes(), np.array(sorted(last_bytes), np.int64)
         return {
-            "whitespace": Runs(classes(), dropped=PYTHON_SPACE),
-            "punctuation": Runs(classes(), dropped=SPACE, apart=WORD),
-            "bert": Runs(classes(), dropped=SPACE, leading=BERT_ALONE, alone=True),
-            "char": Runs(classes(), dropped=PYTHON_SPACE, leading=ANY, alone=True),
-            "raw": Runs(classes(), leading=BLANK),
-        }[name]
+            "whitespace": Runs(*tables, dropped=PYTHON_SPACE),
+            "punctuation": Runs(*tables, dropped=SPACE, apart=WORD),
+            "bert": Runs(*tables, dropped=SPACE, leading=BERT_ALONE, alone=True),
+            "char": Runs(*tables, dropped=PYTHON_SPACE, leading=ANY, alone=True),
+            "raw": Runs(
+                *tables,
+                leading=BLANK,
+                single_digits=rules.single_digits,
+                drops_inner_blanks=rules.lone_spaces != "kept",
+                drops_lone_blanks=rules.lone_spaces == "dropped",
+            ),
+        }["punctuation" if rules.name == "words" else rules.name]
+
+
+@inline
+def _drop_blanks(runs: Runs, data: Bytes, cuts: Longs, words: Longs, end: int) -> int:
+    """Returns how many words are left."""
+    kept = 0
+    for word in words:
+        start, after = bounds(word)
+        is_blank = (after - start == 1) & (data[start] == _BLANK)
+        if is_blank and not runs.drops_lone_blanks:
+            is_blank = after < end and not cuts_from(cuts, after) & 1
+        words[kept], kept = word, kept + (not is_blank)
+    return kept
 
 
 @kernel
@@ -57,7 +88,12 @@ def split_runs(
                 runs.classes, data, base, end, runs.dropped, runs.leading, runs.apart
             )
             kept = below(size) & ~dropped
+            for byte in runs.joined:
+                leading &= ~(between(data, base, byte, byte) << 1)
             cuts = leading | (leading << 1 if runs.alone else 0) | apart ^ apart << 1
+            if runs.single_digits:
+                digits = between(data, base, 0x30, 0x39)
+                cuts |= digits | digits << 1
             edges = (cuts | cuts_from(work.cuts, base) | kept ^ kept << 1) & lead_bytes & unseen
             n = list_bits(edges & kept, base, out, n)
             closed = list_bits(edges & kept << 1, base, work.ends, closed)
@@ -65,4 +101,6 @@ def split_runs(
         work.ends[closed] = end
         for word in range(first, n):
             out[word] = span(out[word], work.ends[word - first])
+        if runs.drops_inner_blanks:
+            n = first + _drop_blanks(runs, data, work.cuts, out[first:n], end)
     return n

@@ -1,12 +1,13 @@
 """Turns `Rules` into a series of kernel passes, and runs them on a batch or on one short text."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from tokenizer_core.kernels.arrays import Bytes, Longs, read_only
+from tokenizer_core.kernels.arrays import Array, Bytes, Longs, read_only
 from tokenizer_core.kernels.pinning import pinned
 from tokenizer_core.kernels.spans import END, WHOLE, find_word_offsets, spans_between
 from tokenizer_core.kernels.strings import Strings
@@ -14,9 +15,10 @@ from tokenizer_core.settings.algorithms import USES_JIEBA
 from tokenizer_core.text.chinese import split_chinese
 from tokenizer_core.text.jieba_tables import jieba_tables
 from tokenizer_core.text.matching import Matcher, split_at_matches
-from tokenizer_core.text.normalising import Edits, Normaliser
+from tokenizer_core.text.normalising import Edits, Normaliser, splice
 from tokenizer_core.text.passes import Pass, PassScratch
-from tokenizer_core.text.pattern import Pattern, split_by_pattern
+from tokenizer_core.text.pattern import split_by_pattern
+from tokenizer_core.text.pieces import Pattern
 from tokenizer_core.text.rules import Rules
 from tokenizer_core.text.runs import Runs, split_runs
 from tokenizer_core.text.windows import WINDOW
@@ -32,18 +34,59 @@ class Words(NamedTuple):
     data: Bytes
     spans: Longs
     word_offsets: Longs
-    edits: Edits | None = None
+    edits: tuple[Edits, ...] = ()  # In the order in which they were made.
 
 
-def matching_pass(strings: list[str], whole_words: bool = False) -> list[Pass]:
-    return [Pass(split_at_matches, Matcher.of(strings, whole_words))] if strings else []
+class _Parts(NamedTuple):
+    """Some documents on their way to being words."""
+
+    data: Bytes
+    spans: Longs
+    offsets: Longs
+    edits: tuple[Edits, ...] = ()
+
+    def cut(self, passes: Sequence[Pass]) -> "_Parts":
+        spans = self.spans
+        for split in passes:
+            spans = split(self.data, spans)
+        return self._replace(spans=spans)
+
+    def rewritten(self, data: Bytes, edits: Edits) -> "_Parts":
+        if not len(edits.spans):
+            return self
+        spans, move = self.spans, edits.forward
+        spans = move(spans >> 32) << 32 | move(spans & END) | spans & WHOLE
+        return _Parts(data, spans, move(self.offsets), (*self.edits, edits))
+
+    def spaced(self, only_unspaced: bool, only_first: bool) -> "_Parts":
+        starts = self.spans >> 32
+        starts = starts[(self.spans & WHOLE == 0) & (starts < self.spans & END)]
+        if only_unspaced:
+            starts = starts[self.data[starts] != ord(" ")]
+        if only_first:
+            starts = starts[np.isin(starts, self.offsets, kind="sort")]
+        return self.rewritten(*spaces_at(self.data, starts))
+
+
+def spaces_at(data: Bytes, places: Array) -> tuple[Bytes, Edits]:
+    """The data with a space put in at each of the places."""
+    which = np.zeros(len(places), np.int32)
+    return splice(data, places << 32 | places, Strings.from_bytes([b" "]), which)
+
+
+def matching_pass(
+    strings: list[str], flags: Sequence[int] = (), whole_words: bool = False
+) -> list[Pass]:
+    return [Pass(split_at_matches, Matcher.of(strings, flags, whole_words))] if strings else []
 
 
 class Splitter:
     """Immutable, so that threads and equal segmenters share one."""
 
-    def __init__(self, rules: Rules) -> None:
-        self.normaliser = Normaliser(rules.steps)
+    def __init__(self, rules: Rules, flags: tuple[int, ...] = ()) -> None:
+        """`flags` say how each of `rules.whole` is matched."""
+        self.normaliser = Normaliser(rules.steps, rules.charsmap)
+        self._space_before = rules.chosen_space_before
         normal, name = self.normaliser.text, rules.name
         edits = [(normal(word), count) for word, count in rules.user_words if normal(word)]
         matchable = _ALL_JIEBA if name == "jieba" else _ALL_HAN
@@ -51,15 +94,15 @@ class Splitter:
         outside = [w for w, count in latest.items() if count != 0 and not matchable.fullmatch(w)]
         self.notices = [_unmatchable(outside, name)] if outside and name != "words" else []
 
-        self.whole_passes = matching_pass([normal(string) for string in rules.whole])
+        self.whole_passes = matching_pass([normal(string) for string in rules.whole], flags)
         self.passes = list(self.whole_passes)
         if name in ("pattern", "mixed"):
             self.passes.append(Pass(split_by_pattern, Pattern.of(rules.dialect)))
         elif name == "words":
             self.passes += matching_pass(outside, whole_words=True)
-            self.passes.append(Pass(split_runs, Runs.of("punctuation")))
+            self.passes.append(Pass(split_runs, Runs.of(rules)))
         elif name != "jieba":
-            self.passes.append(Pass(split_runs, Runs.of(name)))
+            self.passes.append(Pass(split_runs, Runs.of(rules)))
         if name in USES_JIEBA:
             tables = jieba_tables(rules.main_words, edits, hmm=rules.hmm, han_only=name != "jieba")
             self.passes.append(Pass(split_chinese, tables))
@@ -67,17 +110,19 @@ class Splitter:
     def split(
         self, texts: Strings, before: list[Pass] | None = None, normal: bool = False
     ) -> Words:
-        """`before` are passes over the original text; `normal` says that it is normalised."""
-        (data, offsets), edits = texts, None
-        spans = spans_between(offsets)
-        for split in before or ():
-            spans = split(data, spans)
+        """`before` are passes over the original text; `normal` says that it is normalised.
+
+        A space before the whole text is for the caller to put in, since counting words needs none.
+        """
+        parts = _Parts(texts.data, spans_between(texts.offsets), texts.offsets).cut(before or ())
+        if self._space_before == "parts":
+            parts = parts.spaced(only_unspaced=False, only_first=False)
         if self.normaliser.steps and not normal:
-            data, edits = self.normaliser.column(data, spans)
-            offsets = edits.forward(offsets)
-            spans = edits.forward(spans >> 32) << 32 | edits.forward(spans & END) | spans & WHOLE
-        for split in self.passes:
-            spans = split(data, spans)
+            parts = parts.rewritten(*self.normaliser.column(parts.data, parts.spans))
+        parts = parts.cut(self.whole_passes)
+        if self._space_before in ("unspaced_parts", "unspaced_text"):
+            parts = parts.spaced(True, only_first=self._space_before == "unspaced_text")
+        data, spans, offsets, edits = parts.cut(self.passes[len(self.whole_passes) :])
         return Words(data, spans, find_word_offsets(spans, offsets), edits)
 
     def normalised(self, texts: Strings) -> Strings:
@@ -96,8 +141,8 @@ def _unmatchable(words: list[str], segmenter: str) -> str:
 
 
 @lru_cache(maxsize=8)
-def splitter_for(rules: Rules) -> Splitter:
-    return Splitter(rules)
+def splitter_for(rules: Rules, flags: tuple[int, ...] = ()) -> Splitter:
+    return Splitter(rules, flags)
 
 
 class ShortSplitter:

@@ -13,11 +13,22 @@ import unicodedata
 from collections.abc import Callable, Iterable
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
-if TYPE_CHECKING:
-    from tokenizer_core.text.rules import Step
-
+# Applied in the order given. "hf_nfc" and "strip_accents" know only the characters that Hugging
+# Face's tokenizers knows (Unicode 9), so that a file behaves here exactly as it does there.
+# "blank_spaces" makes a blank of every kind of space, and "space_mark" one of ▁.
+Step = Literal[
+    "bert_clean",
+    "nfc",
+    "nfkc",
+    "strip_accents",
+    "lower",
+    "hf_nfc",
+    "charsmap",
+    "blank_spaces",
+    "space_mark",
+]
 Rewrite = Callable[[str], str]
 Form = Literal["NFC", "NFD", "NFKC", "NFKD"]
 
@@ -39,7 +50,7 @@ def ranges(spelt: str) -> list[range]:
     return [range(int(first, 16), int(last, 16) + 1) for first, last in ends]
 
 
-def _members(name: str) -> str:
+def bracketed(name: str) -> str:
     """For the inside of a regex's square brackets."""
     return "".join(rf"\U{r[0]:08x}-\U{r[-1]:08x}" for r in ranges(published()[name]))
 
@@ -121,17 +132,17 @@ def normal_form(form: Form) -> Rewrite:
 
 
 def _as_in_unicode_9(form: Form) -> Rewrite:
-    known, rewrite = re.compile(f"[^{_members('after_unicode_9')}]+"), normal_form(form)
+    known, rewrite = re.compile(f"[^{bracketed('after_unicode_9')}]+"), normal_form(form)
     return partial(known.sub, lambda match: rewrite(match[0]))
 
 
 @cache
 def step(name: Step) -> Rewrite:
     if name == "bert_clean":
-        control, space = (re.compile(f"[{_members(kind)}]") for kind in ("bert_control", "space"))
+        control, space = (re.compile(f"[{bracketed(kind)}]") for kind in ("bert_control", "space"))
         return lambda text: text if _is_clean(text) else space.sub(" ", control.sub("", text))
     if name == "strip_accents":
-        decompose, accent = _as_in_unicode_9("NFD"), re.compile(f"[{_members('bert_accent')}]")
+        decompose, accent = _as_in_unicode_9("NFD"), re.compile(f"[{bracketed('bert_accent')}]")
         return lambda text: text if text.isascii() else accent.sub("", decompose(text))
     if name == "lower":
         # Letter by letter, as Hugging Face does: Python would turn a final Σ into ς.
@@ -141,6 +152,10 @@ def step(name: Step) -> Rewrite:
             _too_new(lambda char: char * (char not in own and char.lower() != char)),
             lambda text: special.sub(lambda match: own[match[0]], text).lower(),
         )
+    if name == "blank_spaces":
+        return partial(re.compile(f"[{bracketed('space')}]").sub, " ")
+    if name == "space_mark":
+        return lambda text: text.replace("▁", " ")
     if name == "hf_nfc":
         return _as_in_unicode_9("NFC")
     return normal_form("NFC" if name == "nfc" else "NFKC")

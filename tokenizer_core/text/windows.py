@@ -17,16 +17,7 @@ from tokenizer_core.kernels.machine import (
 )
 from tokenizer_core.kernels.spans import END, WHOLE
 from tokenizer_core.kernels.utf8 import entry_at
-from tokenizer_core.text.characters import (
-    ANY,
-    BERT_ALONE,
-    BLANK,
-    LETTER,
-    NUMBER,
-    PYTHON_SPACE,
-    SPACE,
-    WORD,
-)
+from tokenizer_core.text.characters import ANY, BERT_ALONE, BLANK, PYTHON_SPACE, SPACE, WORD
 
 WINDOW = 64
 
@@ -95,9 +86,7 @@ def _ascii_members(data: Bytes, base: int, wanted: int) -> int:
     digits, underscores = between(data, base, 0x30, 0x39), between(data, base, 0x5F, 0x5F)
     symbols = between(data, base, 0x21, 0x7E) & ~(letters | digits)
     return (
-        (letters if wanted & (LETTER | WORD) else 0)
-        | (digits if wanted & (NUMBER | WORD) else 0)
-        | (underscores if wanted & WORD else 0)
+        (letters | digits | underscores if wanted & WORD else 0)
         | (symbols if wanted & BERT_ALONE else 0)
         | (between(data, base, 0x20, 0x20) if wanted & (SPACE | PYTHON_SPACE | BLANK) else 0)
         | (between(data, base, 0x09, 0x0D) if wanted & (SPACE | PYTHON_SPACE) else 0)

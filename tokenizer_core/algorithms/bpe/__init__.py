@@ -54,7 +54,7 @@ class Bpe(Algorithm):
             "dropout": None,
             "continuing_subword_prefix": None,
             "end_of_word_suffix": None,
-            "fuse_unk": False,
+            "fuse_unk": model.byte_fallback and model.rules.is_imported_raw,
             "byte_fallback": model.byte_fallback,
             "ignore_merges": model.whole_words_first,
             **hf_vocab(model),

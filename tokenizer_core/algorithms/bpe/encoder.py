@@ -1,7 +1,5 @@
 """The BPE encoder: builds the tables that its kernel reads."""
 
-from itertools import chain
-
 import numpy as np
 
 from tokenizer_core.algorithms.bpe.characters import character_tables
@@ -9,11 +7,15 @@ from tokenizer_core.algorithms.bpe.kernel import BOUNDARY_BITS, BpeTables, Pairs
 from tokenizer_core.algorithms.bpe.tournament import NEVER
 from tokenizer_core.algorithms.encoding.encoder import Encoder
 from tokenizer_core.algorithms.spelling import Spelling
-from tokenizer_core.kernels.arrays import Array, Ints, running_total
+from tokenizer_core.kernels.arrays import Array, Ints
 from tokenizer_core.kernels.jit import kernel
 from tokenizer_core.kernels.strings import Strings
 from tokenizer_core.kernels.trie import NONE, ROOT, build_nodes, build_trie
-from tokenizer_core.kernels.utf8 import bytes_at
+from tokenizer_core.kernels.utf8 import BYTES_OF_UTF8, bytes_at
+
+_SIZE_BY_LEAD = np.repeat([1, 0, 2, 3, 4, 0], [0x80, 0x42, 0x1E, 0x10, 5, 11])
+# By their first two bytes: too long a spelling, and what is past U+10FFFF.
+_NOT_CHARACTERS = (0xE080, 0xE09F), (0xF080, 0xF08F), (0xF490, 0xF4BF)
 
 
 @kernel
@@ -35,15 +37,26 @@ def _decoded(text: bytes) -> str:
 
 def _single_characters(spelling: Spelling) -> list[int]:
     data, offsets = spelling.column
-    starts = np.diff(running_total(data & 0xC0 != 0x80)[offsets])
-    others, texts = spelling.unspellable | spelling.ending_words, spelling.texts
-    candidates = np.flatnonzero(starts == 1).tolist()
-    return [i for i in candidates if i not in others and _decoded(texts[i])]
+    sizes = np.diff(offsets)
+    short = np.flatnonzero((sizes > 0) & (sizes <= 4))
+    leads = data[offsets[short]]
+    whole = sizes[short] == _SIZE_BY_LEAD[leads]
+    for place in 1, 2, 3:
+        inner = data.take(offsets[short] + place, mode="clip")
+        whole &= (sizes[short] <= place) | (inner & 0xC0 == 0x80)
+    seconds = (
+        data.take(offsets[short] + 1, mode="clip").astype(np.int64) | leads.astype(np.int64) << 8
+    )
+    for first, last in _NOT_CHARACTERS:
+        whole &= (seconds < first) | (seconds > last)
+    others = spelling.unspellable | spelling.ending_words
+    return [i for i in short[whole].tolist() if i not in others]
 
 
 def _pairs(left: Ints, right: Ints, size: int) -> Pairs:
     keys = np.stack([left + 1, right + 1], axis=1).ravel()
-    nodes = build_nodes(keys, np.arange(0, len(keys) + 1, 2), np.lexsort((right, left)), size + 1)
+    order = np.argsort(left.astype(np.int64) << 32 | right, kind="stable")
+    nodes = build_nodes(keys, np.arange(0, len(keys) + 1, 2), order, size + 1)
     slots = (nodes["parent"].astype(np.int64) - 1) << 32 | nodes["key"]
     # The first level's nodes have no key, and may lie among the second's.
     slots[nodes["key"] == NONE] = NEVER
@@ -52,19 +65,26 @@ def _pairs(left: Ints, right: Ints, size: int) -> Pairs:
 
 
 def _tables(spelling: Spelling) -> BpeTables:
-    model, texts = spelling.model, spelling.texts
-    merges = np.fromiter(chain.from_iterable(model.merges), np.int32, 3 * len(model.merges))
+    model, column, merges = spelling.model, spelling.column, spelling.merges
     left, right, merged = merges.reshape(-1, 3).T
-    pairs = _pairs(left, right, len(texts))
+    pairs = _pairs(left, right, column.size)
+    characters, rival_bytes = character_tables(
+        column, merges, pairs, _single_characters(spelling), model.byte_level
+    )
     merged_boundaries = np.zeros(BOUNDARY_BITS, np.bool_)
-    _mark_boundaries(spelling.column, merges, merged_boundaries)
-    single = _single_characters(spelling)
-    whole = enumerate(texts if model.whole_words_first else [])
+    _mark_boundaries(column, merges, merged_boundaries)
+    # Where a byte is dropped, any two may become neighbours.
+    for byte, token in enumerate(spelling.ids_by_byte):
+        if token == NONE and byte in BYTES_OF_UTF8:
+            merged_boundaries[:] = True
+            rival_bytes[rival_bytes != 0] |= np.int64(1) << (byte & 63)
+    whole = enumerate(spelling.texts if model.whole_words_first else [])
     return BpeTables(
         pairs,
         merged.copy(),
-        *character_tables(spelling.column, merges, pairs, single, model.byte_level),
-        np.array(spelling.byte_ids, np.int32),
+        characters,
+        rival_bytes,
+        np.array(spelling.ids_by_byte, np.int32),
         merged_boundaries,
         build_trie(["" if i in spelling.unspellable else _decoded(text) for i, text in whole]),
         model.byte_level,

@@ -25,7 +25,9 @@ from tokenizer_core.kernels.utf8 import bytes_at, entry_at
 BOUNDARY_BITS = 1 << 20
 _GAP = -1  # Also marks a cell that a merge has emptied.
 _CELLS = 2048  # With the tables that they read, so many stay in the first cache.
-_STRETCH = 512  # A longer word is cut, from here on, at the first place that no token can span.
+# A longer word is cut, from so many cells on, at the first place that no token can span. Most
+# stretches then fit in one vector. Dropout's draws follow the cuts, so it keeps to longer ones.
+_STRETCH_CELLS, _SAMPLED_STRETCH_BYTES = 24, 512
 
 
 class Pairs(NamedTuple):
@@ -40,10 +42,8 @@ class BpeTables(NamedTuple):
     merged: Ints  # By rank.
     characters: Ints  # By code point: the id + 1 of the character's token, or 0.
     rival_bytes: Longs  # Two for each id: see `_starts_whole`.
-    byte_ids: Ints  # Empty if an unknown character is `unk_id`.
-    merged_boundaries: (
-        Array  # By `boundary_hash`: whether a merge joins text that ends and starts like that.
-    )
+    byte_ids: Ints  # NONE drops the byte. Empty if an unknown character is `unk_id`.
+    merged_boundaries: Array  # By `boundary_hash`: whether a merge joins such texts.
     whole_words: Trie
     byte_level: bool
     whole_words_first: bool
@@ -58,22 +58,16 @@ def boundary_hash(before: int, after: int) -> int:
 
 
 @inline
-def _stretch_end(bpe: BpeTables, data: Bytes, start: int, end: int) -> int:
-    for at in range(start + _STRETCH, end - 2):
-        if data[at] & 0xC0 != 0x80:
-            before, after = bytes_at(data, at - 2, 2), bytes_at(data, at, 2)
-            spanned = (
-                bpe.merged_boundaries[boundary_hash(before, after)]
-                | bpe.merged_boundaries[boundary_hash(before >> 8, after)]
-            )
-            after &= 0xFF
-            if (
-                not spanned
-                | bpe.merged_boundaries[boundary_hash(before, after)]
-                | bpe.merged_boundaries[boundary_hash(before >> 8, after)]
-            ):
-                return at
-    return end
+def _may_span(bpe: BpeTables, data: Bytes, at: int) -> bool:
+    """Whether a token could hold both the byte before `at` and the one there."""
+    around, merged = bytes_at(data, at - 2, 4), bpe.merged_boundaries
+    before, after = around & 0xFFFF, around >> 16
+    return (
+        merged[boundary_hash(before, after)]
+        | merged[boundary_hash(before >> 8, after)]
+        | merged[boundary_hash(before, after & 0xFF)]
+        | merged[boundary_hash(before >> 8, after & 0xFF)]
+    )
 
 
 @inline
@@ -107,9 +101,15 @@ def pair_rank(pairs: Pairs, left: int, right: int) -> int:
 
 @inline
 def _spell(
-    bpe: BpeTables, data: Bytes, at: int, end: int, by_bytes: bool, symbols: Ints, cell: int
-) -> int:
+    bpe: BpeTables, data: Bytes, at: int, end: int, work: Workspace, cell: int
+) -> tuple[int, int]:
+    """Put the first symbols of data[at:end] in cells. Returns where the stretch ends in both."""
+    symbols, by_bytes = work.symbols, work.sampling and bpe.byte_level
+    full = cell + (0 if work.sampling else _STRETCH_CELLS)
+    long_enough = at + (_SAMPLED_STRETCH_BYTES if work.sampling else 0)
     while at < end:
+        if cell >= full and long_enough <= at < end - 2 and not _may_span(bpe, data, at):
+            break
         known, after = entry_at(bpe.characters, data, at)
         if known and (
             after == at + 1
@@ -118,11 +118,12 @@ def _spell(
             symbols[cell], cell = known - 1, cell + 1
         elif len(bpe.byte_ids):
             for byte in range(at, after):
-                symbols[cell], cell = bpe.byte_ids[data[byte]], cell + 1
+                token = symbols[cell] = bpe.byte_ids[data[byte]]
+                cell += token != NONE
         else:
             symbols[cell], cell = bpe.unk_id, cell + 1
         at = after
-    return cell
+    return at, cell
 
 
 @inline
@@ -135,9 +136,7 @@ def _spell_stretch(
         token = work.symbols[cell] = exact_key(bpe.whole_words, data, start, end)
         if token != NONE:
             return end, cell + 1
-    start = max(start, done)
-    done = _stretch_end(bpe, data, start, end)
-    cell = _spell(bpe, data, start, done, work.sampling and bpe.byte_level, work.symbols, cell)
+    done, cell = _spell(bpe, data, max(start, done), end, work, cell)
     work.symbols[cell] = bpe.word_end_id
     return done, cell + (done == end and bpe.word_end_id >= 0)
 

@@ -39,7 +39,8 @@ class Decoder:
         if skip_special:
             for i in model.special_ids:
                 surfaces[i] = b""
-        self.lead = b" " if spaced or model.rules.name == "raw" else b""
+        adds_space = model.rules.name == "raw" and model.rules.space_before != "nothing"
+        self.lead = b" " if spaced or adds_space else b""
         self.trail = b"" if model.word_end_id is None else b" "
         self._surfaces = dict(enumerate(surfaces))  # Unlike a list, it refuses a negative id.
 

@@ -2,6 +2,7 @@
 
 import threading
 from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,11 +19,28 @@ from tokenizer_core.kernels.spans import find_word_offsets, spans_between
 from tokenizer_core.kernels.strings import BATCH_BYTES, Strings, Texts, batches, text_count
 from tokenizer_core.kernels.threads import map_in_runs
 from tokenizer_core.kernels.trie import build_trie
-from tokenizer_core.text.normalising import splice
+from tokenizer_core.text.matching import LSTRIP, RSTRIP, SINGLE_WORD
+from tokenizer_core.text.passes import Pass
 from tokenizer_core.text.segmented import Segmented
-from tokenizer_core.text.splitting import ShortSplitter, Words, matching_pass, splitter_for
+from tokenizer_core.text.splitting import (
+    ShortSplitter,
+    Splitter,
+    Words,
+    matching_pass,
+    spaces_at,
+    splitter_for,
+)
 
 NO_SEEDS = np.empty(0, np.int64)
+_FLAG_BITS = {"lstrip": LSTRIP, "rstrip": RSTRIP, "single_word": SINGLE_WORD}
+
+
+class _Match(NamedTuple):
+    """How an added or special token is found."""
+
+    text: str
+    flags: int
+    is_late: bool  # In the normalised text.
 
 
 class Request(NamedTuple):
@@ -42,9 +60,7 @@ class Request(NamedTuple):
 
 
 def with_space_before(texts: Strings, wanted: Array) -> Strings:
-    starts = texts.offsets[:-1][wanted]
-    which = np.zeros(len(starts), np.int32)
-    data, _ = splice(texts.data, starts << 32 | starts, Strings.from_bytes([b" "]), which)
+    data, _ = spaces_at(texts.data, texts.offsets[:-1][wanted])
     return Strings.of(data, texts.offsets + np.concatenate([[0], np.cumsum(wanted)]))
 
 
@@ -54,19 +70,43 @@ class Encoder(ABC):
     def __init__(self, spelling: Spelling) -> None:
         model = self.model = spelling.model
         self.spelling = spelling
-        self.is_raw = model.rules.name == "raw"
-        added = tuple(model.tokens[i] for i in model.added_ids)
-        self.splitter = splitter_for(model.rules.model_copy(update={"whole": added}))
-        verbatim = [model.tokens[i] for i in model.verbatim_ids]
-        special = [model.tokens[i] for i in model.special_ids]
-        self._before = {False: matching_pass(verbatim), True: matching_pass(verbatim + special)}
-
-        normal = map(self.splitter.normaliser.text, added)
-        self.fixed = Fixed(
-            build_trie([*special, *normal, *verbatim]), np.array(model.fixed_ids, np.int32)
-        )
+        self.is_raw = model.rules.chosen_space_before == "text"  # The splitter does not add that.
+        self.splitter, self._before = self._splitting([])
+        normal = self.splitter.normaliser.text
+        texts = [
+            normal(text) if is_late else text
+            for text, _, is_late in map(self._match, model.fixed_ids)
+        ]
+        self.fixed = Fixed(build_trie(texts), np.array(model.fixed_ids, np.int32))
         self.tables = self._build_tables()
         self._thread = threading.local()
+
+    @cached_property
+    def _added(self) -> set[int]:
+        return set(self.model.added_ids)
+
+    def _match(self, token_id: int) -> _Match:
+        token = self.model.tokens[token_id]
+        flags = self.model.matching.get(token, ())
+        bits = sum(bit for flag, bit in _FLAG_BITS.items() if flag in flags) if flags else 0
+        is_late = token_id in self._added or "normalized" in flags
+        return _Match(" " + token if "spaced" in flags else token, bits, is_late)
+
+    def _splitting(self, special_ids: list[int]) -> tuple[Splitter, list[Pass]]:
+        """The splitter, and the passes over the original text that come before it."""
+        model = self.model
+        matches = list(map(self._match, (*model.added_ids, *model.verbatim_ids, *special_ids)))
+        late = [match for match in matches if match.is_late]
+        early = [match for match in matches if not match.is_late]
+        rules = model.rules.model_copy(update={"whole": tuple(match.text for match in late)})
+        return (
+            splitter_for(rules, tuple(match.flags for match in late)),
+            matching_pass([match.text for match in early], [match.flags for match in early]),
+        )
+
+    @cached_property
+    def _splitting_special(self) -> tuple[Splitter, list[Pass]]:
+        return self._splitting(self.model.special_ids)
 
     @abstractmethod
     def _build_tables(self) -> Any:
@@ -86,7 +126,10 @@ class Encoder(ABC):
     def split(self, texts: Strings, allow_special: bool = False) -> Words:
         if self.is_raw:
             texts = with_space_before(texts, np.diff(texts.offsets) > 0)
-        return self.splitter.split(texts, self._before[allow_special])
+        splitter, before = (
+            self._splitting_special if allow_special else (self.splitter, self._before)
+        )
+        return splitter.split(texts, before)
 
     def encode_words(self, words: Words, request: Request, slab: Slab | None = None) -> Encoded:
         room = id_room(len(words.data), len(words.spans)) + 2 * len(words.word_offsets)

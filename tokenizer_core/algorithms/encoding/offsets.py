@@ -49,8 +49,8 @@ def locate_tokens(
     _locate(
         words.data, words.spans, ids, id_offsets, encoder.spelling.sizes, _unk_id(encoder), edges
     )
-    if words.edits:
-        edges = words.edits.backward(edges)
+    for edits in reversed(words.edits):
+        edges = edits.backward(edges)
     if encoder.is_raw:  # Each text was given a space before it.
         spaces, counts = (
             np.cumsum(np.diff(texts.offsets) > 0),

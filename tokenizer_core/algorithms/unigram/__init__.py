@@ -16,7 +16,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from tokenizer_core.algorithms.interface import Algorithm, Training
-from tokenizer_core.algorithms.model import Model
+from tokenizer_core.algorithms.model import BYTE_TOKENS, Model
 from tokenizer_core.errors import InexpressibleError
 
 if TYPE_CHECKING:
@@ -38,17 +38,22 @@ class Unigram(Algorithm):
         return train(training)
 
     def fault_in(self, model: Model) -> str | None:
-        if not model.byte_fallback:
-            return "byte fallback needs all 256 byte tokens"
         return None if model.scores else "scores and tokens differ in number"
 
     def hf_section(self, spelling: Spelling) -> dict[str, Any]:
         model = spelling.model
         pieces = list(zip(model.tokens, _hf_scores(spelling), strict=True))
-        return {"type": "Unigram", "unk_id": model.unk_id, "vocab": pieces, "byte_fallback": True}
+        return {
+            "type": "Unigram",
+            "unk_id": model.unk_id,
+            "vocab": pieces,
+            "byte_fallback": model.byte_fallback,
+        }
 
     def hf_spellable(self, spelling: Spelling) -> list[str]:
         """A reserved token's low score loses to all but an unknown character."""
+        if spelling.model.rules.is_imported_raw:  # It keeps its own scores.
+            return [token for token in spelling.reserved_tokens if token not in BYTE_TOKENS]
         known = set(spelling.model.tokens)
         return [token for token in spelling.reserved_tokens if not known.issuperset(token)]
 
@@ -59,6 +64,8 @@ def _hf_scores(spelling: Spelling) -> list[float]:
     That lowers the score of an unknown character too, which is harmless: no piece holds one.
     """
     model = spelling.model
+    if model.rules.is_imported_raw:
+        return model.scores
     tokens, reserved = model.tokens, spelling.unspellable | {model.unk_id}
     pieces = {token for i, token in enumerate(tokens) if i not in reserved}
     if not pieces.issuperset("".join(pieces)):

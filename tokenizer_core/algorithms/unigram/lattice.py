@@ -22,7 +22,10 @@ UNKNOWN_PENALTY = 10.0  # As in SentencePiece: an unknown character scores this 
 
 
 class UnigramTables(NamedTuple):
-    """`unk_id` stands for a character with no piece, until it is written out as its bytes."""
+    """`unk_id` stands for a character with no piece, until it is written out as its bytes.
+
+    Without `byte_ids` it stays, and one stands for a whole run of such characters.
+    """
 
     trie: Trie  # Of the pieces spelt backwards, so that a walk finds those that end at a place.
     scores: Floats
@@ -85,13 +88,19 @@ def log_sum(a: float, b: float) -> float:
 
 @inline
 def write_backwards(
-    model: UnigramTables, piece: int, data: Bytes, end: int, ids: Ids, n: int
+    model: UnigramTables, piece: int, data: Bytes, end: int, ids: Ids, first: int, n: int
 ) -> tuple[int, int]:
-    """Append the piece that ends at data[end], last id first. Returns its start, and the new n."""
+    """Append the piece that ends at data[end], last id first, to the word's ids from `first` on.
+
+    Returns its start, and the new n.
+    """
     if piece != model.unk_id:
         ids[n] = piece
         return end - model.sizes[piece], n + 1
     start = char_before(data, end)
+    if not len(model.byte_ids):
+        ids[n] = piece
+        return start, n + (n == first or ids[n - 1] != piece)
     for at in range(end - 1, start - 1, -1):
         ids[n], n = model.byte_ids[data[at]], n + 1
     return start, n
@@ -137,7 +146,7 @@ def _append(
     find_path(model, count, count, work)
     while count:
         piece = work.links[count]
-        end, n = write_backwards(model, piece, data, end, ids, n)
+        end, n = write_backwards(model, piece, data, end, ids, first, n)
         count -= model.lengths[piece]
     reverse(ids, first, n)
     return n

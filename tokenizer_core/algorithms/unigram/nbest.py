@@ -117,7 +117,7 @@ def _write_path(
         if word_end < 0:
             ids[n], n = piece, n + 1
         else:
-            end, n = write_backwards(model, piece, data, word_end or end, ids, n)
+            end, n = write_backwards(model, piece, data, word_end or end, ids, first, n)
         step = paths.steps[step]["before"]
     reverse(ids, first, n)
     return n

@@ -6,6 +6,7 @@ from tokenizer_core.algorithms.model import SPACE_MARK, Model
 from tokenizer_core.algorithms.registry import ALGORITHMS
 from tokenizer_core.algorithms.roles import companion_files, own_frame
 from tokenizer_core.algorithms.spelling import Spelling
+from tokenizer_core.formats.exports import spaces
 from tokenizer_core.formats.exports.common import (
     LITERAL_MARK,
     Export,
@@ -14,15 +15,18 @@ from tokenizer_core.formats.exports.common import (
     single_words,
 )
 from tokenizer_core.settings.algorithms import USES_JIEBA
+from tokenizer_core.text.dialects import CUT_FIRST, DIGITS, PATTERNS
 from tokenizer_core.text.normalising import Normaliser
-from tokenizer_core.text.rules import PATTERNS
 
 Json = dict[str, Any]
 
 
 def convert(model: Model) -> Export:
     check(model)
-    parts = sections(model) | model.companions.sections
+    ours = sections(model)
+    parts = ours | model.companions.sections
+    if model.rules.space_before == "parts" and unspaced_tokens(model):
+        parts |= {name: ours[name] for name in ("normalizer", "pre_tokenizer")}
     file = {
         "version": "1.0",
         **{name: parts.pop(name) for name in ("truncation", "padding")},
@@ -45,8 +49,16 @@ def sections(model: Model) -> Json:
     }
 
 
+def unspaced_tokens(model: Model) -> list[str]:
+    """The normalised text of the added tokens that need no space before them."""
+    normal = Normaliser(model.rules.steps, model.rules.charsmap).text
+    tokens = (model.tokens[i] for i in model.added_ids)
+    return [normal(token) for token in tokens if "spaced" not in model.matching.get(token, ())]
+
+
 def check(model: Model) -> None:
-    name, normal = model.rules.name, Normaliser(model.rules.steps).text
+    rules = model.rules
+    name, normal = rules.name, Normaliser(rules.steps, rules.charsmap).text
     added = [normal(model.tokens[i]) for i in model.added_ids]
     refuse(
         [
@@ -62,9 +74,14 @@ def check(model: Model) -> None:
                 "the file has no end-of-word symbol that stands alone. Train without --word-end.",
             ),
             (
-                name == "raw" and (added or model.verbatim_ids),
+                rules.chosen_space_before == "text" and (added or model.verbatim_ids),
                 f"the file would put {SPACE_MARK} before each added token. "
                 "Train without --added-tokens, or with --segmenter mixed.",
+            ),
+            (
+                rules.lone_spaces != "kept" and any(token.split() != [token] for token in added),
+                "an added token holds a space, and the file looks for it before it evens spaces "
+                "out. Remove that token from --added-tokens.",
             ),
             (
                 name == "bert" and any(token != token.strip() for token in added),
@@ -80,8 +97,11 @@ def check(model: Model) -> None:
 
 
 def limits(model: Model) -> list[str]:
-    found = [LITERAL_MARK] if model.rules.name == "raw" else []
-    if model.rules.steps or model.rules.name == "bert":
+    rules = model.rules
+    found = [LITERAL_MARK] if rules.name == "raw" and not rules.is_imported_raw else []
+    if rules.space_before == "parts" and unspaced_tokens(model):
+        found.append("a text that is one added token and nothing else")
+    if {*rules.steps} - {"space_mark", "blank_spaces"} or rules.name == "bert":
         found.append(
             "rare characters that Unicode added or changed after version 8, "
             "which tokenizers 0.23 and 1.x normalise or split differently"
@@ -105,12 +125,16 @@ def _chain(key: str, parts: list[Json]) -> Json | None:
 
 def _added_tokens(model: Model) -> list[Json]:
     special, added = set(model.special_ids), set(model.added_ids)
-    plain = {"single_word": False, "lstrip": False, "rstrip": False}
-    return [
-        {"id": i, "content": model.tokens[i], **plain}
-        | {"normalized": i in added, "special": i in special}
-        for i in sorted(model.fixed_ids)
-    ]
+
+    def entry(i: int) -> Json:
+        flags = model.matching.get(model.tokens[i], ())
+        return (
+            {"id": i, "content": model.tokens[i]}
+            | {flag: flag in flags for flag in ("single_word", "lstrip", "rstrip")}
+            | {"normalized": i in added or "normalized" in flags, "special": i in special}
+        )
+
+    return list(map(entry, sorted(model.fixed_ids)))
 
 
 def _bert_normaliser(step: str) -> Json:
@@ -119,17 +143,18 @@ def _bert_normaliser(step: str) -> Json:
 
 
 def _normalisers(model: Model) -> list[Json]:
-    spelt = {
+    spelt: dict[str, Json] = {
         "bert_clean": _bert_normaliser("clean_text"),
         "strip_accents": _bert_normaliser("strip_accents"),
         "lower": {"type": "Lowercase"},
         "nfc": {"type": "NFC"},
         "hf_nfc": {"type": "NFC"},
         "nfkc": {"type": "NFKC"},
+        "charsmap": {"type": "Precompiled", "precompiled_charsmap": model.rules.charsmap},
     }
-    parts = [spelt[step] for step in model.rules.steps]
-    if model.rules.name == "raw":  # Metaspace would add none to a text that starts with a space.
-        parts.insert(0, {"type": "Prepend", "prepend": " "})
+    parts = [spelt[step] for step in model.rules.steps if step in spelt]
+    if model.rules.name == "raw":
+        return spaces.normalisers(model.rules, parts, unspaced_tokens(model))
     if model.rules.name == "bert":
         parts.append(_bert_normaliser("handle_chinese_chars"))
     return parts
@@ -139,10 +164,10 @@ def _split(pattern: str, behavior: str, invert: bool = False) -> Json:
     return {"type": "Split", "pattern": {"Regex": pattern}, "behavior": behavior, "invert": invert}
 
 
-def _byte_level(use_regex: bool) -> Json:
+def _byte_level(use_regex: bool, adds_space: bool = False) -> Json:
     return {
         "type": "ByteLevel",
-        "add_prefix_space": False,
+        "add_prefix_space": adds_space,
         "trim_offsets": False,
         "use_regex": use_regex,
     }
@@ -150,24 +175,24 @@ def _byte_level(use_regex: bool) -> Json:
 
 def _splitters(model: Model) -> list[Json]:
     rules = model.rules
-    if model.byte_level and (rules.name, rules.dialect) == ("pattern", "gpt2"):
-        return [_byte_level(use_regex=True)]
-    splitters: dict[str, Json] = {
-        "pattern": _split(PATTERNS[rules.dialect], "Isolated"),
+    if rules.name == "raw":
+        return spaces.splitters(rules)
+    first = [
+        {"type": "Digits", "individual_digits": True} if cut == DIGITS else _split(cut, "Isolated")
+        for cut in CUT_FIRST.get(rules.dialect, ())
+    ]
+    pattern = PATTERNS[rules.dialect]
+    if model.byte_level and (rules.name, pattern) == ("pattern", PATTERNS["gpt2"]):
+        return [*first, _byte_level(use_regex=True, adds_space=rules.space_before is not None)]
+    splitters: dict[str, list[Json]] = {
+        "pattern": [*first, _split(pattern, "Isolated")],
         # Python's str.split also counts four separator controls as whitespace.
-        "whitespace": _split(r"[\s\x1c-\x1f]+", "Removed"),
-        "char": _split(r"[^\s\x1c-\x1f]", "Removed", invert=True),
-        "punctuation": {"type": "Whitespace"},
-        "bert": {"type": "BertPreTokenizer"},
-        "raw": {
-            "type": "Metaspace",
-            "replacement": SPACE_MARK,
-            "prepend_scheme": "never",
-            "split": True,
-        },
+        "whitespace": [_split(r"[\s\x1c-\x1f]+", "Removed")],
+        "char": [_split(r"[^\s\x1c-\x1f]", "Removed", invert=True)],
+        "punctuation": [{"type": "Whitespace"}],
+        "bert": [{"type": "BertPreTokenizer"}],
     }
-    splitter = splitters[rules.name]
-    return [splitter, _byte_level(use_regex=False)] if model.byte_level else [splitter]
+    return splitters[rules.name] + [_byte_level(use_regex=False)] * model.byte_level
 
 
 def _decoders(model: Model) -> list[Json]:
@@ -180,7 +205,4 @@ def _decoders(model: Model) -> list[Json]:
     parts: list[Json] = [{"type": "Fuse"}]
     if model.byte_fallback:
         parts.insert(0, {"type": "ByteFallback"})
-    if model.rules.name == "raw":
-        spaces = {"type": "Replace", "pattern": {"String": SPACE_MARK}, "content": " "}
-        return [spaces, *parts, {"type": "Strip", "content": " ", "start": 1, "stop": 0}]
-    return parts
+    return spaces.decoders(model.rules, parts) if model.rules.name == "raw" else parts

@@ -24,6 +24,11 @@ def _check(model: Model, pieces: list[str]) -> None:
                 "it holds only bpe and unigram, without --word-end.",
             ),
             (
+                model.rules.is_imported_raw,
+                "this model came from another tool, and keeps that tool's way with spaces. "
+                "Use --format hf.",
+            ),
+            (
                 model.rules.steps,
                 "its normalising differs from ours. Train without --lowercase, --normal-form and "
                 "--strip-accents, or use --format hf.",
@@ -40,7 +45,7 @@ def _check(model: Model, pieces: list[str]) -> None:
             ),
             (
                 {" ", SPACE_MARK} & set("".join(added))
-                or any(SPACE_MARK in piece[1:] for piece in pieces),
+                or any(SPACE_MARK in piece.lstrip(SPACE_MARK) for piece in pieces),
                 "a token has a space inside it. Train without such --added-tokens.",
             ),
             (
@@ -78,6 +83,10 @@ def convert(model: Model) -> Export:
 
     spec = proto.trainer_spec
     spec.model_type = schema.TrainerSpec.BPE if is_bpe else schema.TrainerSpec.UNIGRAM
+    if model.rules.joined_to_space:
+        spec.allow_whitespace_only_pieces = True
+    if model.rules.single_digits:
+        spec.split_digits = True
     spec.vocab_size, spec.byte_fallback = len(tokens), True
     for role, token_id in ("unk", model.unk_id), ("bos", model.bos_id), ("eos", model.eos_id):
         setattr(spec, f"{role}_id", -1 if token_id is None else token_id)
