@@ -6,7 +6,7 @@ from tokenizer_core.settings.algorithms import ONLY_FOR
 from tokenizer_core.settings.reading import ReadingSettings
 from tokenizer_core.settings.run import CUTTING, DRAWING
 from tokenizer_core.settings.sharding import ShardingSettings
-from tokenizer_core.settings.tokenizing import TokenizingSettings
+from tokenizer_core.settings.tokenizing import ADAPTING, TokenizingSettings
 
 COMMON = "Common"
 _TOKENS = [name for name in TokenizingSettings.model_fields if name.endswith(("_token", "_tokens"))]
@@ -19,8 +19,8 @@ _MEMBERS: dict[str, Iterable[str]] = {
     ),
     "Reading": ("datasets", *ReadingSettings.model_fields),
     "Words": (*CUTTING, "lowercase", "normal_form", "strip_accents", "counts", "min_freq"),
-    "Extending": ("extend", "add_tokens"),
-    "Special tokens": _TOKENS,
+    "Extending and shrinking": ADAPTING,
+    "Special tokens": (*_TOKENS, "chat_template"),
     "Sampling": DRAWING,
     "Training": (*ONLY_FOR, *TokenizingSettings.model_fields),
     "Shards": ShardingSettings.model_fields,

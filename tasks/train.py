@@ -34,7 +34,9 @@ _NOT_FOR_TRAINING = {
     "main_dict",
     "stop_words",
     "word_list_encoding",
+    "chat_template",
     "extend",
+    "shrink",
 }
 
 
@@ -45,7 +47,7 @@ class ModelFound(NamedTuple):
     notices: Sequence[str] = ()
 
 
-TRAIN = CachedTask("train", "train", ModelFound, "Train or extend the model.")
+TRAIN = CachedTask("train", "train", ModelFound, "Train, extend or shrink the model.")
 
 
 def train(
@@ -81,6 +83,8 @@ def _training_key(recipe: Recipe[Settings]) -> dict[str, Any]:
         "rules": recipe.rules.model_dump_json(),
         "vocab": vocab_key(recipe),
         "base": recipe.base and hash_json(recipe.base.model_dump_json()),
+        "shrinks": bool(settings.shrink),
+        "template": recipe.template and hash_json(recipe.template, settings.template_tokens),
     }
 
 

@@ -82,6 +82,6 @@ def test_a_word_vocabulary_extends_by_appending():
     assert longer.model.tokens == ["<unk>", "red", "fox", "hen", "owl"]
 
 
-def test_a_unigram_model_cannot_be_extended():
-    with pytest.raises(TokmillError, match="not for unigram"):
-        Tokenizer.train(["a"], extend=Tokenizer.train(["a"], algorithm="unigram"), add_tokens=1)
+def test_a_wordpiece_model_cannot_be_extended():
+    with pytest.raises(TokmillError, match="not for wordpiece"):
+        Tokenizer.train(["a"], extend=Tokenizer.train(["a"], algorithm="wordpiece"), add_tokens=1)

@@ -6,11 +6,11 @@ import pickle
 import shutil
 
 import pytest
-from transformers import AutoTokenizer, DataCollatorForLanguageModeling
+from transformers import AutoTokenizer, DataCollatorForLanguageModeling, PreTrainedTokenizerFast
 
 from tests.conftest import ROOT
-from tests.format_helpers import train
-from tokenizer_core import Tokenizer, TokmillError
+from tests.format_helpers import export, train
+from tokenizer_core import Tokenizer, TokmillError, TokmillNotice
 
 STORED = ROOT / "tests" / "stored" / "1"
 CHAT = [{"role": "user", "content": "hi"}]
@@ -115,3 +115,15 @@ def test_a_folder_of_the_first_format_can_be_saved_into(saved, tmp_path):
     assert b"split_special_tokens" not in after["tokenizer_config.json"]
     train(segmenter="jieba").save(tmp_path / "other")
     assert set(contents(tmp_path / "other")) == {"tokmill.json"}
+
+
+def test_a_model_type_that_overrules_the_split_is_named(tmp_path):
+    ours, text = train(lowercase=True), "The Fox"
+    for kind in "llama", "qwen3", "qwen2":
+        (tmp_path / "config.json").write_text(json.dumps({"model_type": kind}))
+        said = export(ours, "hf", tmp_path)
+        is_same = AutoTokenizer.from_pretrained(tmp_path)(text).input_ids == ours.encode(text)
+        assert is_same == (kind != "qwen2") == ("PreTrainedTokenizerFast" not in said)
+    assert PreTrainedTokenizerFast.from_pretrained(tmp_path)(text).input_ids == ours.encode(text)
+    with pytest.warns(TokmillNotice, match="Qwen2Tokenizer"):
+        ours.save(tmp_path)

@@ -14,6 +14,7 @@ from tests.pipeline.test_docs import PAGES, blocks
 HUB_NAME = "openai-community/gpt2"
 # These need a server or a cluster that stays up, and have tests of their own.
 ELSEWHERE = ("tokmill serve", "--dask")
+HEAVY = ("adapting.md",)  # It downloads weights.
 
 
 def commands_of(page):
@@ -33,7 +34,15 @@ def lay_out_named_files(page):
     Path("words.toml").write_text("".join(blocks(page, "toml")), encoding="utf-8")
 
 
-@pytest.mark.parametrize("page", [*filter(commands_of, PAGES)], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(p, marks=[pytest.mark.slow] * (p.name in HEAVY))
+        for p in PAGES
+        if commands_of(p)
+    ],
+    ids=lambda page: page.name,
+)
 def test_the_shell_examples_run(page, tokmill):
     lay_out_named_files(page)
     assert tokmill("run", "data", "--out", "out").code == 0

@@ -44,6 +44,9 @@ CASES = {
     "unk_token": ("<what>", {}),
     "bos_token": ("<go>", {}),
     "eos_token": ("<stop>", {}),
+    "pad_token": ("<fill>", {}),
+    "spare_tokens": (3, {}),
+    "chat_template": ("chatml", {}),
     "alphabet": ("chars", {}),
     "word_end": ("</w>", CHARS),
     "byte_fallback": (True, CHARS),
@@ -66,6 +69,7 @@ CASES = {
     "counts": ("other.tsv", {}),
     "tokenizer": ("other", {}),
     "extend": ("other", {"add_tokens": 5}),
+    "shrink": ("base", {"vocab_size": 265}),
     "datasets": ([{"name": "more", "inputs": ["more.txt"], "repeat": 2}], {}),
     "inputs": (["corpus", "more.txt"], {}),
 }
@@ -90,6 +94,7 @@ SOURCES = {
     "counts alone": {"counts": "counts.tsv", "inputs": []},
     "imported": {"tokenizer": "base"},
     "extended": {"extend": "base", "add_tokens": 20},
+    "shrunk": {"shrink": "base", "vocab_size": 275},
     "kept": {"keep_model": True},
 }
 FORMATS = ["txt", "jsonl", "json", "csv", "tsv", "parquet", "arrow", "xlsx"]

@@ -23,12 +23,14 @@ FILE_NAME = f"^(?:{_NAMES})$"
 
 
 class Companions(BaseModel):
-    """Each takes the place of what an export would write by itself."""
+    """A section or a file takes the place of what an export would write by itself."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     sections: dict[Section, Json | None] = {}  # Of tokenizer.json.
     files: dict[Annotated[str, Field(pattern=FILE_NAME)], str] = {}  # The texts of those beside it.
+    # The vocabularies that it was extended or shrunk from, as hashes, to know their weights by.
+    ancestors: list[str] = []
 
     def parsed(self, name: str) -> Json:
         """A JSON file's object, which is empty if there is no such file."""

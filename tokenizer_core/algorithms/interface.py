@@ -8,10 +8,10 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tokenizer_core.algorithms.model import Model
-from tokenizer_core.settings.tokenizing import TokenizingSettings
+from tokenizer_core.settings.tokenizing import MAX_VOCAB_SIZE, TokenizingSettings
 from tokenizer_core.text.rules import Rules
 
 if TYPE_CHECKING:
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
     from tokenizer_core.algorithms.encoding.encoder import Encoder
     from tokenizer_core.algorithms.spelling import Spelling
+    from tokenizer_core.kernels.arrays import Array, Longs
     from tokenizer_core.kernels.strings import Strings
     from tokenizer_core.text.segmented import Segmented
 
@@ -35,12 +36,30 @@ class Training:
     corpus: Iterable[Segmented | Strings] | None  # The documents, as words or as normalised text.
     workers: int | None
     notices: list[str] = field(default_factory=list)
+    # For a finished subword model: the text as it cuts it, and each piece's count.
+    pieces: tuple[Strings, Longs] | None = None
 
     def take_vocab(self) -> pl.LazyFrame:
         """Hands the table over, so that it is freed before the merges need the memory."""
         vocab, self.vocab = self.vocab, None
         assert vocab is not None
         return vocab
+
+    def counted_pieces(self) -> tuple[Strings, Longs]:
+        assert self.pieces is not None
+        return self.pieces
+
+    def room_in(self, base: Model) -> int:
+        """How many tokens an extension is to learn."""
+        return min(self.settings.add_tokens or 0, MAX_VOCAB_SIZE - len(base.tokens))
+
+
+class Structure(NamedTuple):
+    """What shrinking must know of each token."""
+
+    parts: Longs  # The two tokens that it cannot do without, or -1 twice.
+    is_alphabet: Array  # Without it, some text could not be spelt.
+    is_reachable: Array  # Its own text, as one word, encodes to it.
 
 
 class Algorithm(ABC):
@@ -56,6 +75,12 @@ class Algorithm(ABC):
     def extend(self, base: Model, training: Training) -> Model:
         """For an algorithm whose traits say that it is extendable."""
         raise NotImplementedError
+
+    def structure(self, encoder: Encoder) -> Structure:
+        """For a subword model. By default no token is built from others."""
+        from tokenizer_core.algorithms.encoding.structure import flat_structure
+
+        return Structure(*flat_structure(encoder, self.reaches_every_token))
 
     def fault_in(self, model: Model) -> str | None:
         """Why a model from a file cannot be one of this algorithm's."""

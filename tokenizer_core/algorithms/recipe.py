@@ -10,9 +10,12 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
+from tokenizer_core.algorithms.chat import read_template
 from tokenizer_core.algorithms.interface import Training
 from tokenizer_core.algorithms.model import Model
 from tokenizer_core.algorithms.registry import ALGORITHMS
+from tokenizer_core.algorithms.renumbering import with_true_companions
+from tokenizer_core.algorithms.reserving import configured, template_notices, with_new_tokens
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.settings.algorithms import LOSSLESS, ONLY_FOR, TRAITS
 from tokenizer_core.settings.base import flag
@@ -28,6 +31,7 @@ if TYPE_CHECKING:
     from tokenizer_core.text.segmented import Segmented
 
 S = TypeVar("S", bound=TokenizingSettings)
+_PLAIN_TEXT = Rules(name="pattern")  # Its words, end to end, are the text as it was.
 
 
 class Trained(NamedTuple):
@@ -35,45 +39,92 @@ class Trained(NamedTuple):
     notices: list[str]
 
 
+def needs_plain_text(model: Model) -> bool:
+    """Whether the model cuts or pads a text before it normalises it, which no stored words show."""
+    return bool(model.rules.is_imported_raw or model.rules.space_before or model.verbatim_ids)
+
+
 class Recipe(Generic[S]):
-    """Settings with the files that they name read once, and fitted to the model to extend."""
+    """Settings with the files that they name read once, and fitted to the model to start from."""
 
     def __init__(self, settings: S, base: Model | None = None) -> None:
         self.notices: list[str] = []
         self.settings, self.base, self.rules = settings, base, rules_of(settings, self.notices)
+        self._flag = "--shrink" if settings.shrink else "--extend"
         if base:
             self._fit_to(base)
         encoding = settings.word_list_encoding
         lines = {line for path in settings.stop_words for _, line in lines_of(path, encoding)}
         self.stop_lines = sorted(lines)
         if base and lines and self.stop_words != base.stop_words:
-            raise TokmillError("--stop-words does not go with --extend: the model keeps its own.")
+            raise TokmillError(
+                f"--stop-words does not go with {self._flag}: the model has its own."
+            )
+
+    def check(self) -> None:
+        """Refuse now what training would. A kept model is not trained, and needs none of this."""
+        _ = self.start
+
+    @cached_property
+    def template(self) -> str | None:
+        return self.settings.chat_template and read_template(self.settings.chat_template)
+
+    @cached_property
+    def start(self) -> Model | None:
+        """The base with all that is named for it."""
+        settings, base, template = self.settings, self.base, self.template
+        if not base:
+            return None
+        if settings.add_tokens and not base.traits.extendable:
+            kinds = ", ".join(name for name, traits in TRAITS.items() if traits.extendable)
+            raise TokmillError(f"--add-tokens is for {kinds} models, not for {base.algorithm}.")
+        if settings.shrink and base.traits.whole_words:
+            raise TokmillError(
+                f"--shrink is for subword models: a {base.algorithm} model could not spell what "
+                "it lost. Train a new one with --vocab-size."
+            )
+        start = configured(with_new_tokens(base, settings), settings, template)
+        size = len(start.tokens) + (settings.add_tokens or 0)
+        if settings.shrink and settings.chosen_size >= size:
+            raise TokmillError(
+                f"--vocab-size {settings.chosen_size} leaves --shrink nothing to drop: "
+                f"the model would have {size} tokens without it."
+            )
+        if not self._learns and start == base:
+            raise TokmillError("--extend would change nothing: that model has all that is named.")
+        return start
+
+    @property
+    def _learns(self) -> bool:
+        return bool(not self.base or self.settings.add_tokens or self.settings.shrink)
 
     def _fit_to(self, base: Model) -> None:
         """An extension cuts and normalises as its base does. jieba may guide a `pattern` model."""
         settings, steps = self.settings, base.rules.steps
-        if not base.traits.extendable:
-            kinds = ", ".join(name for name, traits in TRAITS.items() if traits.extendable)
-            raise TokmillError(f"--extend is for {kinds} models, not for {base.algorithm}.")
         if "algorithm" in settings.model_fields_set and settings.algorithm != base.algorithm:
-            raise TokmillError(f"--extend: that model is {base.algorithm}. Leave out --algorithm.")
+            raise TokmillError(
+                f"{self._flag}: that model is {base.algorithm}. Leave out --algorithm."
+            )
         guided = not base.traits.whole_words and base.rules.name == "pattern"
         names = (None, base.rules.name, *(("mixed", "jieba") if guided else ()))
-        if settings.segmenter not in names or not {*self.rules.steps} <= {*steps}:
+        if settings.segmenter not in names or not {*self.rules.steps} <= {*steps, "bert_clean"}:
             raise TokmillError(
-                "--extend cuts and normalises text as that model does. Leave out --segmenter, "
-                "--lowercase, --normal-form and --strip-accents."
+                f"{self._flag} cuts and normalises text as that model does. Leave out "
+                "--segmenter, --lowercase, --normal-form and --strip-accents."
             )
         if name := next(_unused_in_extending(settings, self.rules, base, guided), None):
             raise TokmillError(
-                f"{flag(name)} does not go with --extend, which keeps that as the model has it."
+                f"{flag(name)} does not go with {self._flag}, which keeps that as the model has it."
             )
-        whole = tuple(base.tokens[i] for i in base.added_ids) or base.rules.whole
+        added = [base.tokens[i] for i in base.added_ids] or base.rules.whole
+        whole = tuple(dict.fromkeys([*added, *self.rules.whole]))
         rules = self.rules if guided else base.rules
         self.rules = rules.model_copy(update={"steps": steps, "whole": whole})
+        if needs_plain_text(base):
+            self.rules = self.rules.model_copy(update={"steps": ()}) if guided else _PLAIN_TEXT
         taken = {
             "algorithm": base.algorithm,
-            "segmenter": self.rules.name,
+            "segmenter": self.rules.name if guided else base.rules.name,
             "lowercase": "lower" in steps,
             "normal_form": next((step for step in steps if step in ("nfc", "nfkc")), None),
             "strip_accents": "strip_accents" in steps,
@@ -94,7 +145,7 @@ class Recipe(Generic[S]):
     def reads_corpus(self) -> bool:
         """Whether training reads the documents again, for merges across words."""
         if self.base and not self.base.traits.whole_words:
-            return self.rules.name in LOSSLESS
+            return self._learns and self.rules.name in LOSSLESS
         return self.settings.chosen_phrase_share > 0
 
     def vocab(self, frequencies: Frame) -> Frame:
@@ -112,25 +163,39 @@ class Recipe(Generic[S]):
         """`corpus` is the training documents, unless there is only a table of counts."""
         import polars as pl
 
-        if vocab.filter(pl.col("count") > 0).head(1).collect().is_empty():
+        settings, base, start = self.settings, self.base, self.start
+        if self._learns and vocab.filter(pl.col("count") > 0).head(1).collect().is_empty():
             raise TokmillError("there are no words to train on. Check the input, and --min-freq.")
-        settings, base = self.settings, self.base
         corpus = corpus if self.reads_corpus else None
         if base and corpus is not None and settings.min_freq:
-            raise TokmillError("--min-freq does not go with --extend, which learns from the text.")
+            raise TokmillError(f"--min-freq does not go with {self._flag}, which reads the text.")
         training = Training(
             settings, self.rules, self.stop_words, vocab, total_count, corpus, workers
         )
         del vocab
-        algorithm = ALGORITHMS[settings.algorithm]
-        model = algorithm.extend(base, training) if base else algorithm.train(training)
-        asked = len(base.tokens) + (settings.add_tokens or 0) if base else settings.chosen_size
-        if len(model.tokens) < asked and (base or not settings.traits.whole_words):
-            training.notices.append(
-                f"The corpus is too small for {asked:,} tokens, so the model is smaller: "
-                f"it has {len(model.tokens):,}."
-            )
-        return Trained(model, training.notices)
+        if base and start:
+            from tokenizer_core.algorithms.adapting import adapted
+
+            model = with_true_companions(adapted(start, training) if self._learns else start, base)
+        else:
+            model = ALGORITHMS[settings.algorithm].train(training)
+            model = configured(model, settings, self.template)
+        notices = [*self._of_size(model), *template_notices(model, self.template)]
+        return Trained(model, training.notices + notices)
+
+    def _of_size(self, model: Model) -> Iterator[str]:
+        settings, start, size = self.settings, self.start, len(model.tokens)
+        asked, cause = settings.chosen_size, "The corpus is too small for"
+        if start and not settings.shrink:
+            asked = len(start.tokens) + (settings.add_tokens or 0)
+        elif start and size < asked and not settings.add_tokens:
+            cause = "Text can reach fewer than"
+        if size < asked and (start or not settings.traits.whole_words):
+            yield f"{cause} {asked:,} tokens, so the model is smaller: it has {size:,}."
+        elif start and settings.shrink:
+            new, wanted = len({*model.tokens} - {*start.tokens}), settings.add_tokens or 0
+            if new < wanted:
+                yield f"{cause} {wanted:,} new tokens, so the model has {new:,}."
 
 
 def _unused_in_extending(
@@ -146,16 +211,15 @@ def _unused_in_extending(
         for name in ("hmm", "main_words", "user_words")
     )
     agrees = {
-        "special_tokens": {*settings.special_tokens} <= {*tokens(*base.special_ids)},
-        "added_tokens": {*settings.added_tokens} <= {*tokens(*base.added_ids)},
         "unk_token": settings.unk_token in tokens(base.unk_id),
-        "bos_token": settings.bos_token in tokens(base.bos_id),
-        "eos_token": settings.eos_token in tokens(base.eos_id),
         "word_end": settings.word_end in tokens(base.word_end_id),
         "alphabet": (settings.alphabet == "bytes") == base.byte_level,
         "byte_fallback": settings.byte_fallback == base.byte_fallback,
         "subsample": settings.subsample == base.subsample,
-        **dict.fromkeys(("character_coverage", "phrase_share"), False),
+        **dict.fromkeys(("character_coverage", "phrase_share", "keep_share"), False),
+        **dict.fromkeys(("criterion", "min_gain"), False),
+        "max_token_length": bool(settings.add_tokens or not settings.base_name),
+        "min_freq": bool(settings.add_tokens or settings.shrink or not settings.base_name),
         **dict.fromkeys(("user_dict", "main_dict", "hmm"), has_dictionaries),
         **{name: False for name, kinds in ONLY_FOR.items() if base.algorithm not in kinds},
     }

@@ -63,3 +63,9 @@ def own_frame(model: Model) -> Json | None:
 def companion_files(model: Model) -> dict[str, str]:
     """The files that go beside the model's tokenizer.json, by their usual names."""
     return {CONFIG: config_text(own_config(model))} | model.companions.files
+
+
+def config_of(model: Model) -> Json:
+    return (
+        model.companions.parsed(CONFIG) if CONFIG in model.companions.files else own_config(model)
+    )

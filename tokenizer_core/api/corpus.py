@@ -4,6 +4,8 @@ import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from os import PathLike
+from pathlib import Path
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
@@ -19,6 +21,7 @@ from tokenizer_core.api.vocab import Vocab
 from tokenizer_core.corpus.reading import Part, Source, TextSource, places_of
 from tokenizer_core.counting.counts import checked_counts, count_texts, rank
 from tokenizer_core.errors import TokmillError, TokmillNotice
+from tokenizer_core.formats.exporting import refuse_lost_export
 from tokenizer_core.kernels.arrays import Array, Ids, Longs
 from tokenizer_core.kernels.columns import is_table
 from tokenizer_core.kernels.forking import refuse_if_forked
@@ -121,12 +124,21 @@ def _count(
 
 
 def train_in_memory(
-    source: Source, options: dict[str, Any], base: Model | None, workers: int | None
+    source: Source,
+    options: dict[str, Any],
+    base: Model | None,
+    changes: list[str],
+    workers: int | None,
 ) -> Trained:
+    """`changes` says what is done to the base: extend, shrink or both."""
     refuse_others("Tokenizer.train", options, TrainingKeywords)
     if base:
-        options = {"algorithm": base.algorithm, **options, "extend": "given"}
+        options = {"algorithm": base.algorithm, **options, **dict.fromkeys(changes, "given")}
+    if isinstance(template := options.get("chat_template"), PathLike):
+        options = options | {"chat_template": str(Path(template).absolute())}
     recipe = _recipe(options, base)
+    recipe.check()
+    refuse_lost_export(recipe)
     refuse_changed(recipe.settings, ["seed"], "training draws nothing at random")
     refuse_changed(recipe.settings, ["keep_fields"], "a tokenizer keeps no documents")
     if is_table(source) and recipe.settings.phrase_share:

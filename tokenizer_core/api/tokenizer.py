@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from tokenizer_core.algorithms.codec import Codec
-from tokenizer_core.errors import TokmillNotice
+from tokenizer_core.algorithms.model import Model
+from tokenizer_core.errors import TokmillError, TokmillNotice
 from tokenizer_core.formats.exporting import export_model, save_model
 from tokenizer_core.formats.library import LibraryTokenizer
 from tokenizer_core.formats.loading import open_tokenizer
@@ -35,19 +36,24 @@ class Tokenizer(Codec):
         source: Source,
         *,
         extend: Tokenizer | AnyPath | None = None,
+        shrink: Tokenizer | AnyPath | None = None,
         workers: int | None = None,
         **settings: Unpack[TrainingKeywords],
     ) -> Tokenizer:
         """Train on a list of Paths, a column or list of texts, or a word/count frame or dict.
 
-        `extend` is a model to add `add_tokens` tokens to, keeping its ids.
+        `extend` is a model to add `add_tokens` tokens to, keeping its ids. `shrink` is one to
+        cut down to `vocab_size`, which then counts any tokens that are added.
         """
         refuse_if_forked()
         from tokenizer_core.api.corpus import train_in_memory
 
-        opened = open_tokenizer(extend) if isinstance(extend, str | PathLike) else extend
-        base = opened.model if opened else None
-        model, notices = train_in_memory(source, dict(settings), base, workers)
+        given = {"extend": extend, "shrink": shrink}
+        bases = {name: _model_of(one) for name, one in given.items() if one is not None}
+        base = next(iter(bases.values()), None)
+        if any(other != base for other in bases.values()):
+            raise TokmillError("extend and shrink name two models, and one call changes one.")
+        model, notices = train_in_memory(source, dict(settings), base, list(bases), workers)
         _warn(notices)
         return cls(model)
 
@@ -65,13 +71,33 @@ class Tokenizer(Codec):
 
         An earlier model that tokmill wrote there is replaced. Anyone else's is refused.
         """
-        save_model(self.model, Path(folder))
+        _warn(save_model(self.model, Path(folder)))
 
     def export(self, format: ExportFormat, path: AnyPath) -> list[Path]:
         """Write another tool's files that give the same ids, or refuse."""
         files, notices = export_model(self.model, format, Path(path))
         _warn(notices)
         return files
+
+    def write_embeddings(
+        self, weights: AnyPath, to: AnyPath, *, tokenizer: AnyPath | None = None
+    ) -> Path:
+        """Write a new model folder, with `weights` fitted to this extended or shrunk tokenizer.
+
+        `weights` is a folder of safetensors, or a hub name. `tokenizer` is the one that they were
+        trained with, if their folder does not hold it.
+        """
+        from tokenizer_core.formats.weights.embeddings import rewrite_embeddings
+
+        done = rewrite_embeddings(self.model, weights, to, tokenizer)
+        _warn(done.notices)
+        return done.folder
+
+
+def _model_of(given: Tokenizer | AnyPath) -> Model:
+    if not isinstance(given, str | PathLike | Codec | LibraryTokenizer):
+        raise TokmillError(f"give a Tokenizer, a path or a hub name, not a {type(given).__name__}.")
+    return (open_tokenizer(given) if isinstance(given, str | PathLike) else given).model
 
 
 def _warn(notices: list[str]) -> None:

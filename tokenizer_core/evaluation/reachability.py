@@ -1,12 +1,9 @@
 """Tokens that a model holds but can never give."""
 
-import numpy as np
-
 from tokenizer_core.algorithms.codec import Codec
-from tokenizer_core.algorithms.encoding.encoder import Encoder, Request
+from tokenizer_core.algorithms.encoding.structure import missed_ids
 from tokenizer_core.algorithms.registry import ALGORITHMS
 from tokenizer_core.algorithms.spelling import Spelling
-from tokenizer_core.kernels.strings import Strings
 from tokenizer_core.text.rules import Rules
 
 
@@ -34,13 +31,4 @@ def unreachable_ids(tokenizer: Codec) -> list[int]:
         unended = {"word_end_id": None, "special_ids": [*model.special_ids, model.word_end_id]}
         inner_encoder = algorithm.encoder(Spelling(model.model_copy(update=unended)))
     last = [i for i in ending if texts[i]]
-    return sorted(_missed(inner_encoder, texts, inner) + _missed(encoder, texts, last))
-
-
-def _missed(encoder: Encoder, texts: list[bytes], wanted: list[int]) -> list[int]:
-    if not wanted:
-        return []
-    words = encoder.as_words(Strings.from_bytes([texts[i] for i in wanted]))
-    ids, offsets = encoder.encode_words(words, Request())
-    tokens = np.array(wanted)
-    return tokens[(np.diff(offsets) != 1) | (ids[offsets[:-1]] != tokens)].tolist()
+    return sorted(missed_ids(inner_encoder, texts, inner) + missed_ids(encoder, texts, last))

@@ -72,6 +72,7 @@ def with_companions(model: Model, path: Path, content: Json | None = None) -> Mo
     ours, own_files = hf.sections(model), companion_files(model)
     names = get_args(Section) if content else ()
     sections = {name: part for name in names if (part := (content or {}).get(name)) != ours[name]}
+    sections = model.companions.sections | sections
     if not all(isinstance(part, dict | None) for part in sections.values()):
         raise TokmillError(f"{path}: damaged: a section holds no JSON object.")
     files = {name: text for name, text in beside.files.items() if text != own_files.get(name)}

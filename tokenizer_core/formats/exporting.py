@@ -1,19 +1,35 @@
 """Writing a model: its own folder, or another tool's files that give exactly the same ids."""
 
+import re
+from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tokenizer_core.algorithms.model import Model
 from tokenizer_core.algorithms.model_file import MODEL_FILE, read_model
-from tokenizer_core.algorithms.roles import PLAIN_CLASS, own_frame, plain_config, roles_of
+from tokenizer_core.algorithms.recipe import Recipe
+from tokenizer_core.algorithms.roles import (
+    PLAIN_CLASS,
+    config_of,
+    own_frame,
+    plain_config,
+    roles_of,
+)
 from tokenizer_core.errors import InexpressibleError, TokmillError
 from tokenizer_core.formats import HF_CONFIG, MAIN_FILES, ExportFormat
+from tokenizer_core.formats.companions import MODEL_CONFIG, read_json
 from tokenizer_core.formats.exports import bert, hf, sentencepiece, tiktoken
 from tokenizer_core.formats.exports.common import as_json
 from tokenizer_core.formats.writing import Files, Folder, digest
 
 _FORMATS = {"hf": hf, "tiktoken": tiktoken, "sentencepiece": sentencepiece, "bert": bert}
 _HF_FILE = MAIN_FILES["hf"]
+_IMPOSED = {
+    "qwen2": "Qwen2Tokenizer",
+    "qwen3_5.*|qwen4_exp": "Qwen3_5Tokenizer",
+    "siglip2": "Siglip2Tokenizer",
+    "hyperclovax_vision_v2": "GPT2Tokenizer",
+}
 
 
 def _saved_files(model: Model) -> Files:
@@ -46,9 +62,27 @@ def _opened(folder: Path) -> Folder:
     return Folder(folder, files, _first_saved_files(model, files))
 
 
-def save_model(model: Model, folder: Path) -> None:
+def save_model(model: Model, folder: Path) -> list[str]:
+    """Returns its notices."""
     files = _saved_files(model)
     save_files(files, files[MODEL_FILE], folder)
+    return _overruled(model, folder) if _HF_FILE in files else []
+
+
+def _overruled(model: Model, folder: Path) -> list[str]:
+    """For some kinds of model, transformers 5 takes only the vocabulary from tokenizer.json."""
+    try:
+        kind = str(read_json(folder / MODEL_CONFIG).get("model_type"))
+    except TokmillError:
+        return []
+    imposed = next((name for kinds, name in _IMPOSED.items() if re.fullmatch(kinds, kind)), None)
+    if not imposed or str(config_of(model).get("tokenizer_class")).startswith(imposed):
+        return []
+    return [
+        f"{folder / MODEL_CONFIG} names the model type {kind}, so AutoTokenizer normalises and "
+        f"splits text as {imposed} does, and can give other ids. "
+        f"Load this folder with {PLAIN_CLASS}.from_pretrained."
+    ]
 
 
 def save_files(files: Files, model: bytes, path: Path) -> None:
@@ -58,6 +92,19 @@ def save_files(files: Files, model: bytes, path: Path) -> None:
         folder.refuse_foreign(name, files.get(name))
     stale = [MODEL_FILE, *folder.of_other_models(digest(model))]
     folder.write(files, digest(model), list(dict.fromkeys(stale)))
+
+
+def refuse_lost_export(recipe: Recipe[Any]) -> None:
+    """What is named for a finished model must not cost it its tokenizer.json."""
+    if not (recipe.base and recipe.start):
+        return
+    try:
+        hf.check(recipe.start)
+    except InexpressibleError as error:
+        with suppress(InexpressibleError):
+            if not recipe.template:
+                hf.check(recipe.base)
+            raise TokmillError(f"transformers could not run the new model: {error}") from None
 
 
 class Exported(NamedTuple):
@@ -80,6 +127,7 @@ def export_model(model: Model, format: ExportFormat, path: Path) -> Exported:
     folder, files = _opened(target.parent), export.files(target)
     identity = digest(model.file_content())
     notices = [f"The {format} export can give other ids on {limit}." for limit in export.limits]
+    notices += _overruled(model, target.parent) if target.name == _HF_FILE else []
     stale = []
     if target.name == main.name:  # The folder would open as one model here, and another there.
         if folder.has(MODEL_FILE) and read_model(target.with_name(MODEL_FILE)) != model:

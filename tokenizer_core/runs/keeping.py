@@ -4,20 +4,26 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from tokenizer_core.algorithms.chat import read_template
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.files.atomic import write_atomically
-from tokenizer_core.files.digests import hash_file
+from tokenizer_core.files.digests import hash_file, hash_json
 from tokenizer_core.runs.history import RunOnDisk, kept_runs
 from tokenizer_core.runs.manifest import ModelRecord
 from tokenizer_core.runs.store import Store, Stored
+from tokenizer_core.settings.algorithms import CHATML
 from tokenizer_core.settings.base import flag
 from tokenizer_core.settings.reading import ReadingSettings
 from tokenizer_core.settings.run import DRAWING, FOR_ONE_RUN, TRAINING, Settings
 from tokenizer_core.settings.sharding import ShardingSettings
+from tokenizer_core.settings.tokenizing import ADAPTING
 
-_SHAPING = [*(name for name in TRAINING if name not in ("extend", "add_tokens")), "tokenizer"]
+_SHAPING = [*(name for name in TRAINING if name not in ADAPTING), "tokenizer"]
 _FILES = ("user_dict", "main_dict", "stop_words")
-_STORED_IN_MODELS = ("algorithm", "lowercase", "normal_form", "strip_accents", "tokenizer")
+_STORED_IN_MODELS = (
+    *("algorithm", "lowercase", "normal_form", "strip_accents", "tokenizer"),
+    *("pad_token", "spare_tokens", "chat_template"),
+)
 _SHARES = "tokenizer_share"
 # How text was read and laid out. Skipping bad records is a choice for each run.
 _INHERITED = [
@@ -39,6 +45,7 @@ def resolved_settings(settings: Settings) -> dict[str, Any]:
         "segmenter": settings.chosen_segmenter,
         "vocab_size": settings.chosen_size,
         "phrase_share": settings.chosen_phrase_share,
+        "chat_template": _template_hash(settings),
         _SHARES: settings.tokenizer_shares,
         **{name: _hashes(getattr(settings, name)) for name in _FILES},
     }
@@ -57,11 +64,25 @@ def _hashes(paths: Path | list[Path] | None) -> list[str]:
     return sorted(map(hash_file, [paths] if isinstance(paths, Path) else paths or []))
 
 
+def _template_hash(settings: Settings) -> str | None:
+    """A template counts by its text, wherever its file is."""
+    name = settings.chat_template
+    return name if name in (None, CHATML) else hash_json(read_template(str(name)))
+
+
+def is_adapted(model: ModelRecord) -> bool:
+    return model.origin in ("extended", "shrunk")
+
+
 def keeps(settings: Settings, model: ModelRecord) -> bool:
-    """An extension that is done is not done again, or a schedule would grow the model nightly."""
-    done = settings.extend in model.extended_from
-    done = done and settings.add_tokens == model.recipe["add_tokens"]
-    return settings.keep_model and not settings.retrain and (done or not settings.extend)
+    """A change that is done is not done again, or a schedule would grow the model nightly."""
+    size = model.recipe["vocab_size"] if model.origin == "shrunk" else None
+    done = (
+        settings.base_name in model.extended_from
+        and settings.add_tokens == model.recipe["add_tokens"]
+        and (settings.vocab_size if settings.shrink else None) == size
+    )
+    return settings.keep_model and not settings.retrain and (done or not settings.base_name)
 
 
 def named_values(settings: Settings) -> dict[str, Any]:
@@ -87,7 +108,16 @@ def with_last_run(named: dict[str, Any], out: Path) -> dict[str, Any]:
     last = next(kept_runs(out), None)
     if last is None:
         raise TokmillError(f"{out}: no finished run here. Make one with `tokmill run`.")
-    return left_out(named, last, (n for n in Settings.model_fields if n not in FOR_ONE_RUN)) | named
+    values = left_out(named, last, (n for n in Settings.model_fields if n not in FOR_ONE_RUN))
+    model = last.manifest.model
+    if model and is_adapted(model):
+        # A run that kept the model named no base, and a new one must not start from nothing.
+        how = "shrink" if model.origin == "shrunk" else "extend"
+        values = {name: value for name, value in values.items() if name not in ADAPTING}
+        bases = {named[name] for name in ("extend", "shrink") if named.get(name)}
+        values |= {how: next(iter(bases), model.extended_from[-1])}
+        values |= {"add_tokens": model.recipe["add_tokens"]}
+    return values | named
 
 
 def continued(
@@ -106,7 +136,7 @@ def continued(
             named.pop(name, None)
         shaping = {name: value for name, value in model.settings.items() if name in _SHAPING}
         named = shaping | {n: v for n, v in named.items() if v is not None or n not in _SHAPING}
-        named |= {"extend": None, "add_tokens": None}
+        named |= dict.fromkeys(ADAPTING)
     inherited = left_out(named, previous, _INHERITED)
     merged = Settings.checked(**inherited | named)
     if not settings.retrain:
@@ -124,12 +154,14 @@ def _outdated(settings: Settings, model: ModelRecord, standing: bool) -> Iterato
     """Refuses each named setting that conflicts with the model, unless it may give way."""
     named = {n: v for n, v in named_values(settings).items() if v is not None}
     named |= {name: _hashes(getattr(settings, name)) for name in _FILES if name in named}
+    if "chat_template" in named:
+        named["chat_template"] = _template_hash(settings)
     if shares := settings.tokenizer_shares:
         named[_SHARES] = shares
     # The settings of an extension's base are still true of it.
-    is_extended = model.origin == "extended"
+    is_extended = is_adapted(model)
     for name in (*_SHAPING, _SHARES, "valid_fraction"):
-        was = model.recipe.get(name, {} if name == _SHARES else named.get(name))
+        was = model.recipe.get(name, {} if name == _SHARES else Settings.model_fields[name].default)
         if named.get(name, was) == was:
             continue
         earlier = (model.earlier or {}).get(name, [])
@@ -139,6 +171,8 @@ def _outdated(settings: Settings, model: ModelRecord, standing: bool) -> Iterato
             yield name
         elif is_extended and model.earlier is None and name not in _STORED_IN_MODELS:
             yield name  # Its manifest does not say how its base was trained.
+        elif name == "chat_template":
+            raise TokmillError(f"--chat-template is not the kept model's. Leave it out, {_WAY_OUT}")
         elif name not in _FILES:
             raise TokmillError(
                 f"{name if name == _SHARES else flag(name)} {named[name]} conflicts with the kept "

@@ -93,7 +93,7 @@ class ModelRecord(Record):
     hash: str  # As the shards name it.
     algorithm: str
     size: int
-    origin: Literal["trained", "extended", "imported"]
+    origin: Literal["trained", "extended", "shrunk", "imported"]
     kept: bool = False  # Taken over from the run before.
     settings: dict[str, Any]  # Those that made it, where not the default.
     recipe: dict[str, Any]  # All of them, with defaults resolved and files as their hashes.

@@ -1,9 +1,9 @@
-"""Where a run's model comes from: trained, extended, imported or kept."""
+"""Where a run's model comes from: trained, extended, shrunk, imported or kept."""
 
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from tokenizer_core.algorithms.model_file import MODEL_FILE, read_model
 from tokenizer_core.algorithms.recipe import Recipe
@@ -32,6 +32,12 @@ class ModelSource(NamedTuple):
     imported: AnyTokenizer | None = None
     extended_from: tuple[str, ...] = ()  # As it was named, and with links resolved.
 
+    @property
+    def _origin(self) -> Literal["trained", "extended", "shrunk", "imported"]:
+        if self.recipe.base:
+            return "shrunk" if self.recipe.settings.shrink else "extended"
+        return "imported" if self.imported else "trained"
+
     def record(
         self, model_hash: str, algorithm: str, size: int, before: ModelRecord | None
     ) -> ModelRecord:
@@ -43,7 +49,7 @@ class ModelSource(NamedTuple):
             hash=model_hash,
             algorithm=algorithm,
             size=size,
-            origin="imported" if self.imported else "extended" if self.recipe.base else "trained",
+            origin=self._origin,
             settings=keeping.shaping_settings(self.recipe.settings),
             recipe=recipe,
             earlier=keeping.earlier_values(before, recipe),
@@ -62,9 +68,10 @@ def choose_model(
         raise TokmillError(f"{settings.counts}: no such file.")
     if settings.tokenizer:
         return _imported(settings, settings.tokenizer)
-    return (
-        _extended(settings, settings.extend) if settings.extend else ModelSource(Recipe(settings))
-    )
+    name = settings.base_name
+    source = _adapted(settings, name) if name else ModelSource(Recipe(settings))
+    source.recipe.check()
+    return source
 
 
 def _kept(
@@ -72,7 +79,7 @@ def _kept(
 ) -> ModelSource:
     model = keeping.recovered(store, previous.manifest.cache.model, previous, "model")
     vocab = keeping.recovered(store, previous.manifest.cache.vocab, previous, "")
-    base = read_model(store.path(model, MODEL_FILE)) if record.origin == "extended" else None
+    base = read_model(store.path(model, MODEL_FILE)) if keeping.is_adapted(record) else None
     return ModelSource(Recipe(settings, base), kept=Kept(record, vocab, model))
 
 
@@ -90,12 +97,15 @@ def _imported(settings: Settings, name: str) -> ModelSource:
     return ModelSource(recipe, imported=tokenizer)
 
 
-def _extended(settings: Settings, name: str) -> ModelSource:
+def _adapted(settings: Settings, name: str) -> ModelSource:
+    from tokenizer_core.formats.exporting import refuse_lost_export
     from tokenizer_core.formats.loading import open_tokenizer
 
     # `latest` is about to move, and `tokmill stage` must find the same model again.
     resolved = str(Path(name).resolve()) if Path(name).exists() else name
     resolved = pinned(name) if is_url(name) else resolved
     base = open_tokenizer(resolved).model
-    recipe = Recipe(settings.model_copy(update={"extend": resolved}), base)
+    named = {key: resolved for key in ("extend", "shrink") if getattr(settings, key)}
+    recipe = Recipe(settings.model_copy(update=named), base)
+    refuse_lost_export(recipe)
     return ModelSource(recipe, extended_from=(name, resolved))

@@ -10,6 +10,8 @@ from tokenizer_core.algorithms.codec import Codec
 from tokenizer_core.algorithms.encoding.encoded import Encoded
 from tokenizer_core.algorithms.model import Model
 from tokenizer_core.algorithms.model_file import MODEL_FILE
+from tokenizer_core.algorithms.origins import old_ids
+from tokenizer_core.algorithms.recipe import needs_plain_text
 from tokenizer_core.algorithms.spelling import Spelling
 from tokenizer_core.files.digests import hash_file
 from tokenizer_core.files.versions import VERSIONED
@@ -18,7 +20,7 @@ from tokenizer_core.formats.exporting import save_model
 from tokenizer_core.formats.loading import AnyTokenizer, open_tokenizer
 from tokenizer_core.text.segmented import Segmented
 
-_NEW_TOKENS = "new_tokens.parquet"
+_OLD_IDS, _NEW_TOKENS = "old_ids.parquet", "new_tokens.parquet"
 
 
 def model_of(tokenizer: AnyTokenizer) -> Model | None:
@@ -36,22 +38,19 @@ def store_model(tokenizer: AnyTokenizer, folder: Path) -> str:
 
 
 def store_origins(base: Model, model: Model, folder: Path) -> None:
-    origins_of(base, model).write_parquet(folder / _NEW_TOKENS, metadata=VERSIONED)
+    """Each id with the old ids whose embeddings can start its own, and the new tokens by name."""
+    table = origins_of(base, model)
+    table.select("id", "old_ids").write_parquet(folder / _OLD_IDS, metadata=VERSIONED)
+    known = set(base.tokens)
+    is_new = pl.Series([token not in known for token in model.tokens])
+    table.filter(is_new).write_parquet(folder / _NEW_TOKENS, metadata=VERSIONED)
 
 
 def origins_of(base: Model, model: Model) -> pl.DataFrame:
-    """Each new token with the old ids of its text, whose embeddings can start its own."""
-    old_ids = {i: [i] for i in range(len(base.tokens))}
-    for left, right, merged in model.merges[len(base.merges) :]:
-        old_ids[merged] = old_ids[left] + old_ids[right]
-    new = range(len(base.tokens), len(model.tokens))
     return pl.DataFrame(
-        {
-            "id": new,
-            "token": Spelling(model).readable[new.start :],
-            "old_ids": [old_ids.get(i, [base.unk_id]) for i in new],
-        },
+        [range(len(model.tokens)), Spelling(model).readable, old_ids(base, model)],
         schema={"id": pl.UInt32, "token": pl.String, "old_ids": pl.List(pl.UInt32)},
+        orient="col",
     )
 
 
@@ -65,6 +64,6 @@ def encode_stored(
     tokenizer: AnyTokenizer, segmented: Segmented, imported: bool, **options: Any
 ) -> Encoded:
     """A model from elsewhere has its own way to cut text, so it is given the text back."""
-    if isinstance(tokenizer, Codec) and not (imported or tokenizer.model.verbatim_ids):
+    if isinstance(tokenizer, Codec) and not (imported or needs_plain_text(tokenizer.model)):
         return tokenizer.encode_segmented(segmented, **options)
     return tokenizer.encode_texts(segmented.joined(), **options)

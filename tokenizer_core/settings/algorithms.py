@@ -11,12 +11,14 @@ SegmenterName = Literal[
 ]
 
 END_OF_TEXT = "<|endoftext|>"
+SPARE_TOKEN = "<|spare_{}|>"
+CHATML, CHATML_TOKENS = "chatml", ("<|im_start|>", "<|im_end|>")
 LOSSLESS = ("mixed", "pattern", "jieba", "raw")
 USES_JIEBA = ("mixed", "jieba", "words")
 
 _ANY: tuple[SegmenterName, ...] = get_args(SegmenterName)
 _OF_WORDS = ("stop_words", "subsample")
-_OF_SUBWORDS = ("added_tokens", "character_coverage", "max_token_length", "memory")
+_OF_SUBWORDS = ("added_tokens", "character_coverage", "max_token_length", "memory", "chat_template")
 
 
 class Traits(NamedTuple):
@@ -59,6 +61,7 @@ TRAITS: dict[AlgorithmName, Traits] = {
         eos_token=END_OF_TEXT,
         always_byte_fallback=True,
         most_alpha=1e6,
+        extendable=True,
     ),
     "word": Traits(
         "words",

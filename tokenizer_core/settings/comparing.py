@@ -10,10 +10,10 @@ from tokenizer_core.settings.base import flag
 from tokenizer_core.settings.datasets import Dataset, InputNames
 from tokenizer_core.settings.reading import ReadingSettings
 from tokenizer_core.settings.run import Settings, SourceSettings
-from tokenizer_core.settings.tokenizing import MAX_VOCAB_SIZE
+from tokenizer_core.settings.tokenizing import ADAPTING, MAX_VOCAB_SIZE
 
 DEFAULT_VALID_FRACTION = 0.05
-NOT_COMPARED = ("extend", "add_tokens", "enable_sampling", "alpha", "nbest_size")
+NOT_COMPARED = (*ADAPTING, "enable_sampling", "alpha", "nbest_size")
 _DICTIONARIES = ("user_dict", "main_dict", "hmm")
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.files.decoding import read_text
 from tokenizer_core.files.urls import Address, is_url
+from tokenizer_core.settings.algorithms import CHATML
 from tokenizer_core.settings.base import flag
 from tokenizer_core.settings.run import Settings
 
@@ -31,8 +32,11 @@ def read_config(path: Path) -> dict[str, Any]:
     return anchored(values, path.absolute().parent)
 
 
-_PATHS = ("inputs", "out", "user_dict", "main_dict", "stop_words", "counts", "held_out", "gold")
-_URLS = ("inputs", "held_out", "gold", "tokenizer", "tokenizers", "extend", "publish")
+_PATHS = (
+    *("inputs", "out", "user_dict", "main_dict", "stop_words", "counts", "held_out", "gold"),
+    "chat_template",
+)
+_URLS = ("inputs", "held_out", "gold", "tokenizer", "tokenizers", "extend", "shrink", "publish")
 
 
 def anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:
@@ -46,6 +50,8 @@ def _anchor(name: str, value: object, folder: Path) -> object:
         return [_anchor(name, item, folder) for item in value]
     if name == "datasets" and isinstance(value, dict):
         return anchored({str(key).replace("-", "_"): one for key, one in value.items()}, folder)
+    if name == "chat_template" and value == CHATML:
+        return value
     if name not in _PATHS + _URLS or not isinstance(value, str | PathLike):
         return value
     if is_url(str(value)):

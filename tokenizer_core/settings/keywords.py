@@ -47,6 +47,8 @@ class VocabKeywords(CountingKeywords, total=False):
     unk_token: str | None
     bos_token: str | None
     eos_token: str | None
+    pad_token: str | None
+    spare_tokens: int
 
 
 class TrainingKeywords(VocabKeywords, total=False):
@@ -59,6 +61,7 @@ class TrainingKeywords(VocabKeywords, total=False):
     min_gain: float
     keep_share: float
     phrase_share: float | None
+    chat_template: AnyPath | None
     add_tokens: int | None
     memory: int
 
@@ -74,6 +77,7 @@ class RunKeywords(TrainingKeywords, total=False):
     counts: AnyPath | None
     tokenizer: AnyPath | None
     extend: AnyPath | None
+    shrink: AnyPath | None
     keep_model: bool
     retrain: bool
     allow_shrinking: bool

@@ -1,15 +1,19 @@
 """Settings that decide the words, the vocabulary and the model, and which cannot go together."""
 
 from collections.abc import Iterator
+from itertools import count, islice
 from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
 from tokenizer_core.settings.algorithms import (
+    CHATML,
+    CHATML_TOKENS,
     END_OF_TEXT,
     LOSSLESS,
     ONLY_FOR,
+    SPARE_TOKEN,
     TRAITS,
     USES_JIEBA,
     AlgorithmName,
@@ -21,6 +25,12 @@ from tokenizer_core.settings.reading import EncodingName
 
 MAX_VOCAB_SIZE = 2**24 - 1  # BPE packs a rank and its place into 32 bits.
 DEFAULT_VOCAB_SIZE = 32_000
+ADAPTING = ("extend", "add_tokens", "shrink")
+# What a finished model can be given without learning anything.
+NAMING = (
+    *("special_tokens", "added_tokens", "bos_token", "eos_token", "pad_token"),
+    *("spare_tokens", "chat_template"),
+)
 DEFAULT_PHRASE_SHARE = 0.21
 
 
@@ -61,6 +71,15 @@ class TokenizingSettings(SettingsGroup):
     unk_token: str | None = Field(None, description="The token for unknown text.")
     bos_token: str | None = Field(None, description="The token that starts a document.")
     eos_token: str | None = Field(None, description="The token that ends a document.")
+    pad_token: str | None = Field(
+        None, description="The token that pads a batch. Default: [PAD], <pad>, or the end token."
+    )
+    spare_tokens: int = Field(
+        0, ge=0, le=100_000, description="Reserve this many more special tokens, for later use."
+    )
+    chat_template: str | None = Field(
+        None, min_length=1, description=f"The chat template: {CHATML}, or a Jinja file."
+    )
 
     alphabet: Literal["bytes", "chars"] | None = Field(
         None, description="What BPE starts from. Default: bytes; chars under raw."
@@ -98,7 +117,10 @@ class TokenizingSettings(SettingsGroup):
         None, description="A model (folder, file or hub name) to add tokens to, keeping its ids."
     )
     add_tokens: int | None = Field(
-        None, ge=1, le=MAX_VOCAB_SIZE, description="How many tokens --extend adds."
+        None, ge=1, le=MAX_VOCAB_SIZE, description="How many tokens to learn for that model."
+    )
+    shrink: str | None = Field(
+        None, description="A model to cut down to --vocab-size, by what the corpus needs least."
     )
     memory: int = Field(1000, ge=16, description="Memory budget for training, in MB.")
 
@@ -109,6 +131,11 @@ class TokenizingSettings(SettingsGroup):
     @property
     def traits(self) -> Traits:
         return TRAITS[self.algorithm]
+
+    @property
+    def base_name(self) -> str | None:
+        """The finished model to extend or shrink."""
+        return self.extend or self.shrink
 
     @property
     def chosen_segmenter(self) -> SegmenterName:
@@ -169,10 +196,16 @@ class TokenizingSettings(SettingsGroup):
         return named or self.traits.eos_token
 
     @property
+    def template_tokens(self) -> tuple[str, ...]:
+        return CHATML_TOKENS if self.chat_template == CHATML else ()
+
+    @property
     def reserved_tokens(self) -> list[str]:
         """The special tokens, which take the first ids in this order."""
         named = [*self._listed_tokens, self.chosen_unk, self.chosen_bos, self.chosen_eos]
-        return list(dict.fromkeys(token for token in named if token))
+        tokens = dict.fromkeys(filter(None, [*named, self.pad_token, *self.template_tokens]))
+        spare = (token for token in map(SPARE_TOKEN.format, count()) if token not in tokens)
+        return [*tokens, *islice(spare, self.spare_tokens)]
 
     @model_validator(mode="after")
     def _refuse_conflicts(self) -> Self:
@@ -199,7 +232,7 @@ def _of_size(settings: TokenizingSettings) -> Iterator[str]:
     least, needs = fixed, f"{fixed} special {'token' if fixed == 1 else 'tokens'}"
     if settings.byte_level or settings.falls_back_to_bytes:
         least, needs = 256 + fixed, f"256 bytes and {needs}"
-    if settings.chosen_size < least:
+    if settings.chosen_size < least and not settings.base_name:
         yield f"--vocab-size {settings.vocab_size} is too small: {needs} need at least {least}."
 
 
@@ -243,17 +276,35 @@ def _of_tokens(settings: TokenizingSettings) -> Iterator[str]:
     if settings.unk_token not in (None, "<unk>") and settings.traits.whole_words:
         yield "--unk-token is always <unk> for word and char."
     is_shared = set(reserved) & set(added) or settings.word_end in reserved + added
-    if is_shared or "" in settings.special_tokens + added:
+    if is_shared or "" in [*settings.special_tokens, *added, settings.pad_token]:
         yield "special tokens, added tokens and --word-end must be distinct and not empty."
     if any(len(token) == 1 for token in reserved) and not settings.traits.whole_words:
         yield "a special token needs two characters or more, or text could not spell it."
+    segmenter = settings.chosen_segmenter
+    adds_under_raw = segmenter == "raw" and added and not settings.base_name
+    if settings.chat_template and (
+        settings.word_end or segmenter in ("jieba", "words") or adds_under_raw
+    ):
+        yield (
+            "--chat-template is for transformers, which cannot run a model with --word-end, with "
+            "the segmenter jieba or words, or with --added-tokens under raw."
+        )
 
 
 def _of_extending(settings: TokenizingSettings) -> Iterator[str]:
-    if (settings.extend is None) != (settings.add_tokens is None):
+    if settings.add_tokens and not settings.base_name:
         yield "--extend MODEL and --add-tokens N go together."
-    if settings.extend and settings.vocab_size:
-        yield "--extend takes its size from --add-tokens, not from --vocab-size."
+    if settings.extend and not any(map(settings.changed, ("add_tokens", *NAMING))):
+        yield "--extend MODEL and --add-tokens N go together, unless tokens are added by name."
+    if settings.extend and settings.vocab_size and not settings.shrink:
+        yield (
+            "--extend takes its size from --add-tokens, not from --vocab-size. "
+            "To drop old tokens too, use --shrink."
+        )
+    if settings.shrink and not settings.vocab_size:
+        yield "--shrink MODEL needs --vocab-size N, the size to end with."
+    if settings.shrink and settings.extend not in (None, settings.shrink):
+        yield "--extend and --shrink name two models, and one run changes one."
 
 
 def _of_sampling(settings: TokenizingSettings) -> Iterator[str]:

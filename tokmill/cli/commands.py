@@ -22,6 +22,7 @@ COMMANDS = {
     "encode": ("line_by_line", "Turn lines into ids."),
     "decode": ("line_by_line", "Turn lines of ids into text."),
     "export": ("export", "Write a model for transformers, tiktoken, SentencePiece or BERT."),
+    "embeddings": ("embeddings", "Fit a model's weights to an extended or shrunk tokenizer."),
     "compare": ("compare", "Score algorithms, sizes and existing tokenizers on unseen text."),
     "verify": ("upkeep", "Check a run's outputs, and name what is damaged."),
     "clean": ("upkeep", "Free the disk space of old runs."),

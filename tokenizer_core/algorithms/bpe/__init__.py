@@ -16,7 +16,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from tokenizer_core.algorithms.interface import Algorithm, Training, hf_vocab
+from tokenizer_core.algorithms.interface import Algorithm, Structure, Training, hf_vocab
 from tokenizer_core.algorithms.model import Model
 
 if TYPE_CHECKING:
@@ -41,6 +41,11 @@ class Bpe(Algorithm):
         from tokenizer_core.algorithms.bpe.trainer import extend
 
         return extend(base, training)
+
+    def structure(self, encoder: Encoder) -> Structure:
+        from tokenizer_core.algorithms.bpe.parts import structure_of
+
+        return structure_of(encoder.spelling)
 
     def fault_in(self, model: Model) -> str | None:
         if model.word_end_id is not None and model.rules.name == "raw":

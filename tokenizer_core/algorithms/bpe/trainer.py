@@ -8,10 +8,10 @@ import numpy as np
 
 from tokenizer_core.algorithms.bpe.encoder import BpeEncoder
 from tokenizer_core.algorithms.bpe.phrases import count_pieces, has_han, smoothed
-from tokenizer_core.algorithms.encoding.encoder import Encoder
 from tokenizer_core.algorithms.interface import Training
 from tokenizer_core.algorithms.merging.alphabet import starting_model
 from tokenizer_core.algorithms.merging.engine import Choice
+from tokenizer_core.algorithms.merging.extending import grow_further
 from tokenizer_core.algorithms.merging.growing import Grown, grow
 from tokenizer_core.algorithms.merging.weighted_words import (
     WeightedWords,
@@ -20,9 +20,6 @@ from tokenizer_core.algorithms.merging.weighted_words import (
 )
 from tokenizer_core.algorithms.model import Model
 from tokenizer_core.algorithms.spelling import Spelling
-from tokenizer_core.kernels.lexicon import Lexicon
-from tokenizer_core.kernels.spans import WHOLE
-from tokenizer_core.settings.tokenizing import MAX_VOCAB_SIZE
 from tokenizer_core.text.splitting import splitter_for
 
 
@@ -51,21 +48,6 @@ def learn(training: Training, longest: int | None, factor: int = 1) -> tuple[Gro
 
 def extend(base: Model, training: Training) -> Model:
     """Merges are learnt on the model's own encoding of its own pieces, so each can be reached."""
-    settings, words = training.settings, training_words(training)
-    encoder = BpeEncoder(Spelling(base))
-    if training.corpus is None:
-        pieces = _split_again(encoder, words)
-    else:
-        share = cell_budget(settings.memory) / words.text_bytes
-        pieces = count_pieces(encoder, training.corpus, share, False, training.workers)
-    wanted = min(settings.add_tokens or 0, MAX_VOCAB_SIZE - len(base.tokens))
-    choice = Choice(ties_by_spelling=not base.byte_level, max_width=settings.max_token_length)
-    return grow(base, BpeEncoder, pieces, wanted, choice, training.workers).model
-
-
-def _split_again(encoder: Encoder, words: WeightedWords) -> WeightedWords:
-    data, spans, word_offsets, _ = encoder.splitter.split(words.words)
-    counts, ordinary = words.counts.repeat(word_offsets[1:] - word_offsets[:-1]), spans & WHOLE == 0
-    lexicon = Lexicon()
-    lexicon.add_spans(data, spans[ordinary], counts[ordinary])
-    return WeightedWords(lexicon.words, lexicon.counts).by_count().cut_to_length()
+    pieces, wanted = WeightedWords(*training.counted_pieces()), training.room_in(base)
+    longest = training.settings.max_token_length
+    return grow_further(base, BpeEncoder, pieces, wanted, longest, training.workers).model

@@ -64,7 +64,8 @@ def grow(
         spelling.texts if model.byte_level else [t.decode(errors="replace") for t in spelling.texts]
     )
     widths = np.fromiter(map(len, texts), np.int32, len(texts))
-    widths[list(spelling.unspellable)] = UNMERGEABLE
+    unknown = [] if model.byte_level or model.unk_id is None else [model.unk_id]
+    widths[[*spelling.unspellable, *model.fixed_ids, *unknown]] = UNMERGEABLE
     text = _text(encoder, words, workers)
     del encoder  # With its caches.
     release_freed_memory()

@@ -12,9 +12,11 @@ from tokenizer_core.algorithms.merging.engine import MAX_CELLS
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.kernels.arrays import Array, Longs, joined_offsets
 from tokenizer_core.kernels.lexicon import Lexicon
+from tokenizer_core.kernels.spans import WHOLE
 from tokenizer_core.kernels.strings import Strings
 from tokenizer_core.kernels.tallying import by_falling_count
 from tokenizer_core.text.normalising import Normaliser
+from tokenizer_core.text.splitting import Splitter
 
 LONGEST_WORD = 8192  # Bytes. A longer word is trained on in parts.
 BYTES_PER_CELL = 18  # Measured: the text, its places, its pairs and the words themselves.
@@ -60,6 +62,15 @@ class WeightedWords(NamedTuple):
         owners = np.searchsorted(offsets, cuts)
         words = Strings.of(data, np.insert(offsets, owners, cuts))
         return WeightedWords(words, np.insert(self.counts, owners, self.counts[owners - 1]))
+
+
+def split_again(splitter: Splitter, words: WeightedWords) -> WeightedWords:
+    """Each word's parts take its count. Added tokens are left out."""
+    data, spans, word_offsets, _ = splitter.split(words.words)
+    counts, ordinary = words.counts.repeat(np.diff(word_offsets)), spans & WHOLE == 0
+    lexicon = Lexicon()
+    lexicon.add_spans(data, spans[ordinary], counts[ordinary])
+    return WeightedWords(lexicon.words, lexicon.counts).by_count().cut_to_length()
 
 
 def cell_budget(memory_mb: int) -> int:
@@ -117,7 +128,7 @@ def training_words(training: Training) -> WeightedWords:
         added, normal = Lexicon(), Normaliser(training.rules.steps).text
         added.add(Strings.from_texts(list(map(normal, settings.added_tokens))))
         words = words.select(added.find(words.words) < 0)
-    if settings.chosen_segmenter == "raw":  # As encoding does to a text's first word.
+    if training.rules.name == "raw":  # As encoding does to a text's first word.
         unspaced = words.words.data[words.words.offsets[:-1]] != ord(" ")
         words = words._replace(words=with_space_before(words.words, unspaced))
     return words

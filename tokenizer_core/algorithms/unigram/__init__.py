@@ -37,6 +37,11 @@ class Unigram(Algorithm):
 
         return train(training)
 
+    def extend(self, base: Model, training: Training) -> Model:
+        from tokenizer_core.algorithms.unigram.extending import extend
+
+        return extend(base, self, training)
+
     def fault_in(self, model: Model) -> str | None:
         return None if model.scores else "scores and tokens differ in number"
 

@@ -34,7 +34,7 @@ _LEAST_PROBABILITY = 1e-9  # To the power of LONGEST_PIECE, it still fits a floa
 _RESCALE = 1e100  # The likelihood of a long prefix is scaled up by this before it underflows.
 _LEAST_COUNT = 0.5
 # Sums of such scores are exact even in SentencePiece's float32, so ties fall alike in every tool.
-_SCORE_STEP = 1 / 128
+SCORE_STEP = 1 / 128
 _EDGE = np.dtype([("share", np.float64), ("piece", np.int32), ("start", np.int32)], align=True)
 _UNKNOWN = 0
 
@@ -133,11 +133,16 @@ def em_step(
     return Pieces(pieces.texts, np.sum(expected, axis=0)), sum(likelihoods)
 
 
+def scores_in_parts(lattice: UnigramTables, pieces: Strings) -> Floats:
+    scores = np.empty(pieces.size)
+    _score_without(lattice, pieces, Workspace.of(LONGEST_PIECE), scores)
+    return scores
+
+
 def losses(pieces: Pieces, lattice: UnigramTables) -> Floats:
     """The log-likelihood lost if each use of a piece went to its next best spelling."""
-    scores, without = pieces.scores, np.empty(len(pieces.texts))
-    texts = Strings.from_texts(list(pieces.texts))
-    _score_without(lattice._replace(scores=scores), texts, Workspace.of(LONGEST_PIECE), without)
+    scores, texts = pieces.scores, Strings.from_texts(list(pieces.texts))
+    without = scores_in_parts(lattice._replace(scores=scores), texts)
     return np.where(lattice.lengths > 1, pieces.counts * (scores - without), np.inf)
 
 
@@ -166,7 +171,7 @@ def train(training: Training) -> Model:
         kept = np.sort(np.argsort(-losses(pieces, lattice), kind="stable")[:keep])
         pieces = Pieces([pieces.texts[i] for i in kept], pieces.counts[kept])
 
-    scores = np.round(pieces.scores[1:] / _SCORE_STEP) * _SCORE_STEP
+    scores = np.round(pieces.scores[1:] / SCORE_STEP) * SCORE_STEP
     order = np.argsort(-scores, kind="stable")
     update = {
         "algorithm": "unigram",

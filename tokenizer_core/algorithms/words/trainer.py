@@ -4,7 +4,6 @@ import polars as pl
 
 from tokenizer_core.algorithms.interface import Training
 from tokenizer_core.algorithms.model import Model, role_ids
-from tokenizer_core.settings.tokenizing import MAX_VOCAB_SIZE
 
 
 def train(training: Training) -> Model:
@@ -23,10 +22,10 @@ def train(training: Training) -> Model:
 
 
 def extend(base: Model, training: Training) -> Model:
-    table, wanted = training.take_vocab().collect(), training.settings.add_tokens or 0
+    table, wanted = training.take_vocab().collect(), training.room_in(base)
     known = pl.Series([*base.tokens, *base.stop_words]).implode()
     new = table.filter(pl.col("count") > 0, ~pl.col("word").is_in(known))
-    new = new.head(min(wanted, MAX_VOCAB_SIZE - len(base.tokens)))
+    new = new.head(wanted)
     # Subsampling reads shares, so new counts are put on the scale of the old.
     scale = base.total_count / max(table["count"].sum(), 1)
     counts = base.counts and base.counts + [max(round(n * scale), 1) for n in new["count"]]

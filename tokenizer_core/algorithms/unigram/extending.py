@@ -1,0 +1,60 @@
+"""New pieces for a finished Unigram model, whose own pieces and scores all stay.
+
+Merges of the model's pieces give twice the candidates that are wanted. Each is scored by its share
+of the new text, and those that the text then uses least are dropped.
+"""
+
+import numpy as np
+
+from tokenizer_core.algorithms.interface import Algorithm, Training
+from tokenizer_core.algorithms.merging.extending import grow_further
+from tokenizer_core.algorithms.merging.weighted_words import WeightedWords
+from tokenizer_core.algorithms.model import Model
+from tokenizer_core.algorithms.pruning import pruned, token_uses
+from tokenizer_core.algorithms.spelling import Spelling
+from tokenizer_core.algorithms.unigram.encoder import UnigramEncoder
+from tokenizer_core.algorithms.unigram.trainer import (
+    LONGEST_PIECE,
+    SCORE_STEP,
+    SEED_FACTOR,
+    scores_in_parts,
+)
+from tokenizer_core.kernels.arrays import Floats
+from tokenizer_core.kernels.strings import Strings
+
+
+def extend(base: Model, algorithm: Algorithm, training: Training) -> Model:
+    settings, workers, first = training.settings, training.workers, len(base.tokens)
+    pieces, wanted = WeightedWords(*training.counted_pieces()), training.room_in(base)
+    longest = min(settings.max_token_length or LONGEST_PIECE, LONGEST_PIECE)
+
+    def candidates(count: int) -> Model:
+        model, counts = grow_further(base, UnigramEncoder, pieces, count, longest, workers)
+        return _scored(model.model_copy(update={"merges": []}), base, counts / total)
+
+    total = max(token_uses(UnigramEncoder(Spelling(base)), pieces, workers).sum(), 1)
+    model = candidates(SEED_FACTOR * wanted)
+    # Pruning keeps every character, so it needs room for more than those.
+    if sum(len(token) == 1 for token in model.tokens[first:]) >= wanted:
+        model = candidates(wanted)
+    if len(model.tokens) > first + wanted:
+        model = pruned(model, algorithm, pieces, first + wanted, set(base.tokens), workers)
+    uses = token_uses(UnigramEncoder(Spelling(model)), pieces, workers)
+    return _scored(model, base, uses[first:] / max(uses.sum(), 1))
+
+
+def _scored(model: Model, base: Model, shares: Floats) -> Model:
+    """A new piece's score is raised until it beats its parts, so that it can be reached."""
+    first, lowest = len(base.tokens), min(base.scores)  # The lowest also scores unknown text.
+    new = np.maximum(np.log(np.maximum(shares, 1e-300)), lowest)
+    scores = [*base.scores, *(np.ceil(new / SCORE_STEP) * SCORE_STEP).tolist()]
+    spelling = Spelling(model.model_copy(update={"scores": scores}))
+    lattice, texts = UnigramEncoder(spelling).tables, Strings.from_bytes(spelling.texts[first:])
+    is_longer = lattice.lengths[first:] > 1
+    for _ in range(LONGEST_PIECE):  # Each round settles the pieces of one more length.
+        least = (np.floor(scores_in_parts(lattice, texts) / SCORE_STEP) + 1) * SCORE_STEP
+        is_beaten = is_longer & (lattice.scores[first:] < np.minimum(least, 0))
+        if not is_beaten.any():
+            break
+        lattice.scores[first:][is_beaten] = np.minimum(least[is_beaten], 0)
+    return model.model_copy(update={"scores": base.scores + lattice.scores[first:].tolist()})

@@ -1,0 +1,28 @@
+"""Models by their names on the Hugging Face hub."""
+
+import re
+from os import PathLike
+from pathlib import Path
+
+from tokenizer_core.errors import TokmillError
+
+_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(?<!\.json)", re.ASCII)
+
+
+def is_hub_name(source: str | PathLike[str]) -> bool:
+    """Under a folder that is here, it is a mistyped path, and nobody else's business."""
+    is_name = isinstance(source, str) and _NAME.fullmatch(source)
+    return bool(is_name) and not Path(source).parent.exists()
+
+
+def download(name: str, patterns: list[str], ignored: list[str] | None = None) -> Path:
+    missing = f"{name}: no such file or folder, so it was taken for a Hugging Face hub name"
+    try:
+        from huggingface_hub import snapshot_download
+    except ImportError:
+        raise TokmillError(f"{missing}, which needs: pip install 'tokmill[hf]'.") from None
+    try:
+        return Path(snapshot_download(name, allow_patterns=patterns, ignore_patterns=ignored))
+    except Exception as error:  # The client passes on those of its HTTP library.
+        cause = str(error).strip().partition("\n")[0]
+        raise TokmillError(f"{missing}, and could not be fetched: {cause}") from None

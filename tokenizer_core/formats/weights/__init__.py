@@ -1,0 +1,1 @@
+"""A language model's weights, rewritten for a changed vocabulary."""
