@@ -18,17 +18,13 @@ from tokenizer_core.errors import InexpressibleError
 from tokenizer_core.formats.exports import hf, spaces
 from tokenizer_core.formats.exports.common import refuse
 from tokenizer_core.formats.imports import schema, splits
+from tokenizer_core.formats.imports.common import reserved_name
 from tokenizer_core.formats.imports.schema import Added, Bpe, File, Unigram
 from tokenizer_core.kernels.utf8 import BYTES_OF_UTF8
 
 _MOST_GAPS = 4096
 _OWN_FLAGS: tuple[Flag, ...] = ("lstrip", "rstrip", "single_word")
 Merges = list[tuple[int, int, int]]
-
-
-def reserved_name(token_id: int) -> str:
-    """For an id that a file skips. It becomes a special token, so that ids can be list indexes."""
-    return f"<|reserved_{token_id}|>"
 
 
 def import_model(content: Json) -> Model:

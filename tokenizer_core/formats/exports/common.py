@@ -17,7 +17,10 @@ LITERAL_MARK = "text that holds ▁ (U+2581), which it reads as a space"
 
 
 class Export(NamedTuple):
-    """`beside` holds further files, by names in which {name} is the main file's."""
+    """`beside` holds further files, by names in which {name} is the main file's.
+
+    {prefix} is nothing beside a vocab.json, and else sets that file's own apart.
+    """
 
     main: bytes | str
     beside: dict[str, str]
@@ -26,7 +29,8 @@ class Export(NamedTuple):
 
     def files(self, target: Path) -> dict[str, bytes]:
         """By name. The main file is last, so that whoever finds it finds the others too."""
-        named = {name.format(name=target.name): text for name, text in self.beside.items()}
+        parts = {"name": target.name, "prefix": "" if target.stem == "vocab" else f"{target.stem}-"}
+        named = {name.format(**parts): text for name, text in self.beside.items()}
         named |= {name_beside(name, target): text for name, text in self.companions.items()}
         return {
             name: content.encode() if isinstance(content, str) else content

@@ -15,7 +15,7 @@ from tokenizer_core.formats.exports.common import (
     single_words,
 )
 from tokenizer_core.settings.algorithms import USES_JIEBA
-from tokenizer_core.text.dialects import CUT_FIRST, DIGITS, PATTERNS
+from tokenizer_core.text.dialects import CUT_FIRST, DIGITS, PATTERNS, Dialect
 from tokenizer_core.text.normalising import Normaliser
 
 Json = dict[str, Any]
@@ -30,7 +30,7 @@ def convert(model: Model) -> Export:
     file = {
         "version": "1.0",
         **{name: parts.pop(name) for name in ("truncation", "padding")},
-        "added_tokens": _added_tokens(model),
+        "added_tokens": added_tokens(model),
         **parts,
         "model": ALGORITHMS[model.algorithm].hf_section(Spelling(model)),
     }
@@ -42,10 +42,10 @@ def sections(model: Model) -> Json:
     return {
         "truncation": None,
         "padding": None,
-        "normalizer": _chain("normalizers", _normalisers(model)),
-        "pre_tokenizer": _chain("pretokenizers", _splitters(model)),
+        "normalizer": chain("normalizers", _normalisers(model)),
+        "pre_tokenizer": chain("pretokenizers", _splitters(model)),
         "post_processor": own_frame(model),
-        "decoder": _chain("decoders", _decoders(model)),
+        "decoder": chain("decoders", _decoders(model)),
     }
 
 
@@ -117,13 +117,13 @@ def reachable_reserved(model: Model) -> list[str]:
     return single_words(model.rules, ALGORITHMS[model.algorithm].hf_spellable(Spelling(model)))
 
 
-def _chain(key: str, parts: list[Json]) -> Json | None:
+def chain(key: str, parts: list[Json]) -> Json | None:
     if len(parts) > 1:
         return {"type": "Sequence", key: parts}
     return parts[0] if parts else None
 
 
-def _added_tokens(model: Model) -> list[Json]:
+def added_tokens(model: Model) -> list[Json]:
     special, added = set(model.special_ids), set(model.added_ids)
 
     def entry(i: int) -> Json:
@@ -160,11 +160,11 @@ def _normalisers(model: Model) -> list[Json]:
     return parts
 
 
-def _split(pattern: str, behavior: str, invert: bool = False) -> Json:
+def regex_split(pattern: str, behavior: str, invert: bool = False) -> Json:
     return {"type": "Split", "pattern": {"Regex": pattern}, "behavior": behavior, "invert": invert}
 
 
-def _byte_level(use_regex: bool, adds_space: bool = False) -> Json:
+def byte_level(use_regex: bool, adds_space: bool = False) -> Json:
     return {
         "type": "ByteLevel",
         "add_prefix_space": adds_space,
@@ -173,31 +173,39 @@ def _byte_level(use_regex: bool, adds_space: bool = False) -> Json:
     }
 
 
+def _pattern_splitters(dialect: Dialect) -> list[Json]:
+    digits = {"type": "Digits", "individual_digits": True}
+    patterns = *CUT_FIRST.get(dialect, ()), PATTERNS[dialect]
+    return [digits if cut == DIGITS else regex_split(cut, "Isolated") for cut in patterns]
+
+
+def byte_level_splitters(dialect: Dialect, adds_space: bool = False) -> list[Json]:
+    splitters = _pattern_splitters(dialect)
+    if PATTERNS[dialect] == PATTERNS["gpt2"]:  # That one is built in.
+        return [*splitters[:-1], byte_level(use_regex=True, adds_space=adds_space)]
+    return [*splitters, byte_level(use_regex=False)]
+
+
 def _splitters(model: Model) -> list[Json]:
     rules = model.rules
     if rules.name == "raw":
         return spaces.splitters(rules)
-    first = [
-        {"type": "Digits", "individual_digits": True} if cut == DIGITS else _split(cut, "Isolated")
-        for cut in CUT_FIRST.get(rules.dialect, ())
-    ]
-    pattern = PATTERNS[rules.dialect]
-    if model.byte_level and (rules.name, pattern) == ("pattern", PATTERNS["gpt2"]):
-        return [*first, _byte_level(use_regex=True, adds_space=rules.space_before is not None)]
+    if rules.name == "pattern" and model.byte_level:
+        return byte_level_splitters(rules.dialect, rules.space_before is not None)
     splitters: dict[str, list[Json]] = {
-        "pattern": [*first, _split(pattern, "Isolated")],
+        "pattern": _pattern_splitters(rules.dialect),
         # Python's str.split also counts four separator controls as whitespace.
-        "whitespace": [_split(r"[\s\x1c-\x1f]+", "Removed")],
-        "char": [_split(r"[^\s\x1c-\x1f]", "Removed", invert=True)],
+        "whitespace": [regex_split(r"[\s\x1c-\x1f]+", "Removed")],
+        "char": [regex_split(r"[^\s\x1c-\x1f]", "Removed", invert=True)],
         "punctuation": [{"type": "Whitespace"}],
         "bert": [{"type": "BertPreTokenizer"}],
     }
-    return splitters[rules.name] + [_byte_level(use_regex=False)] * model.byte_level
+    return splitters[rules.name] + [byte_level(use_regex=False)] * model.byte_level
 
 
 def _decoders(model: Model) -> list[Json]:
     if model.byte_level:
-        return [_byte_level(use_regex=False)]
+        return [byte_level(use_regex=False)]
     if mark := model.traits.continuation:
         return [{"type": "WordPiece", "prefix": mark, "cleanup": False}]
     if model.traits.decodes_with_spaces and model.rules.name != "pattern":

@@ -1,6 +1,7 @@
 """SentencePiece's .model file, for models that split text as it does."""
 
 from importlib import import_module
+from typing import Any
 
 from tokenizer_core.algorithms.model import SPACE_MARK, Model
 from tokenizer_core.algorithms.spelling import Spelling
@@ -9,6 +10,13 @@ from tokenizer_core.formats.exports.common import LITERAL_MARK, Export, refuse
 from tokenizer_core.formats.exports.ranks import check_ids_are_ranks
 
 _SCORE_STEPS = 128  # float32 adds multiples of 1/128 exactly, so its ties are ours.
+
+
+def load_schema(needed_by: str) -> Any:
+    try:
+        return import_module("sentencepiece.sentencepiece_model_pb2")
+    except ImportError:
+        raise TokmillError(f"{needed_by} needs: pip install 'tokmill[sentencepiece]'.") from None
 
 
 def _check(model: Model, pieces: list[str]) -> None:
@@ -68,11 +76,7 @@ def convert(model: Model) -> Export:
     is_bpe = model.algorithm == "bpe"
     if is_bpe:
         check_ids_are_ranks(model, ids)
-    try:
-        schema = import_module("sentencepiece.sentencepiece_model_pb2")
-    except ImportError:
-        raise TokmillError("this export needs: pip install 'tokmill[sentencepiece]'.") from None
-
+    schema = load_schema("this export")
     proto, kind = schema.ModelProto(), schema.ModelProto.SentencePiece
     kinds = dict.fromkeys(model.special_ids, kind.CONTROL)
     kinds |= dict.fromkeys(model.added_ids, kind.USER_DEFINED)
