@@ -34,7 +34,7 @@ from tokmill.tasks.dashboard import Dashboard
 from tokmill.tasks.publish import notices_in
 from tokmill.tasks.runner import Runner, running
 from tokmill.tasks.score import SCORE, SampleFound, ScoresFound, TestTexts, sample_texts, score_job
-from tokmill.tasks.segment import segment
+from tokmill.tasks.segment import chunks_of, segment
 from tokmill.tasks.train import train
 from tokmill.tasks.vocab import vocab
 from tokmill.tasks.watching import Watcher
@@ -110,7 +110,7 @@ def _sample(runner: Runner, inputs: Inputs, settings: CompareSettings, files: Fi
             f"--valid-fraction {settings.chosen_fraction} holds out no words of this input. "
             "Raise it, or name text to score on with --held-out."
         )
-        chunks = inputs.start_reading().result()
+        chunks = chunks_of(runner, inputs)
         held_out = sampled("validation split", chunks, settings.chosen_fraction, fault)
     gold = named("gold", files.gold, runner.store.gold_parts)
     return TestTexts(held_out, gold, rules_of(settings.word_cutting))
@@ -151,7 +151,7 @@ def _score_trained(
                     settings.min_freq,
                 ),
             )
-        chunks, (_, frequencies, weights) = counted[recipe.rules]
+        chunks, (_, frequencies, weights, _) = counted[recipe.rules]
         try:
             model = train(
                 runner, vocab(runner, frequencies, recipe), chunks, recipe, weights

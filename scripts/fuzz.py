@@ -21,17 +21,19 @@ from collections import Counter
 from itertools import count, islice
 from pathlib import Path
 
+import pyarrow as pa
+
+from tokenizer_core.formats.shards.binary import shard_stem, write_catalogue
+from tokenizer_core.formats.shards.layout import ShardSize, Stamp, ids_table
+from tokenizer_core.formats.shards.packing import write_piece
+
 os.environ["NUMBA_BOUNDSCHECK"] = "1"  # numba reads this when it is imported.
 
 import numpy as np
-import pyarrow as pa
 
 from tokenizer_core import Segmenter, Tokenizer, TokmillError, open_shards
 from tokenizer_core.formats import MAIN_FILES
 from tokenizer_core.formats.library import LibraryTokenizer
-from tokenizer_core.formats.shards.packing import pack_shards
-from tokenizer_core.formats.shards.parquet import write_ids
-from tokenizer_core.settings.sharding import ShardingSettings
 
 HANG_SECONDS = 120
 TEXTS = [
@@ -172,14 +174,18 @@ def make_originals(root):
         (theirs / "tokmill.json").rename(ours / "tokmill.json")
         yield from ((folder, use_model) for folder in (ours, theirs) if any(folder.iterdir()))
 
-    chunk, texts = root / "chunk.parquet", TEXTS * 5
-    encoded = tokenizer.encode_texts(texts)
+    texts, stamp = TEXTS * 5, Stamp(model_hash="hash", vocab_size=tokenizer.vocab_size)
     names = ["a.txt"] * len(texts)
     places = pa.table({"dataset": names, "source": names, "row": np.arange(len(texts)) + 1})
-    write_ids(chunk, places, encoded, "hash", tokenizer.vocab_size)
-    for name in "parquet", "megatron", "nanogpt", "datatrove":
-        pack_shards([chunk], [chunk], root / name, ShardingSettings(shard_format=name), 0)
-        yield root / name, use_shards
+    table = ids_table(places, *tokenizer.encode_texts(texts), stamp.vocab_size)
+    for kind in "parquet", "megatron", "nanogpt", "datatrove":
+        (root / kind / "valid").mkdir(parents=True)
+        for split in "train", "valid":
+            piece = write_piece(root / kind / shard_stem(kind, split, 0), [table], kind, stamp)
+        if kind != "parquet":
+            sizes = [ShardSize(documents=piece.documents, ids=piece.ids)]
+            write_catalogue(root / kind, kind, stamp, sizes, sizes)
+        yield root / kind, use_shards
 
 
 def run_case(number, originals, folder):

@@ -1,16 +1,16 @@
-"""The count stage: each chunk's word counts, summed as a tree and ranked."""
+"""The count stage: each chunk's word counts, summed by ranges of their hashes, and ranked."""
 
-import shutil
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from tokenizer_core.counting.selection import weights_for
 from tokenizer_core.errors import TokmillError
+from tokenizer_core.files.columns import mapped_columns, read_columns
 from tokenizer_core.files.digests import hash_file
-from tokenizer_core.runs.manifest import SegmentedChunk
+from tokenizer_core.runs.manifest import SegmentedChunk, Summing
 from tokenizer_core.runs.stage_files import (
     COUNTS,
     DOCUMENTS,
@@ -19,17 +19,19 @@ from tokenizer_core.runs.stage_files import (
     datasets_in,
     is_for_training,
     of_each_document,
-    read_columns,
     sums_by_dataset,
     training_documents,
     with_text,
+    write_counts,
 )
 from tokenizer_core.runs.store import Store, Stored
 from tokenizer_core.text.rules import Rules
 from tokmill.tasks.cached import CachedTask, Job, Result
 from tokmill.tasks.runner import Runner
 
-_FAN_IN = 16
+ROWS_A_RANGE = 2**22
+_LOTS = 256
+_SUMS = "sums.arrow"
 _TOP_WORDS = 30
 
 
@@ -41,17 +43,31 @@ class CountsFound(NamedTuple):
     training_bytes: dict[str, int] | None = None  # Of one chunk, by dataset.
 
 
+class SumsFound(NamedTuple):
+    chunks_read: int
+
+
 COUNT = CachedTask("count", "count", CountsFound, "Count the words of one chunk.")
 COUNT_SOME = CachedTask("count", "recount", CountsFound, "Count some datasets of one chunk.")
-WEIGH = CachedTask("count", "weigh", CountsFound, "Weight the counts by the datasets' shares.")
-MERGE = CachedTask("count", "merge", CountsFound, "Sum some chunks' counts.")
-RANK = CachedTask("count", "rank", CountsFound, "Sum the last counts and rank the words.")
+MERGE = CachedTask("count", "merge", SumsFound, "Sum the counts of one range of words.")
+WEIGH = CachedTask("count", "weigh", SumsFound, "Weight one range by the datasets' shares.")
+RANK = CachedTask("count", "rank", CountsFound, "Weave the ranges into one table.")
 
 
 class Counted(NamedTuple):
     frequencies: Result[CountsFound]
     for_training: Stored  # The same table, or one weighted by the datasets' shares.
     weights: dict[str, float]  # By dataset. Empty where all count alike.
+    summing: Summing | None = None
+
+
+class _Earlier(NamedTuple):
+    """One range of the last run's sums, and where each of its chunks is now."""
+
+    store: Store
+    sums: Stored
+    chunks: list[Stored]
+    places: list[int]
 
 
 def count(
@@ -60,77 +76,103 @@ def count(
     valid_fraction: float,
     shares: dict[str, float],
     min_freq: int,
+    earlier: Summing | None = None,
 ) -> Counted:
     """The frequency table of the training documents, and what `shares` make of it."""
-    chunks = with_text(chunks)
-    parts = runner.run(COUNT, [_count_job(runner.store, c, valid_fraction) for c in chunks])
-    frequencies = _sum(runner, RANK, "all words", [part.stored for part in parts], _rank)
+    store, chunks = runner.store, with_text(chunks)
+    parts = runner.run(COUNT, [_count_job(store, chunk, valid_fraction) for chunk in chunks])
+    stored, ranges = [part.stored for part in parts], _ranges(parts)
+    jobs = _merge_jobs(store, stored, ranges, None if runner.redo == "count" else earlier)
+    summing = Summing(chunks=stored, ranges=[result.stored for result in runner.run(MERGE, jobs)])
+    frequencies = _ranked(runner, "all words", summing.ranges)
     if not shares:
-        return Counted(frequencies, frequencies.stored, {})
+        return Counted(frequencies, frequencies.stored, {}, summing)
     sizes = Counter[str]()
     for part in parts:
         sizes.update(part.found.training_bytes or {})
     weights = weights_for(shares, sizes)
-    alike: dict[float, list[str]] = {}
+    alike: dict[float, set[str]] = {}
     for name, weight in weights.items():
         if weight and sizes[name]:
-            alike.setdefault(weight, []).append(name)
-    tables = [
-        _count_only(runner, set(names), chunks, parts, valid_fraction) for names in alike.values()
-    ]
-    weighted = [
-        (runner.store.path(t, COUNTS), weight) for t, weight in zip(tables, alike, strict=True)
-    ]
-    work = partial(_weigh, weighted, runner.store.path(frequencies.stored, FREQUENCIES), min_freq)
-    job = Job("by share", work, (list(alike), min_freq), [frequencies.stored, *tables])
-    return Counted(frequencies, runner.run_one(WEIGH, job).stored, weights)
+            alike.setdefault(weight, set()).add(name)
+    groups = {w: _only(runner, names, chunks, stored, valid_fraction) for w, names in alike.items()}
+    paths = [(weight, _paths(store, group)) for weight, group in groups.items()]
+    work = partial(_weigh, paths, _paths(store, stored), min_freq)
+    reads = [(weight, len(group)) for weight, group in groups.items()], min_freq
+    after = [one for group in (stored, *groups.values()) for one in group]
+    jobs = [Job(_label(lots), partial(work, lots), (reads, repr(lots)), after) for lots in ranges]
+    by_share = _ranked(runner, "by share", [result.stored for result in runner.run(WEIGH, jobs)])
+    return Counted(frequencies, by_share.stored, weights, summing)
+
+
+def _ranges(parts: Sequence[Result[CountsFound]]) -> list[range]:
+    """A power of two of them, so that their number seldom changes as a corpus grows."""
+    rows = sum(part.found.distinct_words for part in parts)
+    width = max(_LOTS >> (rows // ROWS_A_RANGE).bit_length(), 1)
+    return [range(start, start + width) for start in range(0, _LOTS, width)]
+
+
+def _label(lots: range) -> str:
+    return f"{lots.start // len(lots) + 1} of {_LOTS // len(lots)}"
+
+
+def _paths(store: Store, parts: Sequence[Stored]) -> list[Path]:
+    return [store.path(part, COUNTS) for part in parts]
+
+
+def _merge_jobs(
+    store: Store, parts: list[Stored], ranges: list[range], earlier: Summing | None
+) -> list[Job]:
+    """The earlier sums only save work, so they are no part of a key."""
+    paths = _paths(store, parts)
+
+    def job(lots: range, after: list[Stored], start: _Earlier | None = None) -> Job:
+        return Job(_label(lots), partial(_merge, paths, lots, start), repr(lots), after)
+
+    starts: list[_Earlier | None] = [None] * len(ranges)
+    # The keys show whether these are the same ranges, summed by the same code.
+    keys = [job(lots, earlier.chunks).key for lots in ranges] if earlier else []
+    if earlier and earlier.chunks != parts and keys == [sums.key for sums in earlier.ranges]:
+        from tokenizer_core.counting.merging import new_places
+
+        places = new_places(*([one.folder for one in run] for run in (earlier.chunks, parts)))
+        if len(places) > 2 * places.count(-1):
+            starts = [_Earlier(store, sums, earlier.chunks, places) for sums in earlier.ranges]
+    return [job(lots, parts, start) for lots, start in zip(ranges, starts, strict=True)]
+
+
+def _ranked(runner: Runner, label: str, sums: list[Stored]) -> Result[CountsFound]:
+    files = [runner.store.path(one, _SUMS) for one in sums]
+    return runner.run_one(RANK, Job(label, partial(_rank, files), None, sums))
 
 
 def _count_job(
     store: Store, chunk: SegmentedChunk, valid_fraction: float, only: list[str] | None = None
 ) -> Job:
-    datasets = datasets_in(chunk.stored)
-    work = partial(_count, store.path(chunk.stored), datasets, valid_fraction, only)
+    is_counted = not only and chunk.stored.facts["valid_fraction"] == valid_fraction
+    how = datasets_in(chunk.stored), valid_fraction, only, is_counted
+    work = partial(_count, store.path(chunk.stored), *how)
     return Job(chunk.label, work, (valid_fraction, only), [chunk.stored])
 
 
-def _count_only(
+def _only(
     runner: Runner,
     names: set[str],
     chunks: Sequence[SegmentedChunk],
-    parts: list[Result[CountsFound]],
+    parts: list[Stored],
     valid_fraction: float,
-) -> Stored:
-    """The summed counts of some datasets. Only a chunk that they share is counted again."""
+) -> list[Stored]:
+    """The counts of some datasets. Only a chunk that they share with others is counted again."""
     own: list[Stored] = []
     jobs = {}
     for chunk, part in zip(chunks, parts, strict=True):
         held = {name for name, _, _ in datasets_in(chunk.stored)}
         if held & names and held - names:
             jobs[len(own)] = _count_job(runner.store, chunk, valid_fraction, sorted(held & names))
-        own += [part.stored] * bool(held & names)
+        own += [part] * bool(held & names)
     for place, result in zip(jobs, runner.run(COUNT_SOME, list(jobs.values())), strict=True):
         own[place] = result.stored
-    return _sum(runner, MERGE, min(names), own, _merge).stored
-
-
-def _sum(
-    runner: Runner,
-    task: CachedTask[CountsFound],
-    label: str,
-    parts: list[Stored],
-    last: Callable[..., CountsFound],
-) -> Result[CountsFound]:
-    """Merge as a tree, whose root is the `last` work."""
-
-    def job(label: str, work: Callable[..., CountsFound], parts: list[Stored]) -> Job:
-        files = [runner.store.path(part, COUNTS) for part in parts]
-        return Job(label, partial(work, files), None, parts)
-
-    while len(parts) > _FAN_IN:
-        jobs = [job(f"{len(group)} counts", _merge, group) for group in _grouped(parts)]
-        parts = [result.stored for result in runner.run(MERGE, jobs)]
-    return runner.run_one(task, job(label, last, parts))
+    return own
 
 
 def count_from_table(
@@ -143,67 +185,62 @@ def count_from_table(
     )
 
 
-def _grouped(parts: Sequence[Stored]) -> list[list[Stored]]:
-    """One level of the tree. Content decides where groups end, so a new part moves few of them."""
-    groups: list[list[Stored]] = [[]]
-    for part in parts:
-        group = groups[-1]
-        if len(group) == 2 * _FAN_IN or (len(group) > 3 and int(part.folder, 16) % _FAN_IN == 0):
-            groups.append([])
-        groups[-1].append(part)
-    return groups
-
-
 def _count(
     chunk: Path,
     datasets: list[DatasetSize],
     valid_fraction: float,
     only: list[str] | None,
+    is_counted: bool,
     folder: Path,
 ) -> CountsFound:
-    from tokenizer_core.counting.merging import write_counts
-
-    if valid_fraction or only:
-        weights = of_each_document(datasets, dict.fromkeys(only, 1), 0) if only else None
-        documents = training_documents(chunk, valid_fraction, weights)
-        write_counts(documents.word_counts(), folder / COUNTS)
+    if is_counted:
+        (folder / COUNTS).hardlink_to(chunk / COUNTS)
     else:
-        shutil.copyfile(chunk / COUNTS, folder / COUNTS)
+        weights = of_each_document(datasets, dict.fromkeys(only, 1), 0) if only else None
+        write_counts(folder, training_documents(chunk, valid_fraction, weights))
     sizes = read_columns(chunk / DOCUMENTS)["bytes"].to_numpy()
     sums = sums_by_dataset(datasets, sizes * is_for_training(chunk, valid_fraction))
-    return CountsFound(training_bytes={d[0]: size for d, size in zip(datasets, sums, strict=True)})
+    return CountsFound(
+        len(mapped_columns(folder / COUNTS)),
+        training_bytes={d[0]: size for d, size in zip(datasets, sums, strict=True)},
+    )
+
+
+def _merge(chunks: list[Path], lots: range, earlier: _Earlier | None, folder: Path) -> SumsFound:
+    from tokenizer_core.counting.merging import Sums, updated
+
+    if earlier:
+        store, total, before, places = earlier
+        gone = [chunk for chunk, place in zip(before, places, strict=True) if place < 0]
+        if all(map(store.is_whole, [total, *gone])) and (
+            sums := updated(store.path(total, _SUMS), _paths(store, before), places, chunks, lots)
+        ):
+            sums.write(folder / _SUMS)
+            return SumsFound(len(chunks) - len(before) + 2 * len(gone))
+    Sums(lots, chunks).write(folder / _SUMS)
+    return SumsFound(len(chunks))
 
 
 def _weigh(
-    weighted: list[tuple[Path, float]], frequencies: Path, min_freq: int, folder: Path
-) -> CountsFound:
-    import polars as pl
+    groups: list[tuple[float, list[Path]]],
+    chunks: list[Path],
+    min_freq: int,
+    lots: range,
+    folder: Path,
+) -> SumsFound:
+    from tokenizer_core.counting.merging import Sums, hold_back_rare, weighted
 
-    from tokenizer_core.counting.merging import rank_weighted_files, write_counts
-
-    table = folder / FREQUENCIES
-    totals = rank_weighted_files(weighted, table)
-    if min_freq > 1:  # It is about how often a word was really seen, which no weight changes.
-        scan = partial(pl.scan_parquet, glob=False, hive_partitioning=False)
-        ranked = table.rename(folder / "ranked")
-        seen = scan(frequencies).filter(pl.col("count") >= min_freq).select("word", often=True)
-        capped = pl.when("often").then("count").otherwise(pl.col("count").clip(0, min_freq - 1))
-        both = scan(ranked).join(seen, "word", "left", maintain_order="left")
-        totals = write_counts(both.select("word", capped).collect_batches(), table)
-        ranked.unlink()
-    return CountsFound(*totals)
+    sums = weighted(groups, lots)
+    if min_freq > 1:
+        hold_back_rare(sums, Sums(lots, chunks), min_freq)
+    sums.write(folder / _SUMS)
+    return SumsFound(sum(len(group) for _, group in groups))
 
 
-def _merge(parts: list[Path], folder: Path) -> CountsFound:
-    from tokenizer_core.counting.merging import merge_count_files
+def _rank(ranges: list[Path], folder: Path) -> CountsFound:
+    from tokenizer_core.counting.merging import woven, write_frequencies
 
-    return CountsFound(*merge_count_files(parts, folder / COUNTS))
-
-
-def _rank(parts: list[Path], folder: Path) -> CountsFound:
-    from tokenizer_core.counting.merging import rank_count_files
-
-    totals = rank_count_files(parts, folder / FREQUENCIES)
+    totals = write_frequencies(woven(ranges), folder / FREQUENCIES)
     if not totals.total_count:
         raise TokmillError("there are no words to count. Check the input, and --valid-fraction.")
     return CountsFound(*totals, _top_words(folder))
@@ -212,16 +249,15 @@ def _rank(parts: list[Path], folder: Path) -> CountsFound:
 def _read_table(table: Path, encoding: str, rules: Rules, skips: bool, folder: Path) -> CountsFound:
     from tokenizer_core.counting.count_tables import read_counts
     from tokenizer_core.counting.counts import rank
-    from tokenizer_core.counting.merging import write_counts
+    from tokenizer_core.counting.merging import write_frequencies
     from tokenizer_core.text.splitting import splitter_for
 
     notices: list[str] = []
     counts = read_counts(table, encoding, splitter_for(rules), notices if skips else None)
     if not len(counts):
         raise TokmillError(f"{table}: no word has a count above 0.")
-    return CountsFound(
-        *write_counts(rank(counts), folder / FREQUENCIES), _top_words(folder), notices
-    )
+    totals = write_frequencies([rank(counts).to_arrow()], folder / FREQUENCIES)
+    return CountsFound(*totals, _top_words(folder), notices)
 
 
 def _top_words(folder: Path) -> list[tuple[str, int]]:

@@ -48,6 +48,7 @@ class Dashboard(Watcher):
         self._store = store
         self._thread = ThreadPoolExecutor(1)
         self._progress: Any = None
+        self._stages: Sequence[Stage] = ()  # From the first that has any task.
         self._shown_at = time.monotonic()
         self._server_is_away = False
 
@@ -79,9 +80,10 @@ class Dashboard(Watcher):
         self._thread.submit(copy_context().run, attempt)
 
     def advanced(self, stage: Stage, name: str, done: int, jobs: int) -> None:
-        if name == stage and time.monotonic() - self._shown_at > 2:
+        self._stages = stages = self._stages or STAGES[STAGES.index(stage) :]
+        if name == stage in stages and time.monotonic() - self._shown_at > 2:
             self._shown_at = time.monotonic()
-            self.send(self.show_progress, 100 * (STAGES.index(stage) + done / jobs) / len(STAGES))
+            self.send(self.show_progress, 100 * (stages.index(stage) + done / jobs) / len(stages))
 
     def show_progress(self, percent: float) -> None:
         if self._progress:

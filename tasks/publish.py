@@ -1,10 +1,13 @@
 """The last step: what the stages made becomes a run's folder, with its manifest and its report."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from tokenizer_core.errors import TokmillError
+from tokenizer_core.files.atomic import Flusher
 from tokenizer_core.reporting.run_page import write_report
 from tokenizer_core.runs.drift import measure_drift
+from tokenizer_core.runs.encoding_plan import IdsFound
 from tokenizer_core.runs.history import RunOnDisk
 from tokenizer_core.runs.manifest import (
     Cache,
@@ -19,18 +22,20 @@ from tokenizer_core.runs.preparing import Prepared
 from tokenizer_core.runs.publishing import Publication
 from tokenizer_core.runs.stage_files import (
     FREQUENCIES,
+    SAMPLE,
     SEGMENTED,
     VOCAB,
     accounts_of,
-    path_in_run,
+    datasets_in,
+    sampled_chunks,
     with_text,
 )
 from tokenizer_core.runs.store import Stored
 from tokenizer_core.settings.run import Settings, Stage
 from tokmill.tasks.cached import Result
-from tokmill.tasks.count import CountsFound
-from tokmill.tasks.encode import IdsFound, id_files
+from tokmill.tasks.count import Counted
 from tokmill.tasks.segment import WordsFound
+from tokmill.tasks.shards import ShardFile
 from tokmill.tasks.train import ModelFound
 from tokmill.tasks.vocab import VocabFound
 
@@ -40,25 +45,29 @@ _NANOGPT_BLOCK = 1024
 class Outputs:
     """Takes each stage's results as they come, so that flushing them overlaps the later stages."""
 
-    def __init__(self, prepared: Prepared) -> None:
+    def __init__(self, prepared: Prepared, flusher: Flusher) -> None:
         self._prepared = prepared
-        self._publication = Publication(prepared.store, write_report)
+        self._publication = Publication(prepared.store, flusher, write_report)
         self._counts, self._cache = Counts(), Cache(segmenting=prepared.inputs.key)
         self._model: ModelRecord | None = None
         self._encoded: list[Stored] = []
+        self._frame: Sequence[str | None] = (None, None)
         self._datasets = dict[str, DatasetCounts]()
 
-    def add_segmented(self, chunks: list[SegmentedChunk]) -> None:
+    def add_chunks(self, chunks: list[SegmentedChunk]) -> None:
         self._cache.chunks = chunks
-        results = [Result(chunk.stored, WordsFound) for chunk in with_text(chunks)]
-        for number, result in enumerate(results):
-            name = f"segmented/{number:06}.parquet"
-            self._publication.add(name, result.stored, SEGMENTED, result.found.documents)
-            self._counts.words += result.found.words
-            for dataset, documents, size in result.found.datasets:
+        for number, chunk in enumerate(with_text(chunks)):
+            stored = chunk.stored
+            for dataset, documents, size in datasets_in(stored):
                 self._add(dataset, {"documents": documents, "bytes": size})
+            if SEGMENTED in stored.files:
+                found = Result(stored, WordsFound).found
+                name = f"segmented/{number:06}.parquet"
+                self._publication.add(name, stored, SEGMENTED, found.documents)
+                self._counts.words += found.words
 
-    def add_frequencies(self, frequencies: Result[CountsFound]) -> None:
+    def add_frequencies(self, counted: Counted) -> None:
+        frequencies, self._cache.summing = counted.frequencies, counted.summing
         distinct, total, *_ = frequencies.found
         self._counts.distinct_words, self._counts.counted_words = distinct, total
         self._publication.add(FREQUENCIES, frequencies.stored, FREQUENCIES, distinct)
@@ -75,10 +84,11 @@ class Outputs:
         for name in model.stored.files:
             self._publication.add(f"model/{name}", model.stored, name)
 
-    def add_shards(self, encoded: list[Result[IdsFound]], packed: Stored | None) -> None:
-        self._encoded, counts = [result.stored for result in encoded], self._counts
+    def add_ids(self, encoded: list[Result[IdsFound]]) -> None:
+        encoded, counts = [result for result in encoded if result.found.documents], self._counts
+        self._encoded, self._frame = [result.stored for result in encoded], encoded[0].found.frame
         for result in encoded:
-            for dataset, figures in result.found.datasets.items():
+            for dataset, figures in result.found.figures.items():
                 self._add(dataset, figures)
         if not counts.train_documents:
             raise TokmillError(
@@ -87,15 +97,12 @@ class Outputs:
         counts.ids = counts.train_ids + counts.valid_ids
         for one in self._datasets.values():
             one.share = one.train_ids / max(counts.train_ids, 1)
-        shard_format = self._prepared.settings.shard_format
-        if packed:
-            for name in packed.files:
-                self._publication.add(path_in_run(name, shard_format), packed, name)
-            return
-        for split, files in id_files(encoded).items():
-            for number, (stored, file, rows) in enumerate(files):
-                name = f"{'valid/' * (split == 'valid')}{split}-{number:06}.parquet"
-                self._publication.add(path_in_run(name, shard_format), stored, file, rows)
+        if SAMPLE in self._encoded[0].files:
+            self._cache.samples = {n: self._encoded[n] for n in sampled_chunks(len(encoded))}
+
+    def add_shards(self, files: list[ShardFile]) -> None:
+        for file in files:
+            self._publication.add(*file)
 
     def _add(self, dataset: str, figures: dict[str, int]) -> None:
         self._counts.add(figures)
@@ -120,6 +127,7 @@ class Outputs:
             counts=counts,
             datasets=list(self._datasets.values()),
             model=model,
+            frame=(self._frame[0], self._frame[1]),
             ids_changed=bool(model and before and before.model and before.model.hash != model.hash),
             drift=drift,
             notices=prepared.model.recipe.notices

@@ -2,22 +2,31 @@
 
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 from uuid import UUID
 
+from prefect import Task
 from prefect.client.schemas.objects import TaskRunResult
+from prefect.futures import PrefectFuture
 from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
 
 from tokenizer_core.errors import TokmillError
+from tokenizer_core.files.atomic import Flusher
 from tokenizer_core.kernels.memory import release_freed_memory
-from tokenizer_core.kernels.threads import cores
+from tokenizer_core.kernels.threads import LONG_WAIT, cores
 from tokenizer_core.runs.manifest import Tally
 from tokenizer_core.runs.store import Store, Stored
 from tokenizer_core.settings.run import Settings, Stage
-from tokmill.tasks.cached import CachedTask, F, Job, Result
+from tokmill.tasks.cached import CachedTask, Call, F, Job, Result, plain_task, whole_results
 from tokmill.tasks.watching import Watcher
+
+_FEW_CACHED = 8  # More are checked in batches, since a task costs more than hashing a chunk.
+_MOST_CHECKED = 64
+_AHEAD = 4  # Tasks in flight for each that can run, so that a slow one holds up no worker.
 
 
 class Runner:
@@ -31,8 +40,9 @@ class Runner:
         redo: Stage | None,
         watchers: Sequence[Watcher],
     ) -> None:
-        self.store, self.workers = store, workers
-        self._executor, self._redo, self._watchers = executor, redo, watchers
+        self.store, self.workers, self.redo = store, workers, redo
+        self._executor, self._watchers = executor, watchers
+        self.flusher = Flusher()
         self.tallies: dict[Stage, Tally] = {}
         self.used: list[Stored] = []
         self._task_runs: dict[str, UUID] = {}
@@ -58,39 +68,81 @@ class Runner:
     def run_one(self, task: CachedTask[F], job: Job) -> Result[F]:
         return self.run(task, [job])[0]
 
-    def run(self, task: CachedTask[F], jobs: Sequence[Job]) -> list[Result[F]]:
-        """Run the jobs side by side. The first failure in their order is raised."""
+    def run(
+        self,
+        task: CachedTask[F],
+        jobs: Sequence[Job],
+        flushes: bool = False,
+        before_computing: Callable[[], object] | None = None,
+    ) -> list[Result[F]]:
+        """Run the jobs side by side. The first failure in their order is raised.
+
+        With `flushes`, each job's files start for the disk as soon as it is done.
+        """
         if not jobs:
             return []
-        store, redo = self.store, task.stage == self._redo
-        configured = task.task.with_options(result_storage=store.results, refresh_cache=redo)
-        computes = redo or not all((store.results / job.key).exists() for job in jobs)
+        store, redo = self.store, task.stage == self.redo
+        recorded = [] if redo else [job.key for job in jobs if (store.results / job.key).exists()]
         for watcher in self._watchers:
-            watcher.starting(task.name, len(jobs), computes)
-        made = []
+            watcher.starting(task.name, len(jobs), len(recorded) < len(jobs))
         with self.stage(task.stage) as tally:
-            futures = [
-                self._executor.submit(
-                    configured, {"job": job, "store": store}, dependencies={"job": self._edges(job)}
-                )
-                for job in jobs
-            ]
-            for job, future in zip(jobs, futures, strict=True):
-                made.append(Stored.model_validate_json(future.result()))
+            made = self._whole(recorded) if before_computing or len(recorded) > _FEW_CACHED else {}
+            left = [job for job in jobs if job.key not in made]
+            if left and before_computing:
+                before_computing()
+            configured = task.task.with_options(result_storage=store.results, refresh_cache=redo)
+            calls = (({"job": job, "store": store}, self._edges(job)) for job in left)
+            computed, done = 0, len(jobs) - len(left)
+            for job, future in zip(left, self._in_flight(configured, calls), strict=True):
+                stored = made[job.key] = Stored.model_validate_json(future.result(LONG_WAIT))
                 self._task_runs[job.key] = future.task_run_id
-                if task.name == task.stage:  # Merging and packing are not chunks.
-                    is_cached = future.state.name == "Cached"
-                    tally.cached += is_cached
-                    tally.computed += not is_cached
+                computed, done = computed + (future.state.name != "Cached"), done + 1
+                for name in stored.files if flushes else ():
+                    self.flusher.add(store.path(stored, name))
                 for watcher in self._watchers:
-                    watcher.advanced(task.stage, task.name, len(made), len(jobs))
-        self.used += made
+                    watcher.advanced(task.stage, task.name, done, len(jobs))
+            if task.name == task.stage:  # Merging and packing are not chunks.
+                tally.computed += computed
+                tally.cached += len(jobs) - computed
+        for watcher in () if left else self._watchers:
+            watcher.advanced(task.stage, task.name, done, len(jobs))
+        self.used += [made[job.key] for job in jobs]
         release_freed_memory()
-        return [Result(stored, task.kind) for stored in made]
+        return [Result(made[job.key], task.kind) for job in jobs]
 
-    def _edges(self, job: Job) -> set[Any]:
+    def spread(self, name: str, works: Sequence[partial[Any]]) -> list[Any]:
+        """Do work that is not cached side by side, as tasks of this name."""
+        calls: Iterable[Any] = (({"call": Call(work)}, {}) for work in works)
+        return [future.result(LONG_WAIT) for future in self._in_flight(plain_task(name), calls)]
+
+    def _whole(self, keys: list[str]) -> dict[str, Stored]:
+        size = min(len(keys) // self._slots() + 1, _MOST_CHECKED)
+        batches = (keys[start : start + size] for start in range(0, len(keys), size))
+        found = self.spread("reuse", [partial(whole_results, self.store, some) for some in batches])
+        return {key: stored for some in found for key, stored in some.items()}
+
+    def _slots(self) -> int:
+        """How many tasks can run at once."""
+        cluster = getattr(self._executor, "client", None)
+        return max(sum(cluster.nthreads().values()) if cluster else 0, self.workers)
+
+    def _in_flight(
+        self, task: Task, calls: Iterable[tuple[dict[str, Any], dict[str, set[Any]]]]
+    ) -> Iterator[PrefectFuture]:
+        """In order, and submitted only a little ahead, so that no queue grows with the corpus."""
+        waiting: deque[PrefectFuture] = deque()
+        most = self._slots() * _AHEAD
+        for number, (parameters, edges) in enumerate(calls, 1):
+            waiting.append(self._executor.submit(task, parameters, dependencies=edges))
+            if number % most == 0:  # A cluster may have grown.
+                most = self._slots() * _AHEAD
+            while len(waiting) >= most:
+                yield waiting.popleft()
+        yield from waiting
+
+    def _edges(self, job: Job) -> dict[str, set[Any]]:
         known = self._task_runs
-        return {TaskRunResult(id=known[key]) for key in job.after if key in known}
+        return {"job": {TaskRunResult(id=known[key]) for key in job.after if key in known}}
 
 
 @contextmanager

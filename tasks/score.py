@@ -21,8 +21,8 @@ from tokenizer_core.evaluation.scores import score
 from tokenizer_core.files.digests import hash_file
 from tokenizer_core.formats.loading import open_tokenizer
 from tokenizer_core.kernels.strings import Strings
-from tokenizer_core.kernels.threads import ordered_map
-from tokenizer_core.reading.chunks import Chunk, read_chunk
+from tokenizer_core.reading.chunks import Chunk, read_chunks
+from tokenizer_core.reading.documents import Documents
 from tokenizer_core.reporting.tokens import shown
 from tokenizer_core.runs.store import Store, Stored
 from tokenizer_core.settings.comparing import CompareSettings
@@ -94,8 +94,7 @@ def _sample(
 ) -> SampleFound:
     skipped = []
 
-    def drawn(chunk: Chunk) -> pl.DataFrame:
-        documents = read_chunk(chunk)
+    def drawn(documents: Documents) -> pl.DataFrame:
         skipped.append(sum(account.skipped for account in documents.accounts))
         hashes = documents.hash
         wanted = np.arange(len(hashes))
@@ -104,7 +103,7 @@ def _sample(
         ordinals = documents.ordinal[wanted]
         return with_draws(documents.texts.take(wanted), hashes[wanted], ordinals, seed)
 
-    texts = cut_to(sample(ordered_map(drawn, chunks, workers), size)["text"], size)
+    texts = cut_to(sample(map(drawn, read_chunks(chunks, workers)), size)["text"], size)
     texts.to_frame().write_parquet(folder / TEXTS, compression="lz4")
     held, has_words = int(texts.str.len_bytes().sum()), bool(texts.str.contains(r"\S").any())
     return SampleFound(len(texts), held, has_words, sum(skipped))

@@ -1,21 +1,25 @@
 """The segment stage: a chunk of input to its words."""
 
-import json
 from collections.abc import Sequence
 from functools import partial
-from itertools import groupby
 from pathlib import Path
 from threading import Lock
 from typing import NamedTuple
 
+from tokenizer_core.counting.selection import is_validation
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.files.digests import hash_json
-from tokenizer_core.kernels.arrays import Longs
 from tokenizer_core.reading.chunks import Chunk, read_chunk
-from tokenizer_core.reading.documents import Account
 from tokenizer_core.runs.inputs import Inputs
 from tokenizer_core.runs.manifest import SegmentedChunk
-from tokenizer_core.runs.stage_files import ACCOUNTS, DatasetSize, with_text, write_segmented
+from tokenizer_core.runs.stage_files import (
+    DatasetSize,
+    Ledger,
+    with_text,
+    write_counts,
+    write_segmented,
+)
+from tokenizer_core.runs.store import Stored
 from tokenizer_core.text.rules import Rules
 from tokmill.tasks.cached import CachedTask, Job
 from tokmill.tasks.runner import Runner
@@ -29,9 +33,14 @@ class WordsFound(NamedTuple):
     words: int = 0
     notices: Sequence[str] = ()
     datasets: Sequence[DatasetSize] = ()
+    valid_fraction: float = 0.0  # The split that its counts leave out.
 
 
 SEGMENT = CachedTask("segment", "segment", WordsFound, "Read one chunk and cut it into words.")
+
+
+def chunks_of(runner: Runner, inputs: Inputs) -> list[Chunk]:
+    return inputs.chunks(partial(runner.spread, "survey"))
 
 
 def segment(runner: Runner, inputs: Inputs, rules: Rules) -> list[SegmentedChunk]:
@@ -39,46 +48,43 @@ def segment(runner: Runner, inputs: Inputs, rules: Rules) -> list[SegmentedChunk
         runner.reuse(SEGMENT, [chunk.stored for chunk in inputs.stored_chunks])
         return inputs.stored_chunks
     with runner.stage("segment"):
-        chunks = inputs.start_reading().result()
-    rules_key, threads = hash_json(rules.model_dump_json()), runner.threads_each(len(chunks))
-    jobs = [Job(c.label, partial(_segment, c, rules, threads), (c.key, rules_key)) for c in chunks]
-    segmented = [
-        SegmentedChunk(label=c.label, stored=result.stored)
-        for c, result in zip(chunks, runner.run(SEGMENT, jobs), strict=True)
+        chunks = chunks_of(runner, inputs)
+    # Words are counted while they are in memory. That only saves work, so the split is in no key.
+    work = partial(
+        _segment, rules, inputs.settings.valid_fraction, runner.threads_each(len(chunks))
+    )
+    rules_key = hash_json(rules.model_dump_json())
+    jobs = [Job(chunk.label, partial(work, chunk), (chunk.key, rules_key)) for chunk in chunks]
+    return as_read(inputs, chunks, [result.stored for result in runner.run(SEGMENT, jobs)])
+
+
+def as_read(inputs: Inputs, chunks: list[Chunk], made: list[Stored]) -> list[SegmentedChunk]:
+    read = [
+        SegmentedChunk(label=chunk.label, stored=stored, continues=chunk.continues)
+        for chunk, stored in zip(chunks, made, strict=True)
     ]
-    if chunks and not with_text(segmented):
+    if chunks and not with_text(read):
         first = inputs.settings.chosen_datasets[0].inputs[0]
         raise TokmillError(f"there is no text in {first}: every document is empty or skipped.")
-    return segmented
+    return read
 
 
-def _segment(chunk: Chunk, rules: Rules, threads: int, folder: Path) -> WordsFound:
+def _segment(
+    rules: Rules, valid_fraction: float, threads: int, chunk: Chunk, folder: Path
+) -> WordsFound:
     with _SETTING_UP:
         from tokenizer_core.kernels.strings import Strings
         from tokenizer_core.text import segmented
         from tokenizer_core.text.splitting import splitter_for
 
         splitter = splitter_for(rules)
-    documents = read_chunk(chunk)
-    (folder / ACCOUNTS).write_text(json.dumps(documents.accounts))
-    if not len(documents):
+    documents, ledger = read_chunk(chunk), Ledger()
+    ledger.add(documents)
+    if not (datasets := ledger.write(folder)):
         return WordsFound()
     texts = Strings.trusted(documents.texts)
     words = segmented.segment(splitter, texts, threads)
-    write_segmented(folder, documents, words)
-    return WordsFound(
-        len(documents),
-        len(texts.data),
-        words.word_total,
-        splitter.notices,
-        _sizes(documents.accounts, texts.offsets),
-    )
-
-
-def _sizes(accounts: list[Account], offsets: Longs) -> list[DatasetSize]:
-    sizes, start = [], 0
-    for name, of_dataset in groupby(accounts, lambda account: account.dataset):
-        end = start + sum(account.read for account in of_dataset)
-        sizes.append((name, end - start, int(offsets[end] - offsets[start])))
-        start = end
-    return sizes
+    write_segmented(folder, documents.places, words)
+    write_counts(folder, words.select(~is_validation(documents.hash, valid_fraction)))
+    sizes = len(documents), len(texts.data), words.word_total
+    return WordsFound(*sizes, splitter.notices, datasets, valid_fraction)

@@ -1,43 +1,76 @@
 import random
 from collections import Counter
 
+import numpy as np
 import polars as pl
 import pytest
 
-from tokenizer_core.counting.merging import merge_count_files, rank_count_files, write_counts
+from tokenizer_core.counting.merging import (
+    Sums,
+    new_places,
+    updated,
+    woven,
+    write_chunk_counts,
+    write_frequencies,
+)
+from tokenizer_core.kernels.strings import Strings
 
 
 def count_files(folder, counters):
-    paths = [folder / f"[{number}].parquet" for number in range(len(counters))]
+    """Named for their content, as in the store."""
+    paths = [folder / f"[{hash(tuple(counter.items()))}]" for counter in counters]
     for path, counter in zip(paths, counters, strict=True):
-        schema = {"word": pl.String, "count": pl.UInt64}
-        write_counts(pl.DataFrame(list(counter.items()), schema, orient="row"), path)
+        write_chunk_counts(Strings.from_texts(list(counter)), np.array([*counter.values()]), path)
     return paths
 
 
-@pytest.mark.parametrize("partition_bytes", [10**8, 100_000, 9000])
-def test_merging_matches_a_counter_flat_or_as_a_tree(tmp_path, partition_bytes):
+def ranked(folder, all_sums, rows=1000):
+    paths = [folder / f"sums-{number}" for number in range(len(all_sums))]
+    for sums, path in zip(all_sums, paths, strict=True):
+        sums.write(path)
+    totals = write_frequencies(woven(paths, rows), folder / "all")
+    table = pl.read_parquet(folder / "all")
+    assert totals == (len(table), table["count"].sum())
+    return table.rows()
+
+
+def random_counts(draw, size):
+    return Counter(f"词{int(draw.paretovariate(0.25))}" for _ in range(size))
+
+
+@pytest.mark.parametrize(("width", "rows"), [(256, 10**6), (256, 50), (64, 300), (8, 900)])
+def test_any_ranges_give_a_counters_ranking(tmp_path, width, rows):
     draw = random.Random(0)
-    counters = [
-        Counter(f"词{int(draw.paretovariate(0.25))}" for _ in range(size))
-        for size in (3000, 0, 1, 2000, 4000)
-    ]
-    counters[3].update({"": 2, "null": 2**32 + 1, "词1": 2**53 + 1})
-    total = sum(counters, Counter())
+    counters = [random_counts(draw, size) for size in (3000, 0, 1, 2000, 4000)]
+    for counter in counters[2:]:
+        counter.update({"": 2, "null": 2**31 + 1})
     paths = count_files(tmp_path, counters)
-    left, right, flat, tree = (tmp_path / name for name in ("left", "right", "flat", "tree"))
-
-    totals = rank_count_files(paths, flat, partition_bytes)
-    merge_count_files(paths[:4], left, partition_bytes)
-    merge_count_files(paths[4:], right, partition_bytes)
-    rank_count_files([left, right], tree, partition_bytes)
-
-    assert totals == (len(total), total.total())
-    assert pl.read_parquet(left).rows() == list(sum(counters[:4], Counter()).items())
-    assert pl.read_parquet(flat).rows() == pl.read_parquet(tree).rows() == total.most_common()
-    assert sorted(tmp_path.iterdir()) == sorted([*paths, left, right, flat, tree])
+    sums = [Sums(range(start, start + width), paths) for start in range(0, 256, width)]
+    assert ranked(tmp_path, sums, rows) == sum(counters, Counter()).most_common()
 
 
 def test_no_words_give_an_empty_table(tmp_path):
-    assert rank_count_files(count_files(tmp_path, [{}]), tmp_path / "all") == (0, 0)
+    assert ranked(tmp_path, [Sums(range(256), count_files(tmp_path, [{}]))]) == []
     assert pl.read_parquet(tmp_path / "all").schema == {"word": pl.String, "count": pl.UInt64}
+
+
+def test_sums_that_are_brought_up_to_date_equal_fresh_ones(tmp_path):
+    draw, lots, refused = random.Random(0), range(256), Counter()
+    for _ in range(150):
+        old = [random_counts(draw, draw.randrange(12)) for _ in range(5)]
+        new, place = list(old), draw.randrange(5)
+        change = draw.choice(["add", "append", "copy", "replace", "remove", "move"])
+        if change in ("replace", "remove", "move"):
+            del new[place]
+        if change == "append":
+            new[place] = old[place] + random_counts(draw, 5)
+        elif change != "remove":
+            chunk = old[place] if change in ("copy", "move") else random_counts(draw, 9)
+            new.insert(place if change == "replace" else draw.randrange(6), chunk)
+        before, now = count_files(tmp_path, old), count_files(tmp_path, new)
+        Sums(lots, before).write(tmp_path / "earlier")
+        sums = updated(tmp_path / "earlier", before, new_places(before, now), now, lots)
+        refused[change] += sums is None
+        if sums:
+            assert ranked(tmp_path, [sums]) == sum(new, Counter()).most_common()
+    assert refused["add"] == refused["append"] == 0 < refused["remove"]

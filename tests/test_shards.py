@@ -3,6 +3,7 @@ import pickle
 import random
 import shutil
 import struct
+from itertools import product
 from types import SimpleNamespace
 
 import numpy as np
@@ -14,9 +15,16 @@ import pytest
 from tokenizer_core.counting.selection import is_validation
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.files.locks import Lock
-from tokenizer_core.formats.shards.layout import end_token_id
-from tokenizer_core.formats.shards.packing import pack_shards
-from tokenizer_core.formats.shards.parquet import write_ids
+from tokenizer_core.formats.shards import shuffling
+from tokenizer_core.formats.shards.binary import SUFFIXES, shard_stem, write_catalogue
+from tokenizer_core.formats.shards.layout import ShardSize, Stamp, end_token_id, ids_table
+from tokenizer_core.formats.shards.packing import (
+    Piece,
+    cut_to_size,
+    joined_if_small,
+    write_piece,
+    write_shards,
+)
 from tokenizer_core.runs.shards import open_shards
 from tokenizer_core.settings.sharding import ShardingSettings
 
@@ -31,27 +39,55 @@ def random_documents(count, vocab_size=1000, seed=0):
     ]
 
 
-def write_chunks(folder, documents, per_chunk=40, vocab_size=1000, model_hash="abc"):
+def write_chunks(
+    folder, documents, per_chunk=40, vocab_size=1000, model_hash="abc", kind="parquet"
+):
     folder.mkdir(parents=True)
+    pieces, stamp = [], Stamp(model_hash=model_hash, vocab_size=vocab_size)
     for start in range(0, len(documents), per_chunk):
         part = documents[start : start + per_chunk]
-        encoded = SimpleNamespace(
-            ids=np.array([i for document in part for i in document], np.uint32),
-            offsets=np.cumsum([0, *map(len, part)]),
-        )
+        ids, offsets = np.array(flat(part), np.uint32), np.cumsum([0, *map(len, part)])
         names, rows = ["a.txt"] * len(part), np.arange(len(part)) + start + 1
         places = pa.table({"dataset": names, "source": names, "row": rows})
-        write_ids(folder / f"{start:06}.parquet", places, encoded, model_hash, vocab_size)
-    return sorted(folder.iterdir())
+        table = ids_table(places, ids, offsets, vocab_size)
+        pieces.append(write_piece(folder / f"{start:06}", [table], kind, stamp))
+    return sorted(folder.iterdir()) if kind == "parquet" else pieces
 
 
-def packed(root, train, valid=(), per_chunk=40, vocab_size=1000, seed=0, bucket_ids=10**6, **given):
-    files = [
-        write_chunks(root / name, documents, per_chunk, vocab_size)
-        for name, documents in (("train-ids", train), ("valid-ids", valid))
+def shuffled_pieces(pieces, folder, seed, ranges, stamp):
+    groups = list(shuffling.scatter_groups(pieces)) if ranges == 1 else []
+    groups = groups or [
+        ([piece], sum(p.documents for p in pieces[:n])) for n, piece in enumerate(pieces)
     ]
-    pack_shards(*files, root / "shards", ShardingSettings(**given), seed, bucket_ids)
-    return root / "shards"
+    files = [folder / f"scattered-{n}" for n in range(len(groups))]
+    for group, file in zip(groups, files, strict=True):
+        shuffling.scatter(*group, seed, stamp, file)
+    gathered = (
+        shuffling.gather(files, n, ranges, "megatron", stamp, folder / f"range-{n}")
+        for n in range(ranges)
+    )
+    return list(filter(None, gathered))
+
+
+def packed(root, train, valid=(), per_chunk=40, vocab_size=1000, seed=0, ranges=1, **given):
+    """The steps that the flow's tasks take, with no cache."""
+    settings, stamp = ShardingSettings(**given), Stamp(model_hash="abc", vocab_size=vocab_size)
+    kind, folder, sizes = settings.shard_format, root / "shards", []
+    for split, documents in ("train", train), ("valid", valid):
+        work = root / f"{split}-pieces"
+        pieces = write_chunks(work, documents, per_chunk, vocab_size, kind=settings.working_format)
+        if settings.shuffle and pieces:
+            pieces = shuffled_pieces(pieces, work, seed, ranges, stamp)
+        plan = cut_to_size(pieces, settings.shard_size or 2**62, stamp)
+        shards = write_shards(plan, pieces, kind, stamp, work)
+        for (number, shard), suffix in product(enumerate(shards), SUFFIXES[kind]):
+            target = folder / (shard_stem(kind, split, number) + suffix)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shard.stem.with_suffix(suffix).rename(target)
+        sizes.append([ShardSize(documents=s.documents, ids=s.ids) for s in shards])
+    if kind != "parquet":
+        write_catalogue(folder, kind, stamp, *sizes)
+    return folder
 
 
 def as_lists(sequence):
@@ -104,7 +140,7 @@ def test_a_shuffle_depends_on_the_seed_alone(tmp_path):
     first = shuffled("a")
     assert sorted(first) == list(enumerate(documents, 1))
     assert abs(np.corrcoef([row for row, _ in first], range(300))[0, 1]) < 0.2
-    assert shuffled("b", per_chunk=7, bucket_ids=1000) == first
+    assert shuffled("b", per_chunk=7, ranges=9) == first
     assert shuffled("c", seed=1) != first
 
 
@@ -118,6 +154,7 @@ def test_width_follows_the_largest_id(tmp_path, shard_format, vocab_size, dtype)
     assert json.loads((folder / "shards.json").read_text())["dtype"] == dtype
     (path,) = [*folder.glob("*.bin"), *folder.glob("*.ds")]
     assert np.fromfile(path, dtype).tolist() == documents[0]
+    write_chunks(tmp_path / "train-ids", documents, vocab_size=vocab_size)
     assert (
         as_lists(open_shards(folder)) == as_lists(open_shards(tmp_path / "train-ids")) == documents
     )
@@ -205,6 +242,7 @@ def test_newer_foreign_and_mixed_files_are_refused(tmp_path):
     with pytest.raises(TokmillError, match=r"format version 3 .* Upgrade"):
         open_shards(folder)
     (other,) = write_chunks(tmp_path / "other", [[1]], model_hash="xyz")
+    write_chunks(tmp_path / "train-ids", [[1]])
     shutil.copy(other, tmp_path / "train-ids/000001.parquet")
     with pytest.raises(TokmillError, match="another model"):
         open_shards(tmp_path / "train-ids")
@@ -239,3 +277,23 @@ def test_a_reader_keeps_its_run_when_latest_moves(tmp_path):
         Lock(tmp_path / "old/manifest.json", wait=False)
     readers.clear()
     Lock(tmp_path / "old/manifest.json", wait=False).close()
+
+
+@pytest.mark.parametrize(
+    ("sizes", "expected"),
+    [
+        ([9, 5, 7], [[0], [1], [2]]),
+        ([1, 1], [[0, 1]]),
+        ([1, 9, 1, 9, 1], [[0, 1, 2], [3, 4]]),
+        ([9, 2, 2, 2, 1], [[0], [1, 2, 3, 4]]),
+        ([], []),
+    ],
+)
+def test_small_pieces_join_and_a_new_large_one_moves_no_cut(sizes, expected):
+    def shards(sizes):
+        pieces = [Piece(None, "megatron", 1, size) for size in sizes]
+        return [[span.piece for span in spans] for spans in joined_if_small(pieces, 5)]
+
+    assert shards(sizes) == expected
+    if sum(sizes) >= 5:
+        assert shards([*sizes, 9]) == [*expected, [len(sizes)]]

@@ -1,6 +1,7 @@
 """A corpus that grows: kept models, extension, drift, and cleaning up."""
 
 import gc
+import gzip
 import os
 import shutil
 from pathlib import Path
@@ -34,7 +35,7 @@ def test_a_kept_model_encodes_only_new_text_as_a_fresh_run_would(tokmill):
     add_text("en.txt", "One more line.")
     drift = tokmill.json(*KEEP)["drift"]
     assert (drift["old"]["documents"], drift["new"]["documents"]) == (40, 1)
-    tokmill.json("run", CORPUS, "--out", "fresh", "--tokenizer", OUT)
+    tokmill.json("run", CORPUS, "--out", "fresh", "--tokenizer", OUT, "--word-tables")
     kept, fresh = outputs(OUT), outputs(Path("fresh"))
     assert kept | {"vocab.parquet": None} == fresh | {"vocab.parquet": None}
 
@@ -143,7 +144,9 @@ def test_clean_frees_old_figures_and_what_a_comparison_read(tokmill):
     old_figures = files_in("figures")
     tokmill.json(*RUN, "--vocab-size", 270)
     new_figures = files_in("figures") - old_figures
-    texts = ("--held-out", CORPUS / "en.txt", "--gold", CORPUS / "zh.txt", "--chunk-size", 500)
+    for name in "en", "zh":  # A compressed file is unpacked into the cache.
+        Path(f"{name}.txt.gz").write_bytes(gzip.compress((CORPUS / f"{name}.txt").read_bytes()))
+    texts = ("--held-out", "en.txt.gz", "--gold", "zh.txt.gz", "--chunk-size", 500)
     tokmill.json("compare", "--out", OUT, "--tokenizer", OUT, *texts)
     assert old_figures and new_figures and files_in("held-out") and files_in("gold")
     mine = OUT / ".tokmill/gold/mine.txt"

@@ -52,7 +52,7 @@ def test_outputs_agree_with_plain_counting_and_with_tokenizers(tokmill):
 def test_workers_and_chunk_size_change_nothing(tokmill, settings):
     tokmill.json(*RUN, *settings, "--workers", 1)
     small = tokmill.computed("run", CORPUS, "--out", "b", *settings, "--chunk-size", 150)
-    assert small[0] > 20  # Enough for a tree of merges.
+    assert small[0] > 20
     assert outputs(Path("b")) == outputs(OUT)
     assert "decoded against the text" in tokmill("verify", "b").out
 
@@ -204,7 +204,7 @@ def test_an_existing_tokenizer_encodes_and_is_not_trained(tokmill):
         assert "names no end-of-text token" in tokmill.refused(*given)
         assert "not a token" in tokmill.refused(*given, "--end-token", "<ned>")
         assert not Path(given[3]).exists()
-        assert tokmill.computed(*given, "--end-token", "<end>")[3] == 0
+        assert tokmill.computed(*given, "--end-token", "<end>") == [0, 2]
         expected = [[*model.encode(text).ids, 0] for text in texts]
         assert [ids.tolist() for ids in open_shards(given[3])] == expected
         assert tokmill("verify", given[3]).code == 0

@@ -64,6 +64,9 @@ CASES = {
     "end_token": ("a", {}),
     "shard_size": (200, {}),
     "shuffle": (True, {}),
+    "bos": (True, {}),
+    "allow_special": (True, {}),
+    "word_tables": (True, {}),
     "valid_fraction": (0.3, {}),
     "until": ("count", {}),
     "counts": ("other.tsv", {}),
@@ -155,7 +158,7 @@ def test_no_setting_is_without_a_case():
 @pytest.mark.parametrize("one_in", ONE_IN)
 @pytest.mark.parametrize("source", SOURCES)
 def test_each_setting_acts_or_is_refused_with_each_kind_of_model(tokmill, source, one_in):
-    Path("corpus/odd.txt").write_text("Café Ａ１ 赵小禾说\tthe mill\n" * 3, "utf-8")
+    Path("corpus/odd.txt").write_text("Café Ａ１ 赵小禾说\tthe mill<|endoftext|>\n" * 3, "utf-8")
     Path("more.txt").write_text("More text.\n")
     Path("user.dict").write_text("在纽约 9999999\n", "utf-8")
     Path("stop.list").write_text("the\n")

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from hypothesis import HealthCheck, settings
 
 from tokenizer_core.corpus.reading import read_documents
-from tokenizer_core.reading.chunks import plan_chunks, read_chunk
+from tokenizer_core.reading.chunks import plan_chunks, read_chunks
 from tokenizer_core.reading.sources import find_sources
 from tokenizer_core.settings.datasets import plain_datasets
 from tokenizer_core.settings.reading import ReadingSettings
@@ -132,7 +132,7 @@ def read(path, chunk_sizes=(16, 10**6), **given):
         options = ReadingSettings(chunk_size=size, **given)
         results.append(summary(read_documents([path], options)))
         chunks = plan_chunks(files_of(path, options), path.parent / ".scratch")
-        results.append(summary(map(read_chunk, chunks)))
+        results.append(summary(read_chunks(chunks)))
     assert results == results[:1] * len(results)
     return results[0]
 

@@ -33,7 +33,7 @@ from tests.reading.helpers import (
 )
 from tokenizer_core.corpus.reading import read_documents
 from tokenizer_core.errors import TokmillError, TokmillNotice
-from tokenizer_core.reading.chunks import plan_chunks, read_chunk
+from tokenizer_core.reading.chunks import plan_chunks, read_chunks
 from tokenizer_core.settings.reading import ReadingSettings
 
 pytestmark = pytest.mark.filterwarnings("ignore::tokenizer_core.errors.TokmillNotice")
@@ -217,7 +217,7 @@ def test_a_file_that_cannot_be_read_says_why(tmp_path, name, content, message):
         options = ReadingSettings(chunk_size=size)
         files = files_of(saved(tmp_path, name, content), options)
         with pytest.raises(TokmillError, match=f"{name}.*{message}"):
-            list(map(read_chunk, plan_chunks(files, tmp_path / "scratch")))
+            list(read_chunks(plan_chunks(files, tmp_path / "scratch")))
 
 
 def test_another_text_field(tmp_path):

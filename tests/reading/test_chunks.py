@@ -1,13 +1,16 @@
 import gzip
 import os
 import pickle
+import random
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from tests.reading.helpers import as_jsonl, as_parquet, as_table, files_of, saved, summary
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.reading import parts
-from tokenizer_core.reading.chunks import plan_chunks, read_chunk
+from tokenizer_core.reading.chunks import plan_chunks, read_chunks
 from tokenizer_core.reading.sources import find_sources
 from tokenizer_core.settings.datasets import plain_datasets
 from tokenizer_core.settings.reading import ReadingSettings
@@ -36,7 +39,7 @@ def keys(root, **given):
 
 
 def texts_in(chunks):
-    return [text for *_, text in summary(map(read_chunk, chunks))[0]]
+    return [text for *_, text in summary(read_chunks(chunks))[0]]
 
 
 def found(inputs, exclude):
@@ -100,7 +103,7 @@ def test_small_files_of_every_kind_share_a_chunk(tmp_path):
     (chunk,) = plan(tmp_path, chunk_size=10**6)
     names = [f"{folder}/{name}" for folder in "abc" for name in sorted(SAVERS)]
     expected = [row for name in names for row in ((name, 1, 0, "one"), (name, 3, 1, "two"))]
-    assert summary([read_chunk(chunk)]) == (expected, 18, [])
+    assert summary(read_chunks([chunk])) == (expected, 18, [])
 
 
 def test_an_unchanged_archive_is_not_unpacked_again(tmp_path, monkeypatch):
@@ -181,3 +184,35 @@ def test_a_bad_input_gets_one_message(tmp_path):
         sources(tmp_path / "*.txt")
     with pytest.raises(TokmillError, match="in the output folder"):
         sources(tmp_path / "out/a.txt", exclude=[tmp_path / "out"])
+
+
+@pytest.mark.parametrize("document", ["line", "paragraph"])
+def test_ranges_that_are_found_by_seeking_read_as_the_whole_file(tmp_path, monkeypatch, document):
+    monkeypatch.setattr("tokenizer_core.reading.ranges._WINDOW", 3)
+    monkeypatch.setattr(parts, "PART_BYTES", 7)
+    draw = random.Random(0)
+    for _ in range(150):
+        pieces = draw.choices(["a", "纽约", "long" * 5, "\n", "\r", "\r\n", "\r\n\r\n"], k=30)
+        saved(tmp_path / "in", "a.txt", "".join(pieces).encode())
+        chunks = plan(tmp_path, draw.randrange(1, 30), document=document)
+        assert {part.form for chunk in chunks for part in chunk.parts} == {"range"}
+        assert summary(read_chunks(chunks)) == summary(
+            read_chunks(plan(tmp_path, document=document))
+        )
+
+
+def test_row_groups_are_read_where_they_lie_and_keyed_by_their_bytes(tmp_path):
+    def write(texts):
+        (tmp_path / "in").mkdir(exist_ok=True)
+        options = {"row_group_size": 50, "use_dictionary": False, "compression": "none"}
+        pq.write_table(pa.table({"text": texts}), tmp_path / "in/a.parquet", **options)
+
+    write(texts := ["", *numbered(999)])
+    before = plan(tmp_path)
+    assert len(before) > 5 and not (tmp_path / "scratch").exists()
+    rows = [("a.parquet", n + 2, n, text) for n, text in enumerate(texts[1:])]
+    assert summary(read_chunks(before))[0] == rows
+    write([*texts[:-1], texts[-1].upper(), *numbered(200)])
+    assert keys(tmp_path)[: len(before) - 1] == [chunk.key for chunk in before[:-1]]
+    with pytest.raises(TokmillError, match="changed while"):
+        texts_in(before)

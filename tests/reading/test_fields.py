@@ -22,7 +22,7 @@ from tests.reading.helpers import (
 )
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.reading import fields
-from tokenizer_core.reading.chunks import plan_chunks, read_chunk
+from tokenizer_core.reading.chunks import plan_chunks, read_chunks
 from tokenizer_core.reading.fields import check_fields, kept_schema, settings_used_by
 from tokenizer_core.reading.files import read_files, read_stream
 from tokenizer_core.reading.records import json_arrays, jsonl, tables
@@ -140,7 +140,7 @@ def kept_of(files_at, scratch):
     found = []
     for size in (8, 10**6):
         files = files_at(size)
-        for batches in (read_files(files, 1), map(read_chunk, plan_chunks(files, scratch))):
+        for batches in (read_files(files, 1), read_chunks(plan_chunks(files, scratch))):
             tables = [batch.table for batch in batches]
             assert all(pa.schema(list(t.schema)[5:]) == kept_schema(files) for t in tables)
             found.append(pa.concat_tables(tables))

@@ -1,35 +1,30 @@
-"""Summing files of word counts exactly, in memory that does not grow with the lexicon.
+"""Summing the chunks' word counts exactly, a range of hashes at a time, and ranking the sums.
 
-A count file has `word` and `count`, each word once, in order of first appearance. Counts that
-do not fit are dealt into partitions by a hash of the word. Each partition is summed and sorted
-alone, and the sorted runs are then woven together.
+A chunk's counts are stored in the order of their lots, which are the last 8 bits of each word's
+hash. So a job can sum some lots of every chunk, whatever the size of the whole lexicon. Ties are
+ranked by first appearance, so every count carries `first`: its chunk's number, and its place there.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from difflib import SequenceMatcher
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tokenizer_core.counting.counts import add_counts, merge_counts, rank
-from tokenizer_core.files.spill import Spill
+from tokenizer_core.files.columns import mapped_columns, read_columns, write_columns
 from tokenizer_core.files.versions import VERSIONED
+from tokenizer_core.kernels.arrays import Array, Ints, Longs, with_room
 from tokenizer_core.kernels.hashing import hash_texts
 from tokenizer_core.kernels.lexicon import Lexicon
 from tokenizer_core.kernels.strings import Strings
-from tokenizer_core.text.segmented import count_frame
 
-# The counts held at once. Summing them takes a few times as much.
-PARTITION_BYTES = 2**26
-_IN_MEMORY = 4  # Partitions. With no copies to deal and weave, so much can be summed at once.
-_ROW_BYTES = 48
+WOVEN_ROWS = 2**20  # Ranking holds about so many at once.
 _SCHEMA = pa.schema({"word": pa.large_string(), "count": pa.uint64()})
-
-Order = Callable[[pl.DataFrame], pl.DataFrame]
+_NEVER = 2**62
 
 
 class Totals(NamedTuple):
@@ -37,137 +32,148 @@ class Totals(NamedTuple):
     total_count: int
 
 
-def write_counts(frames: pl.DataFrame | Iterable[pl.DataFrame], target: Path) -> Totals:
-    """Write a count file, from one frame or from its consecutive parts."""
-    words = total = 0
-    options = {"compression": "lz4", "use_dictionary": False, "write_statistics": False}
-    with pq.ParquetWriter(target, _SCHEMA, **options) as writer:
-        for frame in [frames] if isinstance(frames, pl.DataFrame) else frames:
-            writer.write_table(frame.select(_SCHEMA.names).to_arrow().cast(_SCHEMA))
-            words, total = words + len(frame), total + int(frame["count"].sum())
-        writer.add_key_value_metadata(VERSIONED)
-    return Totals(words, total)
+def write_chunk_counts(words: Strings, counts: Array, target: Path) -> None:
+    """The words come in order of first appearance."""
+    lots = hash_texts(words).astype(np.uint8)
+    order = np.argsort(lots, kind="stable").astype(np.int32)
+    columns = {
+        "word": words.take(order).to_arrow().cast(pa.string()),
+        "count": counts[order].astype(np.uint32),
+        "first": order,
+        "lot": lots[order],
+    }
+    write_columns(target, pa.table(columns))
 
 
-def merge_count_files(
-    paths: Sequence[Path], target: Path, partition_bytes: int = PARTITION_BYTES
-) -> Totals:
-    """Sum consecutive count files into another: one node of a tree of merges."""
-    return write_counts(_summed(paths, lambda frame: frame, target.parent, partition_bytes), target)
+def _columns(table: pa.Table) -> tuple[Strings, Longs, Longs]:
+    words = Strings.trusted(table["word"].cast(pa.large_string()).combine_chunks())
+    counts, firsts = (table[name].to_numpy().astype(np.int64) for name in ("count", "first"))
+    return words, counts, firsts
 
 
-def rank_count_files(
-    paths: Sequence[Path], target: Path, partition_bytes: int = PARTITION_BYTES
-) -> Totals:
-    """Sum count files into a frequency table: by falling count, ties by first appearance."""
-    return write_counts(_summed(paths, rank, target.parent, partition_bytes), target)
+def _in_lots(chunk: Path, lots: range) -> tuple[Strings, Longs, Longs]:
+    table = mapped_columns(chunk)
+    own = table["lot"].to_numpy()
+    start = np.searchsorted(own, np.uint8(lots[0]))
+    return _columns(table[start : np.searchsorted(own, np.uint8(lots[-1]), "right")])
 
 
-def _summed(
-    paths: Sequence[Path], order: Order, scratch: Path, partition_bytes: int
-) -> Iterator[pl.DataFrame]:
-    files = [pq.read_metadata(path) for path in paths]
-    rows, size = sum(file.num_rows for file in files), sum(map(_bytes_in_memory, files))
-    if not rows:
-        return
-    if (summed := _summed_in_memory(paths, _IN_MEMORY * partition_bytes)) is not None:
-        yield order(summed)
-        return
-    partitions = -(-size // partition_bytes)
-    step = -(-rows // partitions)
-    with Spill(scratch) as dealt, Spill(scratch) as runs:
-        for frame in _numbered(paths, step):
-            lots = frame.with_columns(lot=pl.col("word").hash() % partitions)
-            for (lot,), part in lots.partition_by("lot", as_dict=True, include_key=False).items():
-                dealt.add(lot, part.to_arrow())
-        for lot in dealt:
-            frame = pl.DataFrame(pa.concat_tables(dealt.read(lot)))
-            first_rows = frame.filter(pl.col("word").is_first_distinct())["first"]
-            run = order(merge_counts(frame).with_columns(first_rows))
-            for part in run.iter_slices(-(-step // partitions)):
-                runs.add(lot, part.to_arrow())
-        yield from _woven([map(pl.DataFrame, runs.read(lot)) for lot in runs], order)
+class Sums:
+    """Of the words in some lots."""
+
+    def __init__(self, lots: range, chunks: Iterable[Path] = ()) -> None:
+        self.lots, self.lexicon, self._firsts = lots, Lexicon(), np.zeros(0, np.int64)
+        for number, chunk in enumerate(chunks):
+            self.add_chunk(chunk, number)
+
+    @property
+    def firsts(self) -> Longs:
+        return self._firsts[: self.lexicon.size]
+
+    def add_chunk(self, chunk: Path, number: int) -> None:
+        words, counts, places = _in_lots(chunk, self.lots)
+        self.add(words, counts, number << 32 | places)
+
+    def add(self, words: Strings, counts: Array, firsts: Array | int) -> None:
+        """No word may come twice among these."""
+        known = self.lexicon.size
+        ids = self.lexicon.add(words, counts)
+        self._firsts = with_room(self._firsts, known, self.lexicon.size)
+        self.firsts[known:] = _NEVER
+        self.firsts[ids] = np.minimum(self.firsts[ids], firsts)
+
+    def write(self, target: Path) -> None:
+        counts = self.lexicon.counts
+        order = _ranking(counts, self.firsts)[: np.count_nonzero(counts)]
+        words = self.lexicon.words.take(order).to_arrow()
+        columns = {"word": words, "count": counts[order], "first": self.firsts[order]}
+        write_columns(target, pa.table(columns))
 
 
-def _summed_in_memory(paths: Sequence[Path], limit: int) -> pl.DataFrame | None:
-    """None once the distinct words pass the limit, which the files' size cannot foretell."""
-    lexicon = Lexicon()
-    for batch in _batches(paths, 2**17):
-        add_counts(lexicon, batch["word"], batch["count"].to_numpy())
-        if lexicon.table.offsets[lexicon.size] + _ROW_BYTES * lexicon.size > limit:
-            return None
-    return count_frame(lexicon.words, lexicon.counts)
+def _ranking(counts: Longs, firsts: Longs) -> Ints:
+    order = np.argsort(firsts, kind="stable")
+    return order[np.argsort(-counts[order], kind="stable")].astype(np.int32)
 
 
-def _batches(paths: Sequence[Path], rows: int) -> Iterator[pa.RecordBatch]:
-    for path in paths:
-        with pq.ParquetFile(path, pre_buffer=False) as file:
-            yield from file.iter_batches(rows, use_threads=False)
+def new_places(before: Sequence[str], now: Sequence[str]) -> list[int]:
+    """For each earlier chunk, its number now, or -1 if it has gone. The order is kept."""
+    places = [-1] * len(before)
+    for old, new, size in SequenceMatcher(None, before, now, False).get_matching_blocks():
+        places[old : old + size] = range(new, new + size)
+    return places
 
 
-def _bytes_in_memory(file: pq.FileMetaData) -> int:
-    stored = sum(file.row_group(i).total_byte_size for i in range(file.num_row_groups))
-    return stored + _ROW_BYTES * file.num_rows
+def updated(
+    earlier: Path, before: Sequence[Path], places: Sequence[int], now: Sequence[Path], lots: range
+) -> Sums | None:
+    """Earlier sums, less the chunks that have gone and plus those that have come.
 
-
-def _numbered(paths: Sequence[Path], step: int) -> Iterator[pl.DataFrame]:
-    """All rows, about `step` at a time, each with its place among them as `first`."""
-    held: list[pl.DataFrame] = []
-    start = end = 0
-
-    def numbered() -> pl.DataFrame:
-        return pl.concat(held).with_columns(first=pl.int_range(start, end, dtype=pl.Int64))
-
-    for batch in _batches(paths, min(step, 2**16)):
-        held.append(pl.DataFrame(batch))
-        end += len(batch)
-        if end - start >= step:
-            yield numbered()
-            held, start = [], end
-    if held:
-        yield numbered()
-
-
-def _woven(runs: Sequence[Iterator[pl.DataFrame]], order: Order) -> Iterator[pl.DataFrame]:
-    """Merge sorted runs, holding at most two slices of each.
-
-    Of the rows held, those up to the earliest last row of any unfinished run are final.
+    None if a word that first appeared in a lost chunk may now first appear in an old one.
     """
-    held = pl.DataFrame()
-    last_rows: dict[int, int] = {}
-    wanting, slice_rows = set(range(len(runs))), 0
-    while wanting:
-        parts = [held] if len(held) else []
-        for number in wanting:
-            last_rows.pop(number, None)
-            if (part := next(runs[number], None)) is not None:
-                parts.append(part.with_columns(run=pl.lit(number, pl.Int32)))
-                last_rows[number], slice_rows = part["first"][-1], max(slice_rows, len(part))
-        if not parts:
-            return
-        held = order(pl.concat(parts).sort("first"))
-        is_last = held["first"].is_in(list(last_rows.values()))
-        final = is_last.arg_true()[0] + 1 if last_rows else len(held)
-        yield held[:final]
-        held = held[final:]
-        left = dict(held["run"].value_counts().iter_rows())
-        wanting = {number for number in last_rows if left.get(number, 0) < slice_rows}
+    sums, moved = Sums(lots), np.array(places)
+    words, counts, firsts = _columns(read_columns(earlier))
+    homes = firsts >> 32
+    is_homeless = moved[homes] < 0
+    sums.add(words, counts, np.where(is_homeless, _NEVER, moved[homes] << 32 | firsts & 2**32 - 1))
+    for gone in np.flatnonzero(moved < 0).tolist():
+        lost_words, lost_counts, _ = _in_lots(before[gone], lots)
+        sums.add(lost_words, -lost_counts, _NEVER)
+    in_doubt = np.flatnonzero(is_homeless & (sums.lexicon.counts[: len(counts)] > 0))
+    for number in sorted({*range(len(now))} - {*places}):
+        sums.add_chunk(now[number], number)
+    next_old = np.minimum.accumulate(np.where(moved < 0, len(now), moved)[::-1])[::-1]
+    return sums if (sums.firsts[in_doubt] >> 32 < next_old[homes[in_doubt]]).all() else None
 
 
-def rank_weighted_files(weighted: Sequence[tuple[Path, float]], target: Path) -> Totals:
-    """Like `rank_count_files`, with each file's counts times its weight.
+def weighted(groups: Sequence[tuple[float, Sequence[Path]]], lots: range) -> Sums:
+    """Each group's counts times its weight.
 
     A word's own hash says whether to round up, so that the many rare words keep their share.
     """
+    total, chunks_before = Sums(lots), 0
+    for weight, chunks in groups:
+        sums = Sums(lots, chunks)
+        words = sums.lexicon.words
+        counts = (sums.lexicon.counts * weight + hash_texts(words) / 2.0**64).astype(np.int64)
+        total.add(words, counts, sums.firsts + (chunks_before << 32))
+        chunks_before += len(chunks)
+    return total
 
-    def scaled(path: Path, weight: float) -> Iterator[pl.DataFrame]:
-        for batch in _batches([path], 2**17):
-            chance = hash_texts(Strings.trusted(batch["word"])) / 2.0**64
-            counts = (batch["count"].to_numpy() * weight + chance).astype(np.uint64)
-            yield pl.DataFrame(batch).with_columns(count=counts)
 
-    with TemporaryDirectory(dir=target.parent) as scratch:
-        parts = [Path(scratch, str(number)) for number in range(len(weighted))]
-        for part, (path, weight) in zip(parts, weighted, strict=True):
-            write_counts(scaled(path, weight), part)
-        return rank_count_files(parts, target)
+def hold_back_rare(sums: Sums, seen: Sums, min_freq: int) -> None:
+    """--min-freq is about how often a word was really seen, which no weight changes."""
+    is_rare = seen.lexicon.counts[seen.lexicon.find(sums.lexicon.words)] < min_freq
+    np.minimum(sums.lexicon.counts, min_freq - 1, out=sums.lexicon.counts, where=is_rare)
+
+
+def woven(ranges: Sequence[Path], rows: int = WOVEN_ROWS) -> Iterator[pa.Table]:
+    """The ranked sums of several ranges as one ranking, a bounded part at a time."""
+    done, step = [0] * len(ranges), -(-rows // len(ranges))
+    while True:
+        tables = [
+            mapped_columns(path)[at : at + step] for path, at in zip(ranges, done, strict=True)
+        ]
+        keys = [list(map(pa.ChunkedArray.to_numpy, table.columns[1:])) for table in tables]
+        # A range that has more to come may have rows that go before the others' last ones.
+        last = min(((-c[-1], f[-1]) for c, f in keys if len(c) == step), default=(0, _NEVER))
+        taken = [_rows_up_to(last, *key) for key in keys]
+        if not any(taken):
+            return
+        part = pa.concat_tables(table[:count] for table, count in zip(tables, taken, strict=True))
+        yield part.take(_ranking(part["count"].to_numpy(), part["first"].to_numpy()))
+        done = [at + count for at, count in zip(done, taken, strict=True)]
+
+
+def _rows_up_to(last: tuple[int, int], counts: Longs, firsts: Longs) -> int:
+    return bisect_right(range(len(counts)), last, key=lambda row: (-counts[row], firsts[row]))
+
+
+def write_frequencies(parts: Iterable[pa.Table], target: Path) -> Totals:
+    words = total = 0
+    options = {"compression": "lz4", "use_dictionary": False, "write_statistics": False}
+    with pq.ParquetWriter(target, _SCHEMA, **options) as writer:
+        for part in parts:
+            writer.write_table(part.select(_SCHEMA.names).cast(_SCHEMA))
+            words, total = words + len(part), total + int(part["count"].to_numpy().sum())
+        writer.add_key_value_metadata(VERSIONED)
+    return Totals(words, total)

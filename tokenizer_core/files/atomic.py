@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
@@ -39,3 +40,19 @@ def flush_to_disk(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+class Flusher:
+    """Flushes files to disk in the background, each once."""
+
+    def __init__(self) -> None:
+        self._thread = ThreadPoolExecutor(1)
+        self._flushes: dict[Path, Future[None]] = {}
+
+    def add(self, path: Path) -> None:
+        if path not in self._flushes:
+            self._flushes[path] = self._thread.submit(flush_to_disk, path)
+
+    def wait(self) -> None:
+        for flush in self._flushes.values():
+            flush.result()

@@ -13,6 +13,7 @@ from tokenizer_core.errors import TokmillError
 T = TypeVar("T")
 R = TypeVar("R")
 _MOST_HELPERS = 256
+LONG_WAIT = 1e8  # Seconds. Once polars is imported, Ctrl-C cannot end a wait that has no timeout.
 
 
 def cores() -> int:
@@ -41,9 +42,9 @@ def ordered_map(work: Callable[[T], R], items: Iterable[T], workers: int | None)
         for item in items:
             pending.append(pool.submit(work, item))
             if len(pending) > 2 * workers:
-                yield pending.popleft().result()
+                yield pending.popleft().result(LONG_WAIT)
         while pending:
-            yield pending.popleft().result()
+            yield pending.popleft().result(LONG_WAIT)
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -1,9 +1,11 @@
 """Units of work of bounded size, each with a key that changes only if its documents may have."""
 
 import re
-from collections.abc import Iterator, Sequence
-from itertools import chain, groupby
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from xxhash import xxh3_64_intdigest, xxh3_128_hexdigest
@@ -15,13 +17,12 @@ from tokenizer_core.reading.files import SMALL_FILE_BYTES, read_whole_files
 from tokenizer_core.reading.opening import SourceFile
 from tokenizer_core.reading.parts import (
     Part,
-    cut_file,
     parsed_path,
     read_part,
     rules_of,
     stored_bytes,
-    whole_part,
 )
+from tokenizer_core.reading.surveys import Spread, surveyed
 from tokenizer_core.settings.reading import ReadingSettings
 
 _FEW_FILES = 16
@@ -32,20 +33,21 @@ class Chunk:
     """Paths and ranges, never data. A plain class, so that no scheduler walks its many parts."""
 
     def __init__(self, parts: Sequence[Part], scratch: Path) -> None:
-        self.parts, self.settings, self.scratch = parts, parts[0].file.reading, scratch
+        self.parts, self.scratch = parts, scratch
         self.size = sum(part.size for part in parts)
+        self.continues = parts[0].rows_before > 0  # Then all of it is of the last chunk's file.
         contents = [
-            (file.dataset, file.source, file.kind, file.unit, digest, rows_before, read_before)
-            for file, _, digest, *_, rows_before, read_before in parts
+            (p.file.dataset, p.file.source, p.file.kind, p.file.unit, p.digest, p.rows_before)
+            for p in parts
         ]
         self.key = xxh3_128_hexdigest(f"{rules_of(parts[0].file)}{contents!a}".encode())
 
     @property
     def label(self) -> str:
         first = self.parts[0]
-        if len(self.parts) > 1:
-            return f"{first.file.source} and {len(self.parts) - 1} more"
-        return first.file.source + (f" from row {first.rows_before + 1}" * (first.rows_before > 0))
+        if others := len({(part.file.dataset, part.file.source) for part in self.parts}) - 1:
+            return f"{first.file.source} and {others} more"
+        return first.file.source + f" from row {first.rows_before + 1}" * self.continues
 
     def __repr__(self) -> str:
         return f"Chunk({self.label!r})"
@@ -55,40 +57,31 @@ def plan_chunks(
     files: Sequence[SourceFile],
     scratch: Path,
     workers: int | None = None,
+    spread: Spread | None = None,
 ) -> list[Chunk]:
     """Chunks in corpus order. What only an earlier plan needed is removed from `scratch`."""
     scratch = scratch.absolute()
-    in_use = set()
-
-    def parts_of(file: SourceFile) -> list[Part]:
-        if part := whole_part(file):
-            return [part]
-        parts, plan = cut_file(file, scratch, workers)
-        in_use.update([plan, *(parsed_path(part, scratch).name for part in parts)])
-        return parts
-
-    # For a small file, a thread costs more than it saves.
-    runs = groupby(with_kept_schema(files), lambda file: file.size > SMALL_FILE_BYTES)
-    planned = chain.from_iterable(
-        ordered_map(parts_of, run, workers if are_large else 1) for are_large, run in runs
-    )
     groups: list[Sequence[Part]] = []
-    for shared, run in groupby(planned, _settings_if_small):
-        parts = [part for parts in run for part in parts]
-        if shared and len(parts) > _FEW_FILES:
-            groups += _grouped(parts, shared.chunk_size)
+    found = surveyed(with_kept_schema(files), scratch, workers, spread)
+    for shared, run in groupby(found, _settings_if_small):
+        alone = [parts for of_file in run for parts in of_file]
+        if shared and len(alone) > _FEW_FILES:
+            groups += _grouped([parts[0] for parts in alone], shared.chunk_size)
         else:
-            groups += [[part] for part in parts]
+            groups += alone
+    planned = [part for group in groups for part in group if part.plan]
+    in_use = {name for part in planned for name in (part.plan, parsed_path(part, scratch).name)}
     for path in scratch.glob("*"):
         if _SCRATCH_NAME.fullmatch(path.name) and path.name not in in_use:
             path.unlink(missing_ok=True)
     return [Chunk(group, scratch) for group in groups]
 
 
-def _settings_if_small(parts: list[Part]) -> ReadingSettings | None:
+def _settings_if_small(of_file: list[list[Part]]) -> ReadingSettings | None:
     """Small neighbours that are read alike may share a chunk."""
-    settings = parts[0].file.reading if len(parts) == 1 else None
-    is_small = settings and parts[0].size <= min(SMALL_FILE_BYTES, settings.chunk_size // 4)
+    first = of_file[0][0]
+    settings, is_all = first.file.reading, len(of_file) == len(of_file[0]) == 1
+    is_small = is_all and first.size <= min(SMALL_FILE_BYTES, settings.chunk_size // 4)
     return settings if is_small else None
 
 
@@ -108,12 +101,38 @@ def _grouped(parts: list[Part], size: int) -> Iterator[list[Part]]:
             stack += [(cut, end), (start, cut)]
 
 
+def read_in_batches(chunk: Chunk) -> Iterator[Documents]:
+    """Ordinals count from the chunk's own start: see `documents_before`."""
+    for name, run in groupby(
+        chunk.parts, lambda p: p.form == "whole" or (p.file.dataset, p.file.source)
+    ):
+        if name is True:
+            yield from read_whole_files((p.file, stored_bytes(p, chunk.scratch)) for p in run)
+            continue
+        read = 0
+        for part in run:
+            for documents in read_part(part, chunk.scratch, read):
+                read += len(documents)
+                yield documents
+
+
 def read_chunk(chunk: Chunk) -> Documents:
-    batches: list[Documents] = []
-    for are_whole, run in groupby(chunk.parts, lambda part: part.form == "whole"):
-        if are_whole:
-            files = ((part.file, stored_bytes(part, chunk.scratch)) for part in run)
-            batches += read_whole_files(files)
-        else:
-            batches += (read_part(part, chunk.scratch) for part in run)
-    return Documents.joined(batches)
+    return Documents.joined(list(read_in_batches(chunk)))
+
+
+def documents_before(chunks: Iterable[Any], counts: Iterable[int]) -> Iterator[int]:
+    """What to add to each chunk's ordinals. Only parsing the chunks before it can tell."""
+    total = 0
+    for chunk, count in zip(chunks, counts, strict=True):
+        total *= chunk.continues
+        yield total
+        total += count
+
+
+def read_chunks(chunks: Sequence[Chunk], workers: int | None = 1) -> Iterator[Documents]:
+    """Each chunk's documents, with their ordinals in their files."""
+    before = 0
+    for chunk, documents in zip(chunks, ordered_map(read_chunk, chunks, workers), strict=True):
+        before *= chunk.continues
+        yield replace(documents, ordinal=documents.ordinal + before)
+        before += len(documents)

@@ -115,10 +115,9 @@ def _parsings(
 
 
 def in_place(
-    file: SourceFile, parts: Iterable[Parsed]
+    file: SourceFile, parts: Iterable[Parsed], rows: int = 0, read: int = 0
 ) -> Iterator[tuple[Parsed, Origin, Documents]]:
-    """Number the parsed blocks of one file from its top."""
-    rows = read = 0
+    """Number the parsed blocks of one file, after so many of its rows and of its documents."""
     for parsed in parts:
         origin = Origin(file, parsed.records.span, rows, read)
         documents = placed(parsed.records, [origin])

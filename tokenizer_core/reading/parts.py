@@ -1,8 +1,8 @@
-"""Cutting one file into parts that can each be read alone, and reading a part back.
+"""The parts of a file that can each be read alone: hashing them, and reading them back.
 
-A part is a whole small file, a range of a plain one, or, where the file cannot be sought, a
-file of its parsed records in the scratch folder. A large file's parts are remembered under its
-content hash, so an unchanged file is only hashed.
+A part is a whole small file, a range of a plain one, some row groups of a Parquet file or, where
+the file cannot be sought, a file of its parsed records in the scratch folder. Those are remembered
+under the file's content hash, so an unchanged file is only hashed.
 """
 
 import hashlib
@@ -11,9 +11,9 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
-from itertools import chain
+from itertools import chain, pairwise
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -21,7 +21,7 @@ from xxhash import xxh3_128, xxh3_128_hexdigest
 
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.files.atomic import write_atomically
-from tokenizer_core.reading.documents import Documents, Origin, placed
+from tokenizer_core.reading.documents import Documents
 from tokenizer_core.reading.files import (
     SMALL_FILE_BYTES,
     Parsed,
@@ -37,23 +37,30 @@ from tokenizer_core.reading.opening import (
     open_path,
     stamp,
 )
+from tokenizer_core.reading.ranges import cuts_between, line_ends_in
 from tokenizer_core.reading.records.batch import Fault, Records, offsets_of, regrouped
 from tokenizer_core.reading.unpacking import Unpacked
 
+if TYPE_CHECKING:
+    from tokenizer_core.reading.records.columnar import RowGroups
+
 FORMAT_VERSION = 1
+PART_BYTES = 2**22  # A range is parsed so much at a time, which stays in the processor's caches.
 
 
 class Part(NamedTuple):
     """`length` bytes are stored at `offset`. They hash to `digest` and unpack to `size`."""
 
     file: SourceFile
-    form: Literal["whole", "range", "parsed"]
+    form: Literal["whole", "range", "groups", "parsed"]
     digest: str
     size: int
     length: int
     offset: int = 0
+    span: int = 0  # The rows that it puts before the file's next part.
     rows_before: int = 0
-    read_before: int = 0
+    groups: "RowGroups | None" = None
+    plan: str = ""  # The name under which the scratch folder remembers it.
 
 
 def rules_of(file: SourceFile) -> str:
@@ -78,8 +85,35 @@ def whole_part(file: SourceFile) -> Part | None:
     return Part(file, "whole", xxh3_128_hexdigest(data), size, len(data))
 
 
-def cut_file(file: SourceFile, scratch: Path, workers: int | None) -> tuple[list[Part], str]:
-    """The file's parts, and the name in `scratch` under which they are remembered."""
+def range_parts(file: SourceFile, start: int, stop: int) -> list[Part]:
+    parts = []
+    with open_file(file) as opened:
+        for low, high in pairwise(cuts_between(opened, start, stop, PART_BYTES, file.unit)):
+            opened.seek(low)
+            if len(data := opened.read(size := high - low)) < size:
+                raise _changed(file)
+            digest = xxh3_128_hexdigest(data)
+            parts.append(Part(file, "range", digest, size, size, low, line_ends_in(data)))
+    return parts
+
+
+def groups_part(file: SourceFile, groups: "RowGroups") -> Part:
+    digest = xxh3_128(groups.layout.encode())
+    with open_file(file) as opened:
+        for offset, length in groups.extents:
+            opened.seek(min(max(offset, 0), file.size))
+            digest.update(opened.read(min(max(length, 0), file.size)))
+    return Part(file, "groups", digest.hexdigest(), groups.size, 0, 0, groups.rows, groups=groups)
+
+
+def _changed(file: SourceFile) -> TokmillError:
+    return TokmillError(
+        f"{file.path}: changed while it was being read. Run again once it is written."
+    )
+
+
+def cut_file(file: SourceFile, scratch: Path, workers: int | None) -> list[Part]:
+    """For a file that must be read from its start."""
     before = stamp(file.archive or file.path)
     with open_file(file) as opened:
         file = settled(file, opened)
@@ -88,14 +122,14 @@ def cut_file(file: SourceFile, scratch: Path, workers: int | None) -> tuple[list
         content.update(f"{_readers()} {manner} {rules_of(file)} {file.reading.chunk_size}".encode())
         plan = scratch / f"{content.hexdigest()}.plan"
         if parts := _recalled(plan, file):
-            return parts, plan.name
+            return parts
         opened.seek(0)
-        parts = list(_cut(file, opened, scratch, workers))
+        parts = [part._replace(plan=plan.name) for part in _cut(file, opened, scratch, workers)]
     # Had the file changed since it was hashed, these would be the parts of another content.
     if stamp(file.archive or file.path) == before:
         body = json.dumps([part[1:] for part in parts])
         write_atomically(plan, f"{_seal(body)}\n{body}".encode())
-    return parts, plan.name
+    return parts
 
 
 def stored_bytes(part: Part, scratch: Path) -> bytes:
@@ -109,14 +143,30 @@ def stored_bytes(part: Part, scratch: Path) -> bytes:
     if part.form == "parsed":
         Path(path).unlink(missing_ok=True)
         raise TokmillError(f"{path}: this copy of {part.file.source} was damaged. Run again.")
-    raise TokmillError(f"{path}: changed while it was being read. Run again once it is written.")
+    raise _changed(part.file)
 
 
-def read_part(part: Part, scratch: Path) -> Documents:
-    file, data = part.file, stored_bytes(part, scratch)
-    records = parse_block(data, file, "utf-8") if part.form == "range" else _deserialized(data)
-    origin = Origin(file, records.span, part.rows_before, part.read_before)
-    return placed(records, [origin])
+def read_part(part: Part, scratch: Path, read_before: int) -> Iterator[Documents]:
+    """`read_before` is the ordinal of its first document."""
+    blocks = map(Parsed, _records_of(part, scratch))
+    return (found for *_, found in in_place(part.file, blocks, part.rows_before, read_before))
+
+
+def _records_of(part: Part, scratch: Path) -> Iterator[Records]:
+    file = part.file
+    if part.groups is None:
+        data = stored_bytes(part, scratch)
+        yield parse_block(data, file, "utf-8") if part.form == "range" else _deserialized(data)
+        return
+    from tokenizer_core.reading.records.columnar import columnar_parsings
+
+    before = stamp(file.path)
+    if groups_part(file, part.groups).digest != part.digest:
+        raise _changed(file)
+    with open_file(file) as opened:
+        yield from (one.parse() for one in columnar_parsings(opened, file, part.groups.numbers))
+    if stamp(file.path) != before:
+        raise _changed(file)
 
 
 def parsed_path(part: Part, scratch: Path) -> Path:
@@ -130,15 +180,14 @@ def _cut(
     if file.kind not in ("text", "jsonl"):
         batches = (block.records for block in blocks)
         blocks = map(Parsed, regrouped(batches, file.reading.chunk_size))
-    for (records, block), origin, _ in in_place(file, blocks):
-        place = origin.rows_before, origin.read_before
+    for (records, block), *_ in in_place(file, blocks):
         if block and block.offset is not None:
             digest, size = xxh3_128_hexdigest(block.data), len(block.data)
-            yield Part(file, "range", digest, size, size, block.offset, *place)
+            yield Part(file, "range", digest, size, size, block.offset, records.span)
         else:
             data = _serialized(records)
             size = int(np.ptp(offsets_of(records.texts)))
-            part = Part(file, "parsed", xxh3_128_hexdigest(data), size, len(data), 0, *place)
+            part = Part(file, "parsed", xxh3_128_hexdigest(data), size, len(data), 0, records.span)
             write_atomically(parsed_path(part, scratch), data)
             yield part
 

@@ -23,7 +23,8 @@ def figures(manifest: Manifest) -> dict[str, str]:
     if model:
         how = "kept" if model.kept else model.origin
         found["train"] = f"{model.algorithm}, {plural(model.size, 'token')}, {how}"
-        found["encode"] = ", ".join(_of_encoding(manifest, model.algorithm))
+        read = () if "segment" in manifest.stages else _of_segmenting(manifest)
+        found["encode"] = ", ".join([*read, *_of_encoding(manifest, model.algorithm)])
     return {stage: found[stage] for stage in manifest.stages}
 
 
@@ -32,7 +33,8 @@ def _of_segmenting(manifest: Manifest) -> Iterator[str]:
     yield f"{plural(counts.documents, 'document')} in {plural(len(manifest.inputs), 'file')}"
     if whole := sum(account.document == "file" for account in manifest.inputs):
         yield f"{plural(whole, 'file')} read as running text"
-    yield plural(counts.words, "word")
+    if "segment" in manifest.stages:
+        yield plural(counts.words, "word")
     if counts.empty:
         yield f"{counts.empty:,} empty"
     if counts.skipped:
@@ -50,6 +52,9 @@ def _of_encoding(manifest: Manifest, algorithm: str) -> Iterator[str]:
         yield f"{plural(counts.dropped, 'word')} dropped ({counts.dropped / counts.words:.2%})"
     if manifest.settings["valid_fraction"]:
         yield f"{plural(counts.valid_documents, 'document')} held out"
+    begin, end = manifest.frame
+    if begin or (end and manifest.model and manifest.model.origin != "trained"):
+        yield f"each document as {begin or ''}…{end or ''}"
 
 
 def dataset_lines(manifest: Manifest) -> list[str]:

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tokenizer_core.files.columns import read_columns
 from tokenizer_core.runs.manifest import Compression, Counts, Drift
-from tokenizer_core.runs.stage_files import DOCUMENTS, USAGE, read_columns
+from tokenizer_core.runs.stage_files import DOCUMENTS, USAGE
 from tokenizer_core.runs.store import Store, Stored
 
 

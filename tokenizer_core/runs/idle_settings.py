@@ -14,7 +14,7 @@ from tokenizer_core.runs.inputs import Inputs
 from tokenizer_core.settings.base import flag
 from tokenizer_core.settings.calls import word_lists_of
 from tokenizer_core.settings.reading import ReadingSettings
-from tokenizer_core.settings.run import DRAWING, Settings
+from tokenizer_core.settings.run import CUTTING, DRAWING, Settings
 from tokenizer_core.settings.sharding import ShardingSettings
 
 _NO_SUCH_FILE = "no input is of a kind that it is for"
@@ -39,6 +39,10 @@ def _idle(recipe: Recipe[Settings], files: list[SourceFile]) -> Iterator[tuple[s
     settings = recipe.settings
     if not settings.keep_model:
         yield "allow_shrinking", "only --keep-model looks for lost documents"
+    if not settings.tokenizer:
+        yield "word_tables", "a run makes them unless it has --tokenizer"
+    if not settings.makes_words:
+        yield from ((name, "--tokenizer cuts words only with --word-tables") for name in CUTTING)
     if not (word_lists_of(settings) or settings.counts):
         yield "word_list_encoding", "no dictionary, stop list or count table is read"
     subsamples = recipe.base.subsample if recipe.base else settings.subsample

@@ -8,11 +8,13 @@ from tokenizer_core.files.code import code_hash
 from tokenizer_core.files.digests import hash_json
 from tokenizer_core.files.published import own_prefixes
 from tokenizer_core.files.urls import is_url
+from tokenizer_core.kernels.threads import LONG_WAIT
 from tokenizer_core.reading.chunks import Chunk, plan_chunks
 from tokenizer_core.reading.fields import check_fields
 from tokenizer_core.reading.objects import download
 from tokenizer_core.reading.opening import SourceFile
 from tokenizer_core.reading.sources import Sources, find_sources, passed_over
+from tokenizer_core.reading.surveys import Spread
 from tokenizer_core.runs.history import COMPARISON, kept_runs, run_folders
 from tokenizer_core.runs.manifest import Cache, SegmentedChunk
 from tokenizer_core.runs.store import Store
@@ -28,11 +30,11 @@ class Inputs:
         code = code_hash(__name__, "tokenizer_core.runs.stage_files")
         mixing = {"tokenizer_share", "repeat"}
         read = [dataset.model_dump(exclude=mixing) for dataset in settings.chosen_datasets]
-        self.key = hash_json(code, rules.model_dump_json(), read)
+        self.key = hash_json(code, rules.model_dump_json(), read) if settings.makes_words else ""
         self.stored_chunks: list[SegmentedChunk] | None = None
         self.files: list[SourceFile] = []
-        self._chunks: Future[list[Chunk]] | None = None
-        last = next(kept_runs(store.out), None) if reuse else None
+        self._planning: Future[list[Chunk]] | None = None
+        last = next(kept_runs(store.out), None) if reuse and not settings.encodes_input else None
         if last and self._fits(last.manifest.cache):
             self.stored_chunks = last.manifest.cache.chunks
             self.skipped_files = last.manifest.skipped_files
@@ -44,16 +46,23 @@ class Inputs:
         whole = (self._store.is_whole(chunk.stored) for chunk in cache.chunks)
         return cache.segmenting == self.key and all(whole)
 
-    def start_reading(self) -> Future[list[Chunk]]:
-        """Hash the input and cut it into chunks, once and in the background."""
-        self._chunks = self._chunks or ThreadPoolExecutor(1).submit(self._plan_chunks)
-        return self._chunks
+    def start_reading(self) -> None:
+        """Hash the input and cut it into chunks in the background, unless a cluster is to."""
+        if not (self._planning or self.settings.dask):
+            self._planning = ThreadPoolExecutor(1).submit(self._plan_chunks, None)
 
-    def _plan_chunks(self) -> list[Chunk]:
+    def chunks(self, on_cluster: Spread) -> list[Chunk]:
+        self.start_reading()
+        if not self._planning:
+            self._planning = Future()
+            self._planning.set_result(self._plan_chunks(on_cluster))
+        return self._planning.result(LONG_WAIT)
+
+    def _plan_chunks(self, spread: Spread | None) -> list[Chunk]:
         if not self.files:
             return []
         download((file.archive or file.path for file in self.files), self._store.downloads)
-        return plan_chunks(self.files, self._store.parts, self.settings.workers)
+        return plan_chunks(self.files, self._store.parts, self.settings.workers, spread)
 
 
 def find_inputs(settings: Settings) -> Sources:

@@ -31,6 +31,7 @@ _INHERITED = [
     *DRAWING,
     *(name for name in ReadingSettings.model_fields if name != "on_error"),
     "word_list_encoding",
+    "word_tables",
 ]
 _WAY_OUT = "or use --retrain, which changes the ids."
 

@@ -11,9 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from tokenizer_core.errors import TokmillError, plural
+from tokenizer_core.files.columns import read_columns
 from tokenizer_core.kernels.arrays import Array, running_total
 from tokenizer_core.runs.manifest import Input, Manifest, SegmentedChunk
-from tokenizer_core.runs.stage_files import DOCUMENTS, accounts_of, read_columns, with_text
+from tokenizer_core.runs.stage_files import DOCUMENTS, accounts_of, with_text
 from tokenizer_core.runs.store import Store
 
 _MOST_LISTED = 5

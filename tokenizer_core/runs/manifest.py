@@ -125,8 +125,18 @@ class Drift(Record):
 
 
 class SegmentedChunk(Record):
+    """A chunk that has been read: by `segment` or, in a run that makes no words, by `encode`."""
+
     label: str
     stored: Stored
+    continues: bool = False  # It goes on with the file of the chunk before.
+
+
+class Summing(Record):
+    """The chunks' counts and their sums, which the next run brings up to date."""
+
+    chunks: list[Stored]
+    ranges: list[Stored]
 
 
 class Cache(Record):
@@ -134,6 +144,8 @@ class Cache(Record):
 
     segmenting: str = ""
     chunks: list[SegmentedChunk] = []
+    summing: Summing | None = None
+    samples: dict[int, Stored] = {}  # For `verify`, by the chunk's number among those with text.
     vocab: Stored | None = None
     model: Stored | None = None
     folders: dict[str, str] = {}  # By key.
@@ -142,12 +154,13 @@ class Cache(Record):
 class Manifest(Record):
     format_version: Literal[1, 2] = 2
     created: datetime
-    complete: bool  # It went through all five stages.
+    complete: bool  # It made shards.
     settings: dict[str, Any]
     stages: dict[Stage, Tally]
     counts: Counts
     datasets: list[DatasetCounts] = []
     model: ModelRecord | None
+    frame: tuple[str | None, str | None] = (None, None)  # The tokens round each document.
     ids_changed: bool  # Its model is not the previous run's.
     drift: Drift | None
     notices: list[str]

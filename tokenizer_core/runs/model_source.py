@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 class Kept(NamedTuple):
     record: ModelRecord
-    vocab: Stored
+    vocab: Stored | None  # A run with an existing tokenizer may have made none.
     model: Stored
 
 
@@ -78,7 +78,8 @@ def _kept(
     settings: Settings, store: Store, previous: RunOnDisk, record: ModelRecord
 ) -> ModelSource:
     model = keeping.recovered(store, previous.manifest.cache.model, previous, "model")
-    vocab = keeping.recovered(store, previous.manifest.cache.vocab, previous, "")
+    if vocab := previous.manifest.cache.vocab:
+        keeping.recovered(store, vocab, previous, "")
     base = read_model(store.path(model, MODEL_FILE)) if keeping.is_adapted(record) else None
     return ModelSource(Recipe(settings, base), kept=Kept(record, vocab, model))
 

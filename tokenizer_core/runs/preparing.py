@@ -91,9 +91,25 @@ def _settle(
         settings = with_needed_split(settings)
     model = choose_model(settings, store, memory.standing, redo)
     recipe = model.recipe
+    if redo in ("segment", "count", "vocab") and not recipe.settings.makes_words:
+        raise TokmillError(f"with --tokenizer there is no {redo} stage, unless --word-tables.")
+    _check_frame(model)
     inputs = Inputs(recipe.settings, recipe.rules, store, reuse=redo not in (None, "segment"))
     refuse_idle(new, recipe, inputs)
     return memory, inherited, model, inputs
+
+
+def _check_frame(model: ModelSource) -> None:
+    """Refused now, and not after the training."""
+    settings, known = model.recipe.settings, model.imported or model.recipe.base
+    if settings.allow_special and settings.traits.whole_words:
+        raise TokmillError(f"--allow-special is for subword models, not for {settings.algorithm}.")
+    if not settings.bos or (known and known.bos_id is not None):
+        return
+    if model.imported:
+        raise TokmillError("--bos: this tokenizer names no first token. Leave it out.")
+    if not (settings.bos_token or model.kept):
+        raise TokmillError("--bos needs a model with a first token. Name one with --bos-token.")
 
 
 def _newly_named(settings: Settings, out: Path) -> set[str]:

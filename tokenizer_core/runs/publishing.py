@@ -4,11 +4,10 @@ import os
 import re
 import shutil
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from tokenizer_core.files.atomic import atomic_path, flush_to_disk, write_atomically
+from tokenizer_core.files.atomic import Flusher, atomic_path, flush_to_disk, write_atomically
 from tokenizer_core.runs.history import (
     DATA_PATHS,
     REPORT,
@@ -30,18 +29,18 @@ _NEWS_ONLY = {
 class Publication:
     """Collects a run's files, and flushes them to disk while the later stages work."""
 
-    def __init__(self, store: Store, write_report: Callable[[Path, Manifest, Store], None]) -> None:
-        self.store, self._write_report = store, write_report
+    def __init__(
+        self, store: Store, flusher: Flusher, write_report: Callable[[Path, Manifest, Store], None]
+    ) -> None:
+        self.store, self._flusher, self._write_report = store, flusher, write_report
         self.files: dict[str, Output] = {}
         self._sources: dict[str, Path] = {}  # By hash.
-        self._flusher = ThreadPoolExecutor(1)
-        self._flushes: list[Future[None]] = []
 
     def add(self, name: str, stored: Stored, file: str, rows: int | None = None) -> None:
         record, source = stored.files[file], self.store.path(stored, file)
         self.files[name] = Output(hash=record.hash, bytes=record.bytes, rows=rows)
         self._sources[record.hash] = source
-        self._flushes.append(self._flusher.submit(flush_to_disk, source))
+        self._flusher.add(source)
 
     def publish(self, manifest: Manifest) -> Path:
         """The run's folder. A run that computed nothing new is the last one over again."""
@@ -65,8 +64,7 @@ class Publication:
             self._place(name, file, draft / name)
         self._write_report(draft, manifest, self.store)
         (draft / MANIFEST).write_text(manifest.model_dump_json(indent=1), "utf-8")
-        for flush in self._flushes:
-            flush.result()
+        self._flusher.wait()
         for path in {draft / MANIFEST, draft, *((draft / name).parent for name in self.files)}:
             flush_to_disk(path)
         folder = draft.rename(next_run_folder(self.store.out, manifest))

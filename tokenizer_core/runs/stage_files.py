@@ -9,6 +9,7 @@ import json
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,9 +17,11 @@ import numpy as np
 import pyarrow as pa
 
 from tokenizer_core.counting.selection import is_validation
+from tokenizer_core.files.columns import read_columns, write_columns
 from tokenizer_core.files.versions import SEGMENTED_VERSION, VERSION_KEY
 from tokenizer_core.kernels.arrays import Array, Floats, running_total
 from tokenizer_core.reading.documents import Account, Documents, Problem, merged
+from tokenizer_core.reading.records.batch import offsets_of
 from tokenizer_core.runs.manifest import Input, SegmentedChunk
 from tokenizer_core.runs.store import Store, Stored
 
@@ -27,7 +30,8 @@ if TYPE_CHECKING:
 
 SEGMENTED = "segmented.parquet"
 DOCUMENTS = "documents.arrow"  # Each one's hash, ordinal and size.
-COUNTS = "counts.parquet"  # Of all its documents, taken while their words are in memory.
+COUNTS = "counts.arrow"
+SAMPLE = "sample.arrow"  # A few texts for `verify`, where ids come straight from the input.
 ACCOUNTS = "accounts.json"
 FREQUENCIES = "frequencies.parquet"
 VOCAB = "vocab.parquet"
@@ -44,16 +48,48 @@ def datasets_in(chunk: Stored) -> list[DatasetSize]:
 
 
 def with_text(chunks: Sequence[SegmentedChunk]) -> list[SegmentedChunk]:
-    return [chunk for chunk in chunks if SEGMENTED in chunk.stored.files]
+    return [chunk for chunk in chunks if DOCUMENTS in chunk.stored.files]
 
 
-def write_segmented(folder: Path, documents: Documents, segmented: Segmented) -> None:
+class Ledger:
+    """What a chunk keeps of its documents besides their text, taken a batch at a time."""
+
+    def __init__(self) -> None:
+        self._accounts: list[Account] = []
+        self._about: list[pa.Table] = []
+
+    def add(self, documents: Documents) -> None:
+        self._accounts += documents.accounts
+        if len(documents):
+            sizes = np.diff(offsets_of(documents.texts))
+            about = {"hash": documents.hash, "ordinal": documents.ordinal, "bytes": sizes}
+            self._about.append(pa.table(about))
+
+    def write(self, folder: Path) -> list[DatasetSize]:
+        accounts = merged(self._accounts)
+        (folder / ACCOUNTS).write_text(json.dumps(accounts))
+        if not self._about:
+            return []
+        write_columns(folder / DOCUMENTS, about := pa.concat_tables(self._about))
+        offsets, sizes, start = running_total(about["bytes"].to_numpy()), [], 0
+        for name, of_dataset in groupby(accounts, lambda account: account.dataset):
+            end = start + sum(account.read for account in of_dataset)
+            sizes.append((name, end - start, int(offsets[end] - offsets[start])))
+            start = end
+        return sizes
+
+
+def write_counts(folder: Path, segmented: Segmented) -> None:
+    from tokenizer_core.counting.merging import write_chunk_counts
+
+    counts, order = segmented.tally()
+    write_chunk_counts(segmented.lexicon.take(order), counts[order], folder / COUNTS)
+
+
+def write_segmented(folder: Path, places: pa.Table, segmented: Segmented) -> None:
     import pyarrow.parquet as pq
 
-    from tokenizer_core.counting.merging import write_counts
-    from tokenizer_core.kernels.strings import Strings
-
-    table = documents.places.add_column(3, "words", [segmented.to_arrow()])
+    table = places.add_column(3, "words", [segmented.to_arrow()])
     plain = table.schema.set(3, pa.field("words", pa.list_(pa.string())))
     with pq.ParquetWriter(
         folder / SEGMENTED,
@@ -64,24 +100,10 @@ def write_segmented(folder: Path, documents: Documents, segmented: Segmented) ->
         dictionary_pagesize_limit=2**31 - 1,
         store_schema=False,
     ) as writer:
-        writer.write_table(table, row_group_size=len(documents))
+        writer.write_table(table, row_group_size=len(table))
         # Other readers then see the words as plain strings, and the kept fields as they were.
         schema = {"ARROW:schema": b64encode(plain.serialize())}
         writer.add_key_value_metadata({VERSION_KEY: SEGMENTED_VERSION} | schema)
-    write_counts(segmented.word_counts(), folder / COUNTS)
-    sizes = np.diff(Strings.trusted(documents.texts).offsets)
-    about = {"hash": documents.hash, "ordinal": documents.ordinal, "bytes": sizes}
-    write_columns(folder / DOCUMENTS, pa.table(about))
-
-
-def write_columns(path: Path, table: pa.Table) -> None:
-    with pa.OSFile(str(path), "w") as file, pa.ipc.new_file(file, table.schema) as writer:
-        writer.write_table(table)
-
-
-def read_columns(path: Path) -> pa.Table:
-    with pa.OSFile(str(path)) as file:
-        return pa.ipc.open_file(file).read_all()
 
 
 def read_segmented(path: Path, with_places: bool = False) -> tuple[Segmented, pa.Table]:
@@ -142,3 +164,12 @@ def path_in_run(name: str, shard_format: str) -> str:
     """Readers of Parquet and datatrove shards search below a folder, so `valid/` lies beside it."""
     is_beside = name.startswith("valid/") and shard_format != "megatron"
     return name if is_beside else f"shards/{name}"
+
+
+def evenly(size: int, most: int) -> list[int]:
+    return np.unique(np.linspace(0, size - 1, most).astype(int)).tolist()
+
+
+def sampled_chunks(count: int) -> list[int]:
+    """Those of which `verify` decodes some documents."""
+    return evenly(count, 8)

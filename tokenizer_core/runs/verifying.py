@@ -1,15 +1,18 @@
 """Checking a finished run against its manifest, and its shards against its text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow.parquet as pq
 
 from tokenizer_core.counting.selection import copies_of, is_validation, shuffle_keys
 from tokenizer_core.errors import TokmillError, plural
+from tokenizer_core.files.columns import read_columns
 from tokenizer_core.formats.loading import AnyTokenizer, open_tokenizer
 from tokenizer_core.formats.shards.layout import Split, end_token_id
+from tokenizer_core.kernels.arrays import Array
 from tokenizer_core.kernels.threads import ordered_map
 from tokenizer_core.runs.history import RunOnDisk
 from tokenizer_core.runs.holding import find_run, hold_run
@@ -17,17 +20,19 @@ from tokenizer_core.runs.manifest import read_manifest
 from tokenizer_core.runs.shards import Shards
 from tokenizer_core.runs.stage_files import (
     DOCUMENTS,
+    SAMPLE,
     datasets_in,
+    evenly,
     of_each_document,
-    read_columns,
     read_segmented,
+    sampled_chunks,
     with_text,
 )
 from tokenizer_core.runs.store import Store
 from tokenizer_core.runs.stored_model import encode_stored, model_of
 from tokenizer_core.settings.algorithms import LOSSLESS
 
-_SAMPLED_FILES, _SAMPLED_ROWS = 8, 32
+_SAMPLED_ROWS = 32
 _BLOCK = 2**22
 _TRAIN, _VALID, _LEFT_OUT = range(3)
 
@@ -101,42 +106,57 @@ def _read_every_id(shards: Shards) -> None:
 
 
 def _check_sample(run: RunOnDisk, tokenizer: AnyTokenizer, splits: dict[Split, Shards]) -> int:
-    settings = run.manifest.settings
-    imported = bool(settings["tokenizer"])
+    settings, sampled = run.manifest.settings, 0
     end_id = end_token_id(tokenizer, settings["end_token"], required=False)
-    names = [name for name in run.manifest.files if name.startswith("segmented/")]
-    chosen, sampled = _spread(len(names), _SAMPLED_FILES), 0
-    passed = np.zeros(3, np.int64)  # The documents of the earlier files, by where they went.
-    for number, (name, went) in enumerate(zip(names, _destinations(run), strict=False)):
-        if number in chosen and (went != _LEFT_OUT).any():
-            segmented, places = read_segmented(run.folder / name, with_places=True)
-            in_shards = np.flatnonzero(went != _LEFT_OUT)
-            rows = in_shards[_spread(len(in_shards), _SAMPLED_ROWS)].tolist()
-            sample = segmented.select(np.isin(np.arange(len(segmented)), rows))
-            plain = encode_stored(tokenizer, sample, imported, end_id=end_id).to_arrow().to_pylist()
-            texts = sample.joined().to_arrow().to_pylist()
-            for row, expected, text in zip(rows, plain, texts, strict=True):
-                shards = splits["valid" if went[row] == _VALID else "train"]
-                place = int(passed[went[row]] + (went[:row] == went[row]).sum())
-                if settings["shuffle"]:
-                    place = _shuffled_place(place, len(shards), settings["seed"])
-                ids = shards[place].tolist()
-                if not _agrees(tokenizer, ids, expected, text, end_id, settings["enable_sampling"]):
-                    source, line = places["source"][row].as_py(), places["row"][row].as_py()
-                    raise TokmillError(
-                        f"{shards.folder}: document {place} does not decode to {source}:{line}"
-                    )
-            sampled += len(rows)
+    frame = tokenizer.bos_id if settings.get("bos") else None, end_id
+    chosen = sampled_chunks(len(with_text(run.manifest.cache.chunks)))
+    passed = np.zeros(3, np.int64)  # The documents of the earlier chunks, by where they went.
+    for number, went in enumerate(_destinations(run)):
+        sample = _sample(run, tokenizer, number, went != _LEFT_OUT) if number in chosen else []
+        for found, plain in sample:
+            row = found["place"]
+            shards = splits["valid" if went[row] == _VALID else "train"]
+            place = int(passed[went[row]] + (went[:row] == went[row]).sum())
+            if settings["shuffle"]:
+                place = _shuffled_place(place, len(shards), settings["seed"])
+            ids = _unframed(shards[place].tolist(), *frame)
+            if ids is None or not _agrees(tokenizer, ids, plain, found["text"], settings):
+                raise TokmillError(
+                    f"{shards.folder}: document {place} does not decode to "
+                    f"{found['source']}:{found['row']}"
+                )
+            sampled += 1
         passed += np.bincount(went, minlength=3)
     return sampled
 
 
-def _spread(size: int, most: int) -> list[int]:
-    return np.unique(np.linspace(0, size - 1, most).astype(int)).tolist()
+def _sample(
+    run: RunOnDisk, tokenizer: AnyTokenizer, number: int, in_shards: Array
+) -> Iterable[tuple[dict[str, Any], list[int]]]:
+    """Some of a chunk's documents, each with its ids where nothing is drawn."""
+    settings, samples = run.manifest.settings, run.manifest.cache.samples
+    if samples:
+        path = Store(run.folder.parent.parent).path(samples[number], SAMPLE)
+        if not samples[number].files[SAMPLE].matches(path):
+            return []
+        table = read_columns(path)
+        table = table.filter(in_shards[table["place"].to_numpy()])
+        plain = tokenizer.encode_texts(table["text"], allow_special=settings["allow_special"])
+    elif len(wanted := np.flatnonzero(in_shards)):
+        name = f"segmented/{number:06}.parquet"
+        segmented, places = read_segmented(run.folder / name, with_places=True)
+        rows = wanted[evenly(len(wanted), _SAMPLED_ROWS)]
+        words = segmented.select(np.isin(np.arange(len(segmented)), rows))
+        plain = encode_stored(tokenizer, words, bool(settings["tokenizer"]))
+        table = places.select(["source", "row"]).take(rows).append_column("place", [rows])
+        table = table.append_column("text", words.joined().to_arrow())
+    else:
+        return []
+    return zip(table.to_pylist(), plain.to_arrow().to_pylist(), strict=True)
 
 
 def _destinations(run: RunOnDisk) -> Iterator[np.ndarray]:
-    """Where each segmented file's documents went, for as long as the store has what decided it."""
+    """Where each chunk's documents went, for as long as the store has what decided it."""
     settings, store = run.manifest.settings, Store(run.folder.parent.parent)
     fraction = settings["valid_fraction"]
     repeats = {d["name"]: d["repeat"] for d in settings.get("datasets", []) if "repeat" in d}
@@ -160,20 +180,17 @@ def _shuffled_place(place: int, size: int, seed: int) -> int:
     return sum(int((keys < key).sum()) for keys in blocks)
 
 
+def _unframed(ids: list[int], begin_id: int | None, end_id: int | None) -> list[int] | None:
+    head, tail = ([] if token is None else [token] for token in (begin_id, end_id))
+    inner = ids[len(head) : len(ids) - len(tail)]
+    return inner if head + inner + tail == ids else None
+
+
 def _agrees(
-    tokenizer: AnyTokenizer,
-    ids: list[int],
-    plain: list[int],
-    text: str,
-    end_id: int | None,
-    samples: bool,
+    tokenizer: AnyTokenizer, ids: list[int], plain: list[int], text: str, settings: dict[str, Any]
 ) -> bool:
     """`plain` is the text's ids with nothing drawn. A lossy model can only be held to those."""
-    model = model_of(tokenizer)
-    if end_id is not None:
-        if ids[-1:] != [end_id]:
-            return False
-        ids, plain = ids[:-1], plain[:-1]
+    model, samples = model_of(tokenizer), settings["enable_sampling"]
     if model and model.subsample:
         rest = iter(plain)
         return all(token in rest for token in ids)

@@ -62,6 +62,9 @@ class _RunSettings(SettingsGroup):
     tokenizer: str | None = Field(
         None, description="Encode with this tokenizer (folder, file or hub name); train nothing."
     )
+    word_tables: bool = Field(
+        False, description="With --tokenizer, also make the segmented words and their tables."
+    )
     keep_model: bool = Field(
         False, description="Keep the output folder's model, if it has one, so that ids never move."
     )
@@ -87,6 +90,16 @@ class Settings(ShardingSettings, SourceSettings, _RunSettings):
         return STAGES.index(stage) <= STAGES.index(self.until) and (
             stage != "encode" or self.has_text
         )
+
+    @property
+    def makes_words(self) -> bool:
+        """An existing tokenizer needs none, unless the run is to end before its shards."""
+        return not self.tokenizer or self.word_tables or not self.reaches("encode")
+
+    @property
+    def encodes_input(self) -> bool:
+        """Whether ids come straight from the input. Stored words have special tokens cut up."""
+        return not self.makes_words or self.allow_special
 
     @property
     def has_text(self) -> bool:

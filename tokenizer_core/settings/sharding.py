@@ -16,11 +16,14 @@ class ShardingSettings(SettingsGroup):
     end_token: str | None = Field(
         None, description="The token that ends each document. Default: the tokenizer's own."
     )
+    bos: bool = Field(False, description="Start each document with the tokenizer's first token.")
+    allow_special: bool = Field(
+        False, description="Text that spells a special token becomes that token."
+    )
     shard_size: int | None = Field(
         None,
         ge=1,
-        description="Most ids in a shard; documents stay whole. Default: a Parquet shard a chunk "
-        "if unshuffled, else 500 million.",
+        description="Most ids in a shard; documents stay whole. Default: a shard a chunk.",
     )
     shuffle: bool = Field(False, description="Shuffle the documents, by --seed.")
     valid_fraction: float = Field(
@@ -32,9 +35,14 @@ class ShardingSettings(SettingsGroup):
     )
 
     @property
-    def packs(self) -> bool:
-        """False where each chunk's file of ids is a finished shard already."""
-        return self.shard_format != "parquet" or self.shuffle or self.shard_size is not None
+    def working_format(self) -> ShardFormat:
+        """For ids that are yet to be shuffled or cut. Parquet is slow to read back."""
+        return "megatron" if self.shard_format == "parquet" else self.shard_format
+
+    @property
+    def is_rearranged(self) -> bool:
+        """False where a chunk's ids make a finished shard."""
+        return self.shuffle or self.shard_size is not None or self.shard_format == "nanogpt"
 
     @model_validator(mode="after")
     def _refuse_sized_nanogpt(self) -> Self:

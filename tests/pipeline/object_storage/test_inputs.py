@@ -25,7 +25,7 @@ from tests.pipeline.object_storage.servers import (
 )
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.files import remote
-from tokenizer_core.reading.chunks import plan_chunks, read_chunk
+from tokenizer_core.reading.chunks import plan_chunks, read_chunks
 from tokenizer_core.reading.files import read_files
 from tokenizer_core.reading.objects import download
 from tokenizer_core.reading.sources import find_sources
@@ -42,7 +42,7 @@ def as_a_run_reads(url, folder):
     files = found(url, downloads=folder / "downloads").files
     download((file.archive or file.path for file in files), folder / "downloads")
     chunks = pickle.loads(pickle.dumps(plan_chunks(files, folder / "parts")))
-    return texts_of(map(read_chunk, chunks))
+    return texts_of(read_chunks(chunks))
 
 
 def every_form(folder):

@@ -4,6 +4,7 @@ None of them has room for more. So `shards.json` holds the version and the model
 table beside each shard says where its documents came from.
 """
 
+import pickle
 import struct
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
@@ -14,10 +15,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
-from pydantic import BaseModel, Field, NonNegativeInt
 
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.formats.shards.layout import (
+    ShardSize,
     Split,
     Stamp,
     damaged,
@@ -26,18 +27,22 @@ from tokenizer_core.formats.shards.layout import (
     valid_folder,
 )
 from tokenizer_core.formats.shards.parquet import opened, row_of
+from tokenizer_core.settings.sharding import ShardFormat
 
 BinaryFormat = Literal["megatron", "nanogpt", "datatrove"]
 CATALOGUE = "shards.json"
 
+# Of a shard's ids, its index and the rest. nanoGPT has no index, and ignores the one put beside it.
+SUFFIXES: dict[ShardFormat, tuple[str, ...]] = {
+    "parquet": (".parquet",),
+    "megatron": (".bin", ".idx", ".info.parquet"),
+    "nanogpt": (".bin", ".index", ".info.parquet"),
+    "datatrove": (".ds", ".ds.index", ".info.parquet", ".ds.metadata"),
+}
+
 _MEGATRON_TYPES = {"uint16": 8, "int32": 4}
 _STEP = 2**20
 _SIDE_ROWS = 2**15  # A reader decodes a whole row group to reach one document.
-
-
-class ShardSize(BaseModel):
-    documents: int = Field(ge=1, lt=2**63)
-    ids: NonNegativeInt
 
 
 class Catalogue(Stamp):
@@ -47,18 +52,10 @@ class Catalogue(Stamp):
     valid: list[ShardSize]
 
 
-def shard_name(split: Split, number: int) -> str:
-    return f"{'valid/' * (split == 'valid')}{split}-{number:05}"
-
-
-def files_of(folder: Path, kind: BinaryFormat, split: Split, number: int) -> tuple[Path, Path]:
-    """A shard's ids and its index. nanoGPT has no index, and ignores the one put beside it."""
+def shard_stem(kind: ShardFormat, split: Split, number: int, digits: int = 5) -> str:
     if kind == "nanogpt":
-        stem = "val" if split == "valid" else "train"
-        return folder / f"{stem}.bin", folder / f"{stem}.index"
-    name = shard_name(split, number)
-    ids, index = ("bin", "idx") if kind == "megatron" else ("ds", "ds.index")
-    return folder / f"{name}.{ids}", folder / f"{name}.{index}"
+        return "val" if split == "valid" else "train"
+    return f"{'valid/' * (split == 'valid')}{split}-{number:0{digits}}"
 
 
 def side_table(ids: Path) -> Path:
@@ -66,9 +63,10 @@ def side_table(ids: Path) -> Path:
 
 
 def write_binary(
-    paths: tuple[Path, Path], tables: Iterable[pa.Table], kind: BinaryFormat, stamp: Stamp
+    stem: Path, tables: Iterable[pa.Table], kind: ShardFormat, stamp: Stamp
 ) -> ShardSize:
-    dtype = id_type(kind, stamp.vocab_size)
+    """`tables` are made by `ids_table`."""
+    dtype, paths = id_type(kind, stamp.vocab_size), list(map(stem.with_suffix, SUFFIXES[kind]))
     documents = total = 0
     with paths[0].open("wb") as data, paths[1].open("w+b") as index, ExitStack() as stack:
         side = None
@@ -78,8 +76,8 @@ def write_binary(
             places = table.drop_columns("ids")
             side = side or stack.enter_context(_side_writer(side_table(paths[0]), places.schema))
             side.write_table(places, _SIDE_ROWS)
-            for ids, lengths in flat_ids(table):
-                data.write(ids.astype(dtype, copy=False).data)
+            for ids, lengths in flat_ids(table, stamp.vocab_size):
+                data.write(ids.data)
                 ends = lengths.cumsum() + total
                 entries = lengths.astype("<i4") if kind == "megatron" else ends.astype("<u8")
                 index.write(entries.data)
@@ -88,7 +86,7 @@ def write_binary(
             _finish_megatron(index, dtype, documents)
     if kind == "datatrove":
         lines = f"tokmill-{stamp.model_hash}|{dtype.itemsize}\n{total}\n{total} T"
-        paths[0].with_suffix(".ds.metadata").write_text(lines)
+        paths[3].write_text(lines)
     return ShardSize(documents=documents, ids=total)
 
 
@@ -166,18 +164,30 @@ class BinaryShard(NamedTuple):
         return ids, lengths.cumsum(dtype=np.int64)
 
 
+def binary_shard(stem: Path, kind: ShardFormat, size: ShardSize, stamp: Stamp) -> BinaryShard:
+    dtype, (ids, index, *_) = id_type(kind, stamp.vocab_size), map(stem.with_suffix, SUFFIXES[kind])
+    header = _megatron_header(dtype, size.documents) if kind == "megatron" else b""
+    return BinaryShard(
+        ids, index, header, dtype, size.documents, size.ids, stamp.format_version > 1
+    )
+
+
 def binary_shards(folder: Path, catalogue: Catalogue, split: Split) -> Iterator[BinaryShard]:
-    dtype = id_type(catalogue.format, catalogue.vocab_size)
-    if dtype.name != catalogue.dtype:
+    kind = catalogue.format
+    if id_type(kind, catalogue.vocab_size).name != catalogue.dtype:
         raise damaged(folder / CATALOGUE, "its id width does not fit its vocabulary")
-    is_in_valid = split == "valid" and catalogue.format != "nanogpt"
-    root = valid_folder(folder).parent if is_in_valid else folder
-    for number, counts in enumerate(getattr(catalogue, split)):
-        is_megatron = catalogue.format == "megatron"
-        header = _megatron_header(dtype, counts.documents) if is_megatron else b""
-        paths = files_of(root, catalogue.format, split, number)
-        shard = BinaryShard(
-            *paths, header, dtype, counts.documents, counts.ids, catalogue.format_version > 1
-        )
+    root = valid_folder(folder).parent if split == "valid" and kind != "nanogpt" else folder
+    for number, size in enumerate(getattr(catalogue, split)):
+        shard = binary_shard(root / shard_stem(kind, split, number), kind, size, catalogue)
         shard.check()
         yield shard
+
+
+def write_catalogue(
+    folder: Path, kind: BinaryFormat, stamp: Stamp, train: list[ShardSize], valid: list[ShardSize]
+) -> None:
+    dtype = id_type(kind, stamp.vocab_size).name
+    catalogue = Catalogue(**stamp.model_dump(), format=kind, dtype=dtype, train=train, valid=valid)
+    (folder / CATALOGUE).write_text(catalogue.model_dump_json(indent=1))
+    if kind == "nanogpt":  # Without it, train.py takes the vocabulary for GPT-2's.
+        (folder / "meta.pkl").write_bytes(pickle.dumps({"vocab_size": stamp.vocab_size}, 4))

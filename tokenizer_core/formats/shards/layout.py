@@ -1,18 +1,20 @@
-"""What every format of shard shares: its stamp, its id type, its end token and where it is cut."""
+"""What every format of shard shares: its stamp, its id type, its end token and where it is cut.
 
-from collections.abc import Iterable, Iterator
-from itertools import groupby
-from operator import itemgetter
+On their way to a shard, documents are rows of a table whose `ids` column holds each one's ids as
+bytes. Arrow moves those a document at a time, and a list an id at a time.
+"""
+
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, Protocol, Self
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationError
 
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.files.versions import unknown_version
+from tokenizer_core.kernels.arrays import Array, Longs
 from tokenizer_core.settings.sharding import ShardFormat
 
 Split = Literal["train", "valid"]
@@ -43,36 +45,46 @@ class Stamp(BaseModel):
         raise damaged(path, " ".join([*map(str, fault["loc"]), fault["msg"]]))
 
 
-def flat_ids(table: pa.Table) -> Iterator[tuple[NDArray[np.integer], NDArray[np.int64]]]:
+class ShardSize(BaseModel):
+    documents: int = Field(ge=1, lt=2**63)
+    ids: NonNegativeInt
+
+
+def ids_table(places: pa.Table, ids: Array, offsets: Array, vocab_size: int) -> pa.Table:
+    """`places` has the other columns. Document d is ids[offsets[d]:offsets[d + 1]]."""
+    narrow = ids.astype(_flat_type(vocab_size), copy=False)
+    buffers = pa.py_buffer(offsets.astype(np.int64) * narrow.itemsize), pa.py_buffer(narrow)
+    column = pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, [None, *buffers])
+    return places.append_column("ids", column)
+
+
+def _flat_type(vocab_size: int) -> np.dtype:
+    """Every format's ids have these bytes, signed or not."""
+    return id_type("parquet", vocab_size)
+
+
+def flat_ids(table: pa.Table, vocab_size: int) -> Iterator[tuple[Array, Longs]]:
     """The ids of a table's documents, end to end, and each document's length, part by part."""
-    for part in table["ids"].chunks:
-        offsets = part.offsets.to_numpy()
-        yield part.values.to_numpy()[offsets[0] : offsets[-1]], np.diff(offsets).astype(np.int64)
+    dtype = _flat_type(vocab_size)
+    for part in filter(len, table["ids"].chunks):
+        _, places, data = part.buffers()
+        offsets = np.frombuffer(places, np.int64, len(part) + 1, 8 * part.offset) // dtype.itemsize
+        ids = np.frombuffer(data or b"", dtype, offsets[-1])
+        yield ids[offsets[0] :], np.diff(offsets)
 
 
-def cut(tables: Iterable[pa.Table], most_ids: int) -> Iterator[Iterator[pa.Table]]:
-    """Runs of whole documents with at most `most_ids` ids, or of one document that has more.
+def runs_within(offsets: Array, held: int, most_ids: int) -> Iterator[tuple[bool, int, int]]:
+    """Cut documents into runs of at most `most_ids` ids, or of one document that has more.
 
-    Where the cuts fall does not depend on how the documents were divided among the tables.
+    The first may join `held` ids from before. Each run says whether it starts afresh.
     """
-
-    def numbered() -> Iterator[tuple[int, pa.Table]]:
-        number = held = 0
-        for table in filter(len, tables):
-            ends = np.concatenate([[0], *(lengths for _, lengths in flat_ids(table))]).cumsum()
-            start = 0
-            while start < len(table):
-                room = min(most_ids - held, int(ends[-1]))
-                end = int(np.searchsorted(ends, ends[start] + room, side="right")) - 1
-                if end <= start and held:
-                    number, held = number + 1, 0
-                    continue
-                end = max(end, start + 1)
-                yield number, table[start:end]
-                start, held = end, held + int(ends[end] - ends[start])
-
-    for _, run in groupby(numbered(), itemgetter(0)):
-        yield map(itemgetter(1), run)
+    start = 0
+    while start < len(offsets) - 1:
+        is_fresh = bool(held) and held + offsets[start + 1] - offsets[start] > most_ids
+        room = min(most_ids - held * (not is_fresh), int(offsets[-1]))
+        end = max(int(np.searchsorted(offsets, offsets[start] + room, "right")) - 1, start + 1)
+        yield bool(is_fresh), start, end
+        start, held = end, held * (not is_fresh) + int(offsets[end] - offsets[start])
 
 
 class _Vocabulary(Protocol):

@@ -1,113 +1,116 @@
-"""From each chunk's file of ids to shards of the asked format, size and order."""
+"""Pieces, which are whole shards under a working name, and how they are joined and cut.
 
-import pickle
+Encoding writes a piece for each chunk. Most are published as they are, by a link.
+"""
+
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
-from tokenizer_core.counting.selection import shuffle_keys
-from tokenizer_core.files.spill import Spill
-from tokenizer_core.formats.shards.binary import (
-    CATALOGUE,
-    Catalogue,
-    ShardSize,
-    files_of,
-    shard_name,
-    write_binary,
-)
-from tokenizer_core.formats.shards.layout import Split, cut, id_type
-from tokenizer_core.formats.shards.parquet import opened, parquet_parts, write_parquet
-from tokenizer_core.kernels.threads import ordered_map
-from tokenizer_core.settings.sharding import ShardingSettings
-
-DEFAULT_SHARD_IDS = 500_000_000
-BUCKET_IDS = 2**25  # What a shuffle holds in memory.
-_KEY = "hash"  # No kept field can have this name.
-_READERS = 2  # Decoding a file takes about twice as long as writing its ids.
-_IDS_A_ROW = 32  # About what a row's source, number and key weigh.
+from tokenizer_core.formats.shards.binary import BinaryShard, binary_shard, side_table, write_binary
+from tokenizer_core.formats.shards.layout import ShardSize, Stamp, ids_table, runs_within
+from tokenizer_core.formats.shards.parquet import write_parquet
+from tokenizer_core.settings.sharding import ShardFormat
 
 
-def pack_shards(
-    train: Sequence[Path],
-    valid: Sequence[Path],
-    folder: Path,
-    settings: ShardingSettings,
-    seed: int,
-    bucket_ids: int = BUCKET_IDS,
-) -> None:
-    """Fill `folder` from files written by `write_ids`, given in corpus order."""
-    stamp, groups = parquet_parts([*train, *valid])
-    kind = settings.shard_format
-    dtype = id_type(kind, stamp.vocab_size)
-    most_ids = 2**62 if kind == "nanogpt" else settings.shard_size or DEFAULT_SHARD_IDS
-    folder.mkdir(parents=True, exist_ok=True)
+class Piece(NamedTuple):
+    """Its files are `stem` with the format's suffixes."""
 
-    def pack(split: Split, paths: Sequence[Path]) -> list[ShardSize]:
-        tables = _tables(paths)
-        if settings.shuffle:
-            wanted = set(paths)
-            weight = sum(g.ids + _IDS_A_ROW * g.documents for g in groups if g.path in wanted)
-            tables = _shuffled(tables, seed, -(-weight // bucket_ids), bucket_ids, folder)
-        counts = []
-        for number, run in enumerate(cut(tables, most_ids)):
-            if kind == "parquet":
-                path = folder / f"{shard_name(split, number)}.parquet"
-                path.parent.mkdir(exist_ok=True)
-                write_parquet(path, run, stamp)
-            else:
-                files = files_of(folder, kind, split, number)
-                files[0].parent.mkdir(exist_ok=True)
-                counts.append(write_binary(files, run, kind, stamp))
-        return counts
-
-    trained, held_out = pack("train", train), pack("valid", valid)
-    if kind != "parquet":
-        catalogue = Catalogue(
-            **stamp.model_dump(), format=kind, dtype=dtype.name, train=trained, valid=held_out
-        )
-        (folder / CATALOGUE).write_text(catalogue.model_dump_json(indent=1))
-    if kind == "nanogpt":  # Without it, train.py takes the vocabulary for GPT-2's.
-        (folder / "meta.pkl").write_bytes(pickle.dumps({"vocab_size": stamp.vocab_size}, 4))
+    stem: Path
+    format: ShardFormat
+    documents: int
+    ids: int
 
 
-def _tables(paths: Sequence[Path]) -> Iterator[pa.Table]:
-    def read(path: Path) -> pa.Table:
-        with opened(path) as file:
-            return file.read(use_threads=False).replace_schema_metadata()
+class Span(NamedTuple):
+    """Documents `start` to `end` of the piece at this place in a list."""
 
-    return filter(len, ordered_map(read, paths, _READERS))
+    piece: int
+    start: int
+    end: int
 
 
-def _shuffled(
-    tables: Iterable[pa.Table], seed: int, buckets: int, bucket_ids: int, scratch: Path
-) -> Iterator[pa.Table]:
-    """Sort by a key drawn from the seed and the document's number.
+def write_piece(stem: Path, tables: Iterable[pa.Table], kind: ShardFormat, stamp: Stamp) -> Piece:
+    if kind == "parquet":
+        size = write_parquet(stem.with_suffix(".parquet"), tables, stamp)
+    else:
+        size = write_binary(stem, tables, kind, stamp)
+    return Piece(stem, kind, size.documents, size.ids)
 
-    A bucket is a range of keys, so the order does not depend on how many buckets there are.
+
+def read_piece(piece: Piece, stamp: Stamp) -> pa.Table:
+    """A binary piece, as `ids_table` gives documents. Its ids are mapped, not copied."""
+    shard = _as_shard(piece, stamp)
+    ids, ends = shard.load()
+    with pq.ParquetFile(side_table(shard.path), pre_buffer=False) as side:
+        places = side.read(use_threads=False)
+    unsigned = ids.view(f"<u{ids.itemsize}")
+    return ids_table(places, unsigned, np.append(0, ends), stamp.vocab_size)
+
+
+def _as_shard(piece: Piece, stamp: Stamp) -> BinaryShard:
+    size = ShardSize(documents=piece.documents, ids=piece.ids)
+    return binary_shard(piece.stem, piece.format, size, stamp)
+
+
+def cut_to_size(pieces: Sequence[Piece], most_ids: int, stamp: Stamp) -> list[list[Span]]:
+    """Shards that are as full as they may be. Only a piece that is cut has its index read."""
+    shards: list[list[Span]] = [[]]
+    held = 0
+    for number, piece in enumerate(pieces):
+        if held + piece.ids <= most_ids:
+            shards[-1].append(Span(number, 0, piece.documents))
+            held += piece.ids
+            continue
+        offsets = np.append(0, _as_shard(piece, stamp).load()[1])
+        for is_fresh, start, end in runs_within(offsets, held, most_ids):
+            if is_fresh:
+                shards.append([])
+                held = 0
+            shards[-1].append(Span(number, start, end))
+            held += int(offsets[end] - offsets[start])
+    return shards if pieces else []
+
+
+def joined_if_small(pieces: Sequence[Piece], least_ids: int) -> list[list[Span]]:
+    """A shard for each piece, but none so small that a trainer could draw no sample from it.
+
+    Small pieces join each other, or else the shard before them, which later pieces leave alone.
     """
+    shards: list[list[Span]] = []
+    waiting: list[Span] = []
+    held = 0
+    for number, piece in enumerate(pieces):
+        if piece.ids >= least_ids and shards:
+            shards[-1] += waiting
+            waiting, held = [], 0
+        waiting.append(Span(number, 0, piece.documents))
+        if (held := held + piece.ids) >= least_ids:
+            shards.append(waiting)
+            waiting, held = [], 0
+    if shards:
+        shards[-1] += waiting
+    return shards or [waiting] * bool(waiting)
 
-    def keyed() -> Iterator[pa.Table]:
-        start = 0
-        for table in tables:
-            keys = shuffle_keys(seed, start, start + len(table))
-            start += len(table)
-            yield table.append_column(_KEY, [keys])
 
-    def by_key(parts: Iterable[pa.Table]) -> pa.Table:
-        table = pa.concat_tables(parts)
-        return table.take(np.argsort(table[_KEY].to_numpy()))
+def write_shards(
+    shards: Sequence[Sequence[Span]],
+    pieces: Sequence[Piece],
+    kind: ShardFormat,
+    stamp: Stamp,
+    folder: Path,
+) -> list[Piece]:
+    read = lru_cache(1)(lambda number: read_piece(pieces[number], stamp))
 
-    if buckets == 1:
-        yield by_key(keyed()).drop_columns(_KEY)
-        return
-    edges = np.array([2**64 * bucket // buckets for bucket in range(buckets)], np.uint64)
-    with Spill(scratch) as spill:
-        for run in cut(keyed(), bucket_ids // 4):
-            table = by_key(run)
-            offsets = [*np.searchsorted(table[_KEY].to_numpy(), edges), len(table)]
-            for bucket in np.flatnonzero(np.diff(offsets)).tolist():
-                spill.add(bucket, table[offsets[bucket] : offsets[bucket + 1]])
-        for bucket in spill:
-            yield by_key(spill.read(bucket)).drop_columns(_KEY)
+    def tables(spans: Sequence[Span]) -> Iterator[pa.Table]:
+        return (read(number)[start:end] for number, start, end in spans)
+
+    return [
+        write_piece(folder / str(number), tables(spans), kind, stamp)
+        for number, spans in enumerate(shards)
+    ]

@@ -16,7 +16,15 @@ from numpy.typing import NDArray
 from pydantic import NonNegativeInt
 
 from tokenizer_core.errors import TokmillError
-from tokenizer_core.formats.shards.layout import Stamp, cut, damaged, flat_ids, id_type
+from tokenizer_core.formats.shards.layout import (
+    ShardSize,
+    Stamp,
+    damaged,
+    flat_ids,
+    id_type,
+    runs_within,
+)
+from tokenizer_core.kernels.arrays import running_total
 
 # A reader decodes a whole row group to reach one document, so they are kept small.
 _GROUP_IDS = 2**18
@@ -41,8 +49,8 @@ class RowGroup(NamedTuple):
     def load(self) -> tuple[NDArray[np.integer], NDArray[np.integer]]:
         """Its ids, and where each document ends among them."""
         with opened(self.path) as file:
-            table = file.read_row_group(self.number, ["ids"], use_threads=False)
-            ((ids, lengths),) = flat_ids(table.combine_chunks())
+            lists = file.read_row_group(self.number, ["ids"], use_threads=False)[0].combine_chunks()
+            ids, lengths = lists.flatten().to_numpy(), np.diff(lists.offsets.to_numpy())
         if (len(lengths), len(ids)) != (self.documents, self.ids):
             raise damaged(self.path, "a row group is not of its recorded size")
         return ids, lengths.cumsum()
@@ -67,22 +75,11 @@ def _ids_field(vocab_size: int) -> pa.Field:
     return pa.field("ids", pa.list_(element), False)
 
 
-def write_ids(path: Path, places: pa.Table, encoded: Any, model_hash: str, vocab_size: int) -> None:
-    """One chunk's shard. `places` has the other columns; `encoded` has `ids` and `offsets`."""
-    if encoded.ids.max(initial=0) >= vocab_size:
-        raise ValueError(f"id {encoded.ids.max()} is not in a vocabulary of {vocab_size}")
-    field = _ids_field(vocab_size)
-    values = encoded.ids.astype(id_type("parquet", vocab_size), copy=False)
-    offsets = pa.array(encoded.offsets, pa.int32())
-    ids = pa.ListArray.from_arrays(offsets, values, field.type)
-    schema = pa.schema([*_PLACE, *list(places.schema)[len(_PLACE) :]])
-    table = places.cast(schema).add_column(len(_PLACE), field, [ids])
-    write_parquet(path, [table], Stamp(model_hash=model_hash, vocab_size=vocab_size))
-
-
-def write_parquet(path: Path, tables: Iterable[pa.Table], stamp: Stamp) -> None:
-    first, group_ids = next(tables := iter(tables)), []
-    keeps_fields = first.num_columns > len(_PLACE) + 1
+def write_parquet(path: Path, tables: Iterable[pa.Table], stamp: Stamp) -> ShardSize:
+    """`tables` are made by `ids_table`."""
+    first, group_ids, documents = next(tables := iter(tables)), [], 0
+    field, kept = _ids_field(stamp.vocab_size), list(first.schema)[len(_PLACE) : -1]
+    schema = pa.schema([*_PLACE, field, *kept])
     options = {
         "compression": "none",
         "use_dictionary": ["dataset", "source"],
@@ -90,14 +87,37 @@ def write_parquet(path: Path, tables: Iterable[pa.Table], stamp: Stamp) -> None:
         "write_statistics": False,
     }
     with pq.ParquetWriter(
-        path, first.schema, store_schema=keeps_fields, write_batch_size=2**14, **options
+        path, schema, store_schema=bool(kept), write_batch_size=2**14, **options
     ) as writer:
-        for run in cut(chain([first], tables), _GROUP_IDS):
-            group = pa.concat_tables(run)
-            writer.write_table(group, row_group_size=len(group))
-            group_ids.append(sum(len(ids) for ids, _ in flat_ids(group)))
+        for group in _in_groups(chain([first], tables), stamp.vocab_size):
+            parts = list(flat_ids(group, stamp.vocab_size))
+            lists = [
+                pa.ListArray.from_arrays(running_total(lengths).astype(np.int32), ids, field.type)
+                for ids, lengths in parts
+            ]
+            others = group.columns[:-1]
+            columns = [*others[: len(_PLACE)], pa.chunked_array(lists), *others[len(_PLACE) :]]
+            writer.write_table(pa.table(columns, schema=schema), row_group_size=len(group))
+            group_ids.append(sum(len(ids) for ids, _ in parts))
+            documents += len(group)
         stamp = ParquetStamp(**stamp.model_dump(), group_ids=group_ids)
         writer.add_key_value_metadata({_KEY: stamp.model_dump_json()})
+    return ShardSize(documents=documents, ids=sum(group_ids))
+
+
+def _in_groups(tables: Iterable[pa.Table], vocab_size: int) -> Iterator[pa.Table]:
+    """Where the cuts fall does not depend on how the documents were divided among the tables."""
+    group: list[pa.Table] = []
+    held = 0
+    for table in filter(len, tables):
+        offsets = running_total(np.concatenate([sizes for _, sizes in flat_ids(table, vocab_size)]))
+        for is_fresh, start, end in runs_within(offsets, held, _GROUP_IDS):
+            if is_fresh:
+                yield pa.concat_tables(group)
+                group, held = [], 0
+            group.append(table[start:end])
+            held += int(offsets[end] - offsets[start])
+    yield pa.concat_tables(group)
 
 
 @contextmanager

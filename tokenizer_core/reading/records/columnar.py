@@ -2,15 +2,17 @@
 
 import io
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from xxhash import xxh3_128_hexdigest
 
 from tokenizer_core.errors import TokmillError
+from tokenizer_core.files.digests import hash_json
 from tokenizer_core.reading.opening import SourceFile
 from tokenizer_core.reading.records.batch import (
     TOO_LARGE,
@@ -57,15 +59,69 @@ def _naming_damage(file: SourceFile) -> Iterator[None]:
         raise Damaged(f"the {name} file is cut off or damaged from here ({cause})") from None
 
 
-def columnar_parsings(opened: Any, file: SourceFile) -> Iterator[Parsing]:
+class RowGroups(NamedTuple):
+    """Some of a Parquet file's. Their records depend on `layout` and the bytes in `extents`."""
+
+    numbers: range
+    rows: int
+    size: int
+    extents: list[tuple[int, int]]
+    layout: str
+
+
+def row_groups_of(opened: Any, file: SourceFile, most_bytes: int) -> list[RowGroups]:
+    """Runs that fill a chunk each. None at all if one is too large, or the footer is damaged."""
+    runs: list[RowGroups] = []
+    with suppress(Damaged), _naming_damage(file):
+        names = _used_columns(opened, file)
+        stored = pq.ParquetFile(opened, **_PARQUET_OPTIONS)
+        leaves, schema = _leaves(stored, names), stored.schema_arrow.remove_metadata().serialize()
+        for number in range(stored.num_row_groups):
+            group = _row_group(stored, number, leaves)
+            columns = [group.column(leaf) for leaf in leaves]
+            if (size := sum(map(_decoded_size, columns))) > most_bytes:
+                return []
+            if not runs or runs[-1].size + size > file.reading.chunk_size:
+                runs.append(RowGroups(range(number, number), 0, 0, [], xxh3_128_hexdigest(schema)))
+            run, codecs = runs[-1], [column.compression for column in columns]
+            runs[-1] = RowGroups(
+                range(run.numbers.start, number + 1),
+                run.rows + group.num_rows,
+                run.size + size,
+                [*run.extents, *map(_extent, columns)],
+                hash_json(run.layout, group.num_rows, codecs),
+            )
+        return runs
+    return []
+
+
+def _decoded_size(stored: pq.ColumnChunkMetaData) -> int:
+    """Where rows only point into a dictionary, any of them may repeat all of it."""
+    is_text = stored.physical_type == "BYTE_ARRAY"
+    repeats = stored.num_values if is_text and _is_all_codes(stored) else 1
+    return int(stored.total_uncompressed_size * repeats)
+
+
+def _extent(stored: pq.ColumnChunkMetaData) -> tuple[int, int]:
+    starts = stored.data_page_offset, stored.dictionary_page_offset
+    return min((start for start in starts if start), default=0), stored.total_compressed_size
+
+
+def _used_columns(opened: Any, file: SourceFile) -> list[str]:
+    names = stored_type(opened, file).names
+    fields = [*file.reading.text_fields, *(field.path for field in file.reading.kept_fields)]
+    tops = {first_step(field, names)[0] for field in fields}
+    return [name for name in names if name in tops]
+
+
+def columnar_parsings(
+    opened: Any, file: SourceFile, groups: range | None = None
+) -> Iterator[Parsing]:
     yield Parsing(partial(no_texts, 0, []), 0)  # Even a file of no rows is accounted for.
     try:
-        record_type = stored_type(opened, file)
-        fields = [*file.reading.text_fields, *(field.path for field in file.reading.kept_fields)]
-        tops = {first_step(field, record_type.names)[0] for field in fields}
-        names = [name for name in record_type.names if name in tops]
+        names, is_arrow = _used_columns(opened, file), file.kind == "arrow"
         with _naming_damage(file):
-            read = _parquet_batches if file.kind == "parquet" else _arrow_batches
+            read = _arrow_batches if is_arrow else partial(_parquet_batches, groups=groups)
             for batch in read(opened, names):
                 for part in _bounded(batch):
                     yield Parsing(partial(_records, part, file), part.nbytes)
@@ -114,17 +170,28 @@ def _records(batch: pa.RecordBatch, file: SourceFile) -> Records:
     return typed(checked(Records(texts, rows, len(texts), faults, table), "utf-8", settings), file)
 
 
-def _parquet_batches(opened: Any, names: list[str]) -> Iterator[pa.RecordBatch]:
+def _leaves(file: pq.ParquetFile, names: list[str]) -> list[int]:
+    paths = (file.schema.column(i).path for i in range(file.metadata.num_columns))
+    inside = tuple(f"{name}." for name in names)
+    return [i for i, path in enumerate(paths) if path in names or path.startswith(inside)]
+
+
+def _row_group(file: pq.ParquetFile, number: int, leaves: list[int]) -> pq.RowGroupMetaData:
+    # Reading no rows raises if a column's metadata is damaged, where `column` would abort.
+    next(file.reader.iter_batches(0, [number], leaves, False), None)
+    return file.metadata.row_group(number)
+
+
+def _parquet_batches(
+    opened: Any, names: list[str], groups: range | None
+) -> Iterator[pa.RecordBatch]:
     file = pq.ParquetFile(opened, binary_type=pa.large_binary(), **_PARQUET_OPTIONS)
-    metadata, inside = file.metadata, tuple(f"{name}." for name in names)
+    metadata, leaves = file.metadata, _leaves(file, names)
     columns = [file.schema.column(i) for i in range(metadata.num_columns)]
-    leaves = [i for i, c in enumerate(columns) if c.path in names or c.path.startswith(inside)]
     flat = [i for i in leaves if columns[i].path in names]
     flat = [i for i in flat if columns[i].physical_type == "BYTE_ARRAY"]
-    for number in range(metadata.num_row_groups):
-        # Reading no rows raises if a column's metadata is damaged, where `column` would abort.
-        next(file.reader.iter_batches(0, [number], leaves, False), None)
-        group = metadata.row_group(number)
+    for number in groups or range(metadata.num_row_groups):
+        group = _row_group(file, number, leaves)
         size = sum(group.column(leaf).total_uncompressed_size for leaf in leaves)
         rows = min(_BATCH_BYTES // (size // max(group.num_rows, 1) + 1) + 1, _MOST_ROWS)
         reader = file

@@ -10,9 +10,9 @@ from tokenizer_core.reading.records.batch import TOO_LARGE, Block, Fault
 from tokenizer_core.reading.unpacking import STEP, Unpacked
 from tokenizer_core.settings.reading import MAX_DOCUMENT_BYTES
 
-_MOST_BYTES = MAX_DOCUMENT_BYTES + len(b"\r\n\r\n")
+MOST_BYTES = MAX_DOCUMENT_BYTES + len(b"\r\n\r\n")
 _LINE_ENDS = (b"\n", b"\r")
-_ENDINGS = {
+ENDINGS = {
     "line": _LINE_ENDS,
     "record": _LINE_ENDS,
     "paragraph": (b"\n\n", b"\n\r", b"\r\r"),
@@ -49,14 +49,14 @@ class TextStream:
         if self.encoding != "utf-8":
             parts = _Parts(to_utf8(parts, file.reading.encoding))
         refuse_misread(raw, parts.head, self.encoding, file.path)
-        self._is_verbatim = (
+        self.is_verbatim = (
             self.encoding == "utf-8"
             and not (file.compression or file.archive)
             and opened.seekable()
         )
-        if self._is_verbatim:
+        if self.is_verbatim:
             opened.seek(-len(parts.head), io.SEEK_CUR)
-        self._stream = opened if self._is_verbatim else parts
+        self._stream = opened if self.is_verbatim else parts
         self.fault: Fault | None = None  # Why the blocks stopped short, if they did.
 
     @property
@@ -71,20 +71,20 @@ class TextStream:
         The cuts depend only on the bytes before them, so appending moves none. With `is_idle`,
         what a pipe has sent so far is given out without waiting for more.
         """
-        endings, offset, data = _ENDINGS[unit], 0, bytearray()
+        endings, offset, data = ENDINGS[unit], 0, bytearray()
         while end := self._next_end(data, endings, size, is_idle):
-            if end > _MOST_BYTES:
+            if end > MOST_BYTES:
                 self.fault = TOO_LARGE
                 return
             rest = data[end:]
             del data[end:]
-            yield Block(data, offset if self._is_verbatim else None)
+            yield Block(data, offset if self.is_verbatim else None)
             offset, data = offset + end, rest
         if self.damage:
             self.fault = Fault(1, self.damage)
-            del data[_last_end(data + b"\0", endings, len(data)) :]
+            del data[last_end(data + b"\0", endings, len(data)) :]
         if data or not (offset or self.fault):
-            yield Block(data, offset if self._is_verbatim else None)
+            yield Block(data, offset if self.is_verbatim else None)
 
     def _next_end(
         self, data: bytearray, endings: tuple[bytes, ...], size: int, is_idle: Callable[[], bool]
@@ -94,14 +94,14 @@ class TextStream:
         more = self.fill(data, size + 1, is_idle)
         if not more:
             return 0
-        end = _last_end(data, endings, size) or _first_end(data, endings, size)
+        end = last_end(data, endings, size) or first_end(data, endings, size)
         while more and not end:
             searched = len(data)
-            if searched > _MOST_BYTES:
+            if searched > MOST_BYTES:
                 return searched
             more = self.fill(data, searched + max(size, HEAD_BYTES), is_idle)
-            end = _first_end(data, endings, searched)
-        return end or (len(data) if len(data) > _MOST_BYTES else 0)
+            end = first_end(data, endings, searched)
+        return end or (len(data) if len(data) > MOST_BYTES else 0)
 
     def fill(self, data: bytearray, size: int, is_idle: Callable[[], bool] = lambda: False) -> bool:
         """Lengthen `data` to `size`, reading straight into it. False at the end of the file."""
@@ -133,7 +133,7 @@ def _whole_ending(data: bytearray, end: int) -> int:
     return 0 if end == len(data) else end + (data[end] == ord("\n"))
 
 
-def _last_end(data: bytearray, endings: tuple[bytes, ...], size: int) -> int:
+def last_end(data: bytearray, endings: tuple[bytes, ...], size: int) -> int:
     end = 0
     for ending in endings:
         if (found := data.rfind(ending, end, size)) >= 0:
@@ -141,7 +141,7 @@ def _last_end(data: bytearray, endings: tuple[bytes, ...], size: int) -> int:
     return end and _whole_ending(data, end)
 
 
-def _first_end(data: bytearray, endings: tuple[bytes, ...], start: int) -> int:
+def first_end(data: bytearray, endings: tuple[bytes, ...], start: int) -> int:
     end = 0
     for ending in endings:
         if (found := data.find(ending, max(start - 2, 0), end or None)) >= 0:
