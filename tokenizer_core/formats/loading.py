@@ -138,7 +138,7 @@ def find_file(source: str | PathLike[str]) -> Path:
         if not any((path / name).is_file() for name in _COMPLETE):
             path = _download(source, [*_PARTIAL, *_BESIDE_PARTIAL])
     if path.name == vocabularies.MERGES:
-        return path.with_name("vocab.json")
+        return path.parent / "vocab.json"
     if not path.is_dir():
         return path
     folders = path / "latest" / "model", path, path / "model"
