@@ -9,7 +9,6 @@ from datetime import UTC, datetime
 from benchmarks.harness import WORK, process
 
 OUT = WORK / "out"
-PARTS = "Start, segment, count, vocab, train, encode, finish"
 
 
 def tokmill(*arguments, **options):
@@ -18,7 +17,7 @@ def tokmill(*arguments, **options):
 
 
 def run(*arguments, fresh=True, **options):
-    """A run's measure, and its seconds in each of PARTS."""
+    """A run's measure, and its seconds before, in and after each stage."""
     if fresh:
         shutil.rmtree(OUT, ignore_errors=True)
     measure = tokmill("run", *arguments, "--out", OUT, "--json", **options)
@@ -32,6 +31,10 @@ def run(*arguments, fresh=True, **options):
         **stages,
         "finish": finish,
     }
+
+
+def parts_of(stages):
+    return ", ".join(f"{name} {seconds:.1f}" for name, seconds in stages.items() if seconds >= 0.05)
 
 
 @contextmanager

@@ -1,42 +1,12 @@
-"""Whole processes: the flow against the glue that it replaces, the filters, and start-up."""
+"""Whole commands on small inputs, where starting up counts."""
 
 import re
 import tempfile
-from itertools import product
 
 from benchmarks import inputs
-from benchmarks.commands import OUT, PARTS, server_up, tokmill
+from benchmarks.commands import OUT, server_up, tokmill
 from benchmarks.commands import run as run_flow
-from benchmarks.harness import HERE, best_of, print_row, process, python_of
-
-
-def against_glue(options):
-    print_row(
-        "Run",
-        "tokmill",
-        "Glue",
-        "Ratio",
-        "Peak MB",
-        PARTS,
-        header=True,
-    )
-    for (label, make), name in product(inputs.SIZES.items(), ("zh", "en", "mixed")):
-        if not re.search(options.only, f"glue {name} {label}"):
-            continue
-        text = make(name)
-        size = round(text.stat().st_size / 1e6)
-        command = python_of("current"), HERE / "glue.py", text, OUT, *["--jieba"] * (name != "en")
-        glue = best_of(options.repeats, lambda command=command: process(*command))
-        for flags in (["--phrase-share", "0"], []) if name == "zh" else ([],):
-            mine, stages = best_of(options.repeats, lambda f=flags, t=text: run_flow(t, *f))
-            print_row(
-                f"{name}, {size} MB" + (", no phrases" if flags else ""),
-                f"{mine.seconds:.1f} s",
-                f"{glue.seconds:.1f} s",
-                f"**{glue.seconds / mine.seconds:.2f}x**",
-                f"{mine.megabytes:.0f} / {glue.megabytes:.0f}",
-                ", ".join(f"{part:.1f}" for part in stages.values()),
-            )
+from benchmarks.harness import HERE, best_of, print_row
 
 
 def commands(options):
@@ -80,30 +50,7 @@ def commands(options):
 COMPARED = ["--phrase-share", "0", "--vocab-size", "8000,16000,24000,32000"]
 
 
-def shard_formats(options):
-    print_row("Shard format, en", "Encode stage", "Added", header=True)
-    formats = [
-        "parquet",
-        "megatron",
-        "nanogpt",
-        "datatrove",
-        "megatron --shuffle",
-        "parquet --shuffle",
-    ]
-    plain = 0
-    for name in formats:
-        arguments = inputs.text("en", 695), "--shard-format", *name.split()
-        seconds = best_of(options.repeats, lambda a=arguments: run_flow(*a)[1]["encode"])
-        plain = plain or seconds
-        print_row(name, f"{seconds:.2f} s", f"{seconds / plain - 1:.0%}")
-
-
 def run(options):
     with server_up():
         run_flow(HERE.parent / "data")  # Compiles.
-        against_glue(options)
-        print()
         commands(options)
-        if re.search(options.only, "shard formats"):
-            print()
-            shard_formats(options)

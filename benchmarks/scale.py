@@ -1,11 +1,11 @@
-"""Large, growing and awkward inputs through the whole flow, with the server up."""
+"""Large and awkward inputs through the whole flow, with the server up."""
 
 import re
 
 import numpy as np
 
 from benchmarks import inputs
-from benchmarks.commands import PARTS, server_up
+from benchmarks.commands import parts_of, server_up
 from benchmarks.commands import run as run_flow
 from benchmarks.harness import print_row
 
@@ -42,17 +42,12 @@ INPUTS = {
 
 
 def report(name, measure, stages):
-    by_stage = ", ".join(f"{seconds:.1f}" for seconds in stages.values())
-    print_row(name, f"{measure.seconds:.1f}", f"{measure.megabytes:.0f}", by_stage)
+    print_row(name, f"{measure.seconds:.1f}", f"{measure.megabytes:.0f}", parts_of(stages))
 
 
 def run(options):
-    print_row("Input", "Seconds", "Peak MB", PARTS, header=True)
+    print_row("Input", "Seconds", "Peak MB", "Seconds by part", header=True)
     with server_up():
         for name, make in INPUTS.items():
             if re.search(options.only, name):
                 report(name, *run_flow(make()))
-        if re.search(options.only, "growing"):
-            old, new = inputs.text("zh", 500), inputs.text("zh", 5)
-            report("zh, 500 MB", *run_flow(old, "--keep-model"))
-            report("and 1% more, `--keep-model`", *run_flow(old, new, "--keep-model", fresh=False))
