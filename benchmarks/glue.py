@@ -3,8 +3,8 @@
     glue.py DOCUMENTS OUT ENCODER TOKENIZER.json END_ID TYPE
     glue.py DOCUMENTS OUT ENCODER train [--jieba]
 
-No step loops over ids in Python. It holds all the ids in memory, keeps no record of where a document
-came from, and does not flush its files to disk.
+No step loops over ids in Python. It holds all the ids in memory, keeps no record of where each
+document came from, and does not flush its files to disk.
 """
 
 import struct
@@ -51,7 +51,7 @@ def by_tokenizers(path, model):
     tokenizer = tokenizers.Tokenizer.from_file(model).compile()
     for column in columns(path):
         rows = tokenizer.encode_batch(column.to_pylist(), add_special_tokens=False)
-        arrays = [np.from_dlpack(row.ids_dlpack()) for row in rows]
+        arrays = [np.from_dlpack(row.ids_dlpack) for row in rows]
         yield np.concatenate(arrays), np.fromiter(map(len, arrays), np.int64)
 
 
