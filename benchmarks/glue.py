@@ -7,6 +7,7 @@ No step loops over ids in Python. It holds all the ids in memory, keeps no recor
 document came from, and does not flush its files to disk.
 """
 
+import json
 import struct
 import sys
 from pathlib import Path
@@ -93,6 +94,15 @@ def trained(path, out, segmenting):
     gigabpe.train_tokenizer(
         [str(words)], 32_000, model, pretokenizer="bytelevel", special_tokens=[END]
     )
+    saved = json.loads(Path(model).read_bytes())
+    vocab = saved["model"]["vocab"]
+    for code in [
+        *range(33, 127),
+        *range(161, 173),
+        *range(174, 324),
+    ]:  # gigatoken needs every byte.
+        vocab.setdefault(chr(code), len(vocab))
+    Path(model).write_text(json.dumps(saved))
     return model
 
 
