@@ -64,7 +64,7 @@ def test_transformers_uses_it_as_it_does_the_original(name, how, tmp_path):
     assert_same_in_the_library(ours, tmp_path, [*unseen, "在青禾村 there"])
     after = AutoTokenizer.from_pretrained(tmp_path)
     assert behaviour(after) == behaviour(before)
-    assert len(after) - ours.vocab_size == len(before) - base.vocab_size
+    assert len(after) == ours.vocab_size
     if how in ("extended", "both"):
         named = {*map(ours.token_to_id, ["<|tool|>", "青禾村"])}
         assert named <= {*after("a<|tool|>在青禾村").input_ids}
