@@ -97,3 +97,13 @@ def test_the_shards_have_the_ids_that_the_library_gives(tokmill, name):
         tokmill.json(*RUN, "--keep-model", *given)
         expected = library_ids(library(MODEL / "tokenizer.json"), texts)
         assert [ids.tolist()[:-1] for ids in open_shards("out")] == expected
+
+
+def test_a_kept_extension_is_made_again_unless_a_size_is_asked_for(tokmill, base):
+    tokmill.json(*RUN, "--extend", "base", "--add-tokens", 9, "--pad-token", "<fill>")
+    model, model_size = Tokenizer.load("out").model, base.vocab_size + 10
+    for flags, size in ([], model_size), (["--vocab-size", 300], 300):
+        tokmill.json(*RUN, "--keep-model")
+        assert Tokenizer.load("out").model == model
+        tokmill.json("stage", "train", "--out", "out", *flags)
+        assert Tokenizer.load("out").vocab_size == size

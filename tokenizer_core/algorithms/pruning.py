@@ -16,14 +16,19 @@ from tokenizer_core.algorithms.model import Model
 from tokenizer_core.algorithms.renumbering import with_only
 from tokenizer_core.algorithms.spelling import Spelling
 from tokenizer_core.errors import TokmillError
-from tokenizer_core.kernels.arrays import Floats
+from tokenizer_core.kernels.arrays import Array, Floats
 from tokenizer_core.kernels.strings import BATCH_BYTES, Strings, batches
 from tokenizer_core.kernels.threads import ordered_map
 
 # In each round, where other tokens take over from those that went. BPE needs only one round: a
 # token's uses go to its parts, whose worth holds them already.
 _KEEP_SHARE = 0.8
-_PRIOR_SHARE = 0.003  # Of all uses. More helps languages that the corpus lacks, and costs its own.
+# Chosen on sources that were held out of the benchmark corpora, where they save a tenth of the
+# tokens that shrinking costs. More of the last helps a language that the corpus lacks altogether.
+_NEIGHBOUR_SHARE, _WINDOWS, _ZIPF_SHARE = 0.5, 1500, 0.003
+# UTF-8's lead bytes of: Latin, Greek and Cyrillic, Hebrew and Arabic, India and Thailand, symbols
+# and kana, Han, Hangul, and the rest.
+_SCRIPT_STARTS = [0x80, 0xCD, 0xD5, 0xE0, 0xE2, 0xE4, 0xEA, 0xEE]
 
 
 def token_uses(encoder: Encoder, pieces: WeightedWords, workers: int | None) -> Floats:
@@ -39,11 +44,27 @@ def token_uses(encoder: Encoder, pieces: WeightedWords, workers: int | None) -> 
     return sum(ordered_map(count, batches(pieces.words, BATCH_BYTES), workers), np.zeros(size))
 
 
-def _worth(uses: Floats, structure: Structure, spelling: Spelling) -> Floats:
-    """Early tokens were common in the model's own corpus, and count a little by Zipf's law."""
-    prior = 1 / np.arange(len(uses) // 100 + 1, len(uses) // 100 + 1 + len(uses))
-    worth = uses + prior / prior.sum() * _PRIOR_SHARE * max(uses[np.isfinite(uses)].sum(), 1)
-    worth[~structure.is_reachable & np.isfinite(uses)] = 0
+def _expected_uses(uses: Floats, spelling: Spelling) -> Floats:
+    """Other text has words that this corpus lacks by chance, so each token's count is smoothed.
+
+    A model lists its tokens about by falling frequency. So a token is credited with part of the
+    typical count of its neighbours in the same script, and with a little by Zipf's law.
+    """
+    data, offsets = spelling.column
+    highest = np.maximum.reduceat(np.append(data, 0), offsets[:-1])  # A lead byte, beyond ASCII.
+    scripts, typical = np.searchsorted(_SCRIPT_STARTS, highest, side="right"), np.empty(len(uses))
+    for script in np.unique(scripts):
+        ids = np.flatnonzero(scripts == script)
+        sums, places = np.append(0, np.cumsum(np.log1p(uses[ids]))), np.arange(len(ids))
+        width = len(uses) // _WINDOWS + 1
+        first, end = np.maximum(places - width, 0), np.minimum(places + width + 1, len(ids))
+        typical[ids] = np.expm1((sums[end] - sums[first]) / (end - first))
+    zipf = 1 / (np.arange(len(uses)) + len(uses) // 100 + 1)
+    return uses + _NEIGHBOUR_SHARE * typical + _ZIPF_SHARE * max(uses.sum(), 1) * zipf / zipf.sum()
+
+
+def _worth(uses: Floats, must_stay: Array, structure: Structure, spelling: Spelling) -> Floats:
+    worth = np.where(must_stay, np.inf, _expected_uses(uses, spelling) * structure.is_reachable)
     lengths = np.fromiter(map(len, spelling.model.tokens), np.int64, len(uses))
     built = np.flatnonzero(structure.parts[:, 0] >= 0)
     for length in np.unique(lengths[built])[::-1]:
@@ -65,8 +86,7 @@ def pruned(
         encoder = algorithm.encoder(Spelling(model))
         structure, uses = algorithm.structure(encoder), token_uses(encoder, pieces, workers)
         is_protected = np.fromiter((t in protected for t in model.tokens), np.bool_, len(uses))
-        uses[is_protected | structure.is_alphabet] = np.inf
-        worth = _worth(uses, structure, encoder.spelling)
+        worth = _worth(uses, is_protected | structure.is_alphabet, structure, encoder.spelling)
         if (least := int(np.isinf(worth).sum())) > size:
             raise TokmillError(
                 f"--vocab-size {size} is too small: the alphabet, the special and added tokens, "

@@ -219,7 +219,10 @@ def _unused_in_extending(
         **dict.fromkeys(("character_coverage", "phrase_share", "keep_share"), False),
         **dict.fromkeys(("criterion", "min_gain"), False),
         "max_token_length": bool(settings.add_tokens or not settings.base_name),
-        "min_freq": bool(settings.add_tokens or settings.shrink or not settings.base_name),
+        **dict.fromkeys(
+            ("min_freq", "memory"),
+            bool(settings.add_tokens or not settings.extend or settings.shrink),
+        ),
         **dict.fromkeys(("user_dict", "main_dict", "hmm"), has_dictionaries),
         **{name: False for name, kinds in ONLY_FOR.items() if base.algorithm not in kinds},
     }

@@ -111,7 +111,7 @@ def with_last_run(named: dict[str, Any], out: Path) -> dict[str, Any]:
         raise TokmillError(f"{out}: no finished run here. Make one with `tokmill run`.")
     values = left_out(named, last, (n for n in Settings.model_fields if n not in FOR_ONE_RUN))
     model = last.manifest.model
-    if model and is_adapted(model):
+    if model and is_adapted(model) and not _asks_for_another(named, model):
         # A run that kept the model named no base, and a new one must not start from nothing.
         how = "shrink" if model.origin == "shrunk" else "extend"
         values = {name: value for name, value in values.items() if name not in ADAPTING}
@@ -119,6 +119,12 @@ def with_last_run(named: dict[str, Any], out: Path) -> dict[str, Any]:
         values |= {how: next(iter(bases), model.extended_from[-1])}
         values |= {"add_tokens": model.recipe["add_tokens"]}
     return values | named
+
+
+def _asks_for_another(named: dict[str, Any], model: ModelRecord) -> bool:
+    """Such settings, as in a schedule's config, describe a model that is trained from nothing."""
+    size = [] if model.origin == "shrunk" else ["vocab_size"]
+    return model.kept and any(map(named.get, ["algorithm", "tokenizer", *size]))
 
 
 def continued(
