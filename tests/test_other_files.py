@@ -138,7 +138,7 @@ def test_tekken(tmp_path):
 @pytest.fixture(scope="module")
 def exports(tmp_path_factory):
     """By format: a small model of ours, and the folder that it was exported to."""
-    kinds = {"tiktoken": {}, "bert": {"algorithm": "wordpiece", "lowercase": True}}
+    kinds = {"tiktoken": {}, "gpt2": {}, "bert": {"algorithm": "wordpiece", "lowercase": True}}
     kinds["sentencepiece"] = {"segmenter": "raw"}
     found = {
         name: (train(**chosen), tmp_path_factory.mktemp(name)) for name, chosen in kinds.items()
@@ -148,7 +148,7 @@ def exports(tmp_path_factory):
     return found
 
 
-@pytest.mark.parametrize("format", ["tiktoken", "bert", "sentencepiece"])
+@pytest.mark.parametrize("format", ["tiktoken", "gpt2", "bert", "sentencepiece"])
 @pytest.mark.parametrize("on_windows", [False, True])
 def test_our_own_export_loads_again(exports, format, on_windows, tmp_path):
     ours, folder = exports[format]

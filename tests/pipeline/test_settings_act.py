@@ -27,6 +27,9 @@ WORD, SAMPLING = {"algorithm": "word"}, {"enable_sampling": True}
 CASES = {
     "algorithm": ("unigram", {}),
     "segmenter": ("pattern", {}),
+    "pattern": ("gpt2", {}),
+    "single_digits": (True, {"segmenter": "raw"}),
+    "space_runs": (True, {"segmenter": "raw"}),
     "vocab_size": (300, {}),
     "lowercase": (True, {}),
     "normal_form": ("nfkc", {}),

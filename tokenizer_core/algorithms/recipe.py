@@ -213,6 +213,9 @@ def _unused_in_extending(
     agrees = {
         "unk_token": settings.unk_token in tokens(base.unk_id),
         "word_end": settings.word_end in tokens(base.word_end_id),
+        "pattern": guided and settings.pattern == base.rules.dialect,
+        "single_digits": base.rules.single_digits,
+        "space_runs": " " in base.rules.joined_to_space,
         "alphabet": (settings.alphabet == "bytes") == base.byte_level,
         "byte_fallback": settings.byte_fallback == base.byte_fallback,
         "subsample": settings.subsample == base.subsample,

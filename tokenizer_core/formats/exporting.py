@@ -18,11 +18,17 @@ from tokenizer_core.algorithms.roles import (
 from tokenizer_core.errors import InexpressibleError, TokmillError
 from tokenizer_core.formats import HF_CONFIG, MAIN_FILES, ExportFormat
 from tokenizer_core.formats.companions import MODEL_CONFIG, read_json
-from tokenizer_core.formats.exports import bert, hf, sentencepiece, tiktoken
+from tokenizer_core.formats.exports import bert, gpt2, hf, sentencepiece, tiktoken
 from tokenizer_core.formats.exports.common import as_json
 from tokenizer_core.formats.writing import Files, Folder, digest
 
-_FORMATS = {"hf": hf, "tiktoken": tiktoken, "sentencepiece": sentencepiece, "bert": bert}
+_FORMATS = {
+    "hf": hf,
+    "tiktoken": tiktoken,
+    "sentencepiece": sentencepiece,
+    "bert": bert,
+    "gpt2": gpt2,
+}
 _HF_FILE = MAIN_FILES["hf"]
 _IMPOSED = {
     "qwen2": "Qwen2Tokenizer",

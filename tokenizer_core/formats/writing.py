@@ -25,6 +25,7 @@ MODEL_NAMES = (
     *MAIN_FILES.values(),
     *companions.FILES,
     MAIN_FILES["tiktoken"] + ".json",
+    "merges.txt",
 )
 
 Files = Mapping[str, bytes]

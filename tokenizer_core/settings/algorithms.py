@@ -9,6 +9,7 @@ AlgorithmName = Literal["bpe", "wordpiece", "unigram", "word", "char"]
 SegmenterName = Literal[
     "mixed", "pattern", "jieba", "raw", "words", "punctuation", "whitespace", "bert", "char"
 ]
+PatternName = Literal["qwen2", "qwen3.5", "llama3", "gpt2", "o200k", "tekken", "deepseek", "kimi"]
 
 END_OF_TEXT = "<|endoftext|>"
 SPARE_TOKEN = "<|spare_{}|>"
@@ -18,6 +19,7 @@ USES_JIEBA = ("mixed", "jieba", "words")
 
 _ANY: tuple[SegmenterName, ...] = get_args(SegmenterName)
 _OF_WORDS = ("stop_words", "subsample")
+_OF_RAW = ("single_digits", "space_runs")
 _OF_SUBWORDS = ("added_tokens", "character_coverage", "max_token_length", "memory", "chat_template")
 
 
@@ -40,7 +42,15 @@ TRAITS: dict[AlgorithmName, Traits] = {
     "bpe": Traits(
         "mixed",
         _ANY,
-        (*_OF_SUBWORDS, "alphabet", "word_end", "byte_fallback", "phrase_share", "enable_sampling"),
+        (
+            *_OF_SUBWORDS,
+            *_OF_RAW,
+            "alphabet",
+            "word_end",
+            "byte_fallback",
+            "phrase_share",
+            "enable_sampling",
+        ),
         eos_token=END_OF_TEXT,
         most_alpha=1,  # It is a probability.
         extendable=True,
@@ -57,7 +67,7 @@ TRAITS: dict[AlgorithmName, Traits] = {
     "unigram": Traits(
         "mixed",
         _ANY,
-        (*_OF_SUBWORDS, "keep_share", "phrase_share", "enable_sampling", "nbest_size"),
+        (*_OF_SUBWORDS, *_OF_RAW, "keep_share", "phrase_share", "enable_sampling", "nbest_size"),
         eos_token=END_OF_TEXT,
         always_byte_fallback=True,
         most_alpha=1e6,

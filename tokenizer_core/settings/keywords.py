@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from os import PathLike
 from typing import Any, Literal, Required, TypedDict, TypeVar
 
-from tokenizer_core.settings.algorithms import AlgorithmName, SegmenterName
+from tokenizer_core.settings.algorithms import AlgorithmName, PatternName, SegmenterName
 from tokenizer_core.settings.reading import ReadingKeywords
 from tokenizer_core.settings.run import Settings, Stage
 from tokenizer_core.settings.sharding import ShardFormat
@@ -18,6 +18,7 @@ AnyPath = str | PathLike[str]
 
 
 class SegmentingKeywords(TypedDict, total=False):
+    pattern: PatternName | None
     main_dict: AnyPath | None
     hmm: bool
     word_list_encoding: str
@@ -54,6 +55,8 @@ class VocabKeywords(CountingKeywords, total=False):
 class TrainingKeywords(VocabKeywords, total=False):
     alphabet: Literal["bytes", "chars"] | None
     word_end: str | None
+    single_digits: bool
+    space_runs: bool
     byte_fallback: bool | None
     character_coverage: float
     max_token_length: int | None

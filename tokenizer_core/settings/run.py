@@ -17,7 +17,7 @@ from tokenizer_core.settings.tokenizing import TokenizingSettings
 Stage = Literal["segment", "count", "vocab", "train", "encode"]
 STAGES: tuple[Stage, ...] = get_args(Stage)
 
-CUTTING = ("segmenter", "user_dict", "main_dict", "hmm", "word_list_encoding")
+CUTTING = ("segmenter", "pattern", "user_dict", "main_dict", "hmm", "word_list_encoding")
 FOR_ONE_RUN = ("until", "retrain", "allow_shrinking", "workers", "dask", "publish")
 DRAWING = ("seed", "enable_sampling", "alpha", "nbest_size")
 TRAINING = [

@@ -17,6 +17,7 @@ from tokenizer_core.settings.algorithms import (
     TRAITS,
     USES_JIEBA,
     AlgorithmName,
+    PatternName,
     SegmenterName,
     Traits,
 )
@@ -41,6 +42,11 @@ class TokenizingSettings(SettingsGroup):
     segmenter: SegmenterName | None = Field(
         None, description="How text is cut into words. Default: the algorithm's own."
     )
+    pattern: PatternName | None = Field(
+        None, description="Whose split the mixed and pattern segmenters follow. Default: qwen2."
+    )
+    single_digits: bool = Field(False, description="Under raw, keep each digit a token of its own.")
+    space_runs: bool = Field(False, description="Under raw, learn tokens for runs of spaces.")
     vocab_size: int | None = Field(
         None,
         ge=1,
@@ -249,6 +255,11 @@ def _of_segmenter(settings: TokenizingSettings) -> Iterator[str]:
             f"--segmenter {segmenter} does not go with --algorithm {algorithm}. "
             f"Use {', '.join(allowed)}, or another algorithm."
         )
+    if settings.pattern and segmenter not in ("mixed", "pattern"):
+        yield "--pattern needs --segmenter mixed or pattern."
+    is_llama_s = settings.single_digits or settings.space_runs
+    if is_llama_s and segmenter != "raw" and not settings.base_name:
+        yield "--single-digits and --space-runs need --segmenter raw."
     if segmenter == "raw" and settings.byte_level:
         yield "--segmenter raw is for unigram, and for bpe with --alphabet chars."
 

@@ -3,9 +3,9 @@
 import re
 from typing import Literal
 
-Dialect = Literal[
-    "qwen2", "llama3", "gpt2", "qwen3.5", "o200k", "tekken", "kimi", "deepseek", "smollm"
-]
+from tokenizer_core.settings.algorithms import PatternName
+
+Dialect = Literal[PatternName, "smollm"]
 
 _CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 _LEAD, _SYMBOLS = r"[^\r\n\p{L}\p{N}]?", r" ?[^\s\p{L}\p{N}]+"

@@ -51,6 +51,8 @@ def rules_of(settings: TokenizingSettings, notices: list[str] | None = None) -> 
     return Rules.model_validate(
         {
             "name": settings.chosen_segmenter,
+            "dialect": settings.pattern or "qwen2",
+            "joined_to_space": " " if settings.space_runs else "",
             "steps": steps,
             "hmm": settings.hmm,
             "main_words": main and _read_dictionary(main, settings, MAIN_DICTIONARY, notices),

@@ -60,11 +60,11 @@ def _alphabet(words: WeightedWords, settings: TokenizingSettings) -> list[str]:
     return [*byte_tokens, *characters, *filter(None, [settings.word_end])]
 
 
-def _encoding_rules(rules: Rules) -> Rules:
+def _encoding_rules(rules: Rules, settings: TokenizingSettings) -> Rules:
     """Under `mixed`, jieba guides training only: no tokenizer.json could hold it."""
     if rules.name == "mixed":
-        return Rules(name="pattern", steps=rules.steps)
-    return rules.model_copy(update={"whole": ()})
+        return Rules(name="pattern", dialect=rules.dialect, steps=rules.steps)
+    return rules.model_copy(update={"whole": (), "single_digits": settings.single_digits})
 
 
 def starting_model(algorithm: AlgorithmName, words: WeightedWords, training: Training) -> Model:
@@ -84,7 +84,7 @@ def starting_model(algorithm: AlgorithmName, words: WeightedWords, training: Tra
         )
     return Model(
         algorithm=algorithm,
-        rules=_encoding_rules(training.rules),
+        rules=_encoding_rules(training.rules, settings),
         tokens=tokens,
         added_ids=list(range(len(reserved), len(reserved) + len(added))),
         byte_level=settings.byte_level,

@@ -16,7 +16,8 @@ from tokenizer_core.kernels.spans import WHOLE
 from tokenizer_core.kernels.strings import Strings
 from tokenizer_core.kernels.tallying import by_falling_count
 from tokenizer_core.text.normalising import Normaliser
-from tokenizer_core.text.splitting import Splitter
+from tokenizer_core.text.rules import Rules
+from tokenizer_core.text.splitting import Splitter, splitter_for
 
 LONGEST_WORD = 8192  # Bytes. A longer word is trained on in parts.
 BYTES_PER_CELL = 18  # Measured: the text, its places, its pairs and the words themselves.
@@ -59,6 +60,11 @@ class WeightedWords(NamedTuple):
         cuts = np.concatenate([np.arange(offsets[w] + step, offsets[w + 1], step) for w in long])
         for _ in range(3):
             cuts -= data[cuts] & 0xC0 == 0x80
+        return self.cut_at(cuts)
+
+    def cut_at(self, cuts: Longs) -> "WeightedWords":
+        """Each part has its word's count. The cuts are places in the data, inside words."""
+        data, offsets = self.words
         owners = np.searchsorted(offsets, cuts)
         words = Strings.of(data, np.insert(offsets, owners, cuts))
         return WeightedWords(words, np.insert(self.counts, owners, self.counts[owners - 1]))
@@ -131,4 +137,15 @@ def training_words(training: Training) -> WeightedWords:
     if training.rules.name == "raw":  # As encoding does to a text's first word.
         unspaced = words.words.data[words.words.offsets[:-1]] != ord(" ")
         words = words._replace(words=with_space_before(words.words, unspaced))
+    if settings.single_digits or settings.space_runs:
+        words = _finer(words, settings.single_digits)
     return words
+
+
+def _finer(words: WeightedWords, single_digits: bool) -> WeightedWords:
+    """As Llama was trained: a run of spaces leaves only its last one to the word after it."""
+    data, offsets = words.words
+    blank = data == ord(" ")
+    cuts = np.flatnonzero(blank[:-2] & blank[1:-1] & ~blank[2:]) + 1
+    rules = Rules(name="raw", joined_to_space=" ", single_digits=single_digits)
+    return split_again(splitter_for(rules), words.cut_at(np.setdiff1d(cuts, offsets)))
