@@ -153,6 +153,11 @@ def quantised(folder, ours):
     save_file({"wte.weight": np.zeros((rows, 2), "i1")}, folder / "model.safetensors")
 
 
+def two_vocabularies(folder, ours):
+    tensors = {"model.embed_tokens_per_layer.weight": np.zeros((300, 2), "f4")}
+    save_file(tensors, folder / "b.safetensors")
+
+
 def cut_off(folder, ours):
     (folder / "b.safetensors").write_bytes((folder / "b.safetensors").read_bytes()[:-1])
 
@@ -176,6 +181,7 @@ def listed_elsewhere(folder, ours):
         (done_already, "no row would change"),
         (too_few_rows, "270 rows"),
         (quantised, "quantised"),
+        (two_vocabularies, "second vocabulary"),
         (cut_off, r"b\.safetensors: cut off"),
         (left_in_lfs, "git lfs pull"),
         (pickled, "save_pretrained"),

@@ -74,7 +74,8 @@ def test_transformers_uses_it_as_it_does_the_original(name, how, tmp_path):
         assert named <= {*after("a<|tool|>在青禾村").input_ids}
     if how == "extended" and "add_tokens" in grows:
         assert ours.model.tokens[: base.vocab_size] == base.model.tokens
-        assert unreached(tmp_path) <= {*base.model.tokens}
+        base.save(tmp_path / "base")
+        assert unreached(tmp_path) <= unreached(tmp_path / "base")
         if base.model.byte_level or base.model.byte_fallback:
             assert total(ours, unseen) < total(base, unseen)
     if how in ("shrunk", "both"):

@@ -68,7 +68,8 @@ def test_extending_keeps_every_id_and_adds_tokens_that_text_reaches(bases, kind,
     assert total(longer, CHINESE) < 0.75 * total(base, CHINESE)
     assert longer.unk_id is None or longer.unk_id not in longer.encode_texts(CHINESE).ids
     assert_same_in_the_library(longer, tmp_path, CHINESE + NEWS + PLAIN)
-    assert unreached(tmp_path) <= {*base.model.tokens}
+    base.save(tmp_path / "base")
+    assert unreached(tmp_path) <= unreached(tmp_path / "base")
     if kind != "chars":  # There the old ids are the unknown token's.
         texts, old_texts = longer.spelling.texts, base.spelling.texts
         sources = old_ids(base.model, longer.model)

@@ -6,6 +6,7 @@ of the new text, and those that the text then uses least are dropped.
 
 import numpy as np
 
+from tokenizer_core.algorithms.encoding.encoder import Request
 from tokenizer_core.algorithms.interface import Algorithm, Training
 from tokenizer_core.algorithms.merging.extending import grow_further
 from tokenizer_core.algorithms.merging.weighted_words import WeightedWords
@@ -19,7 +20,7 @@ from tokenizer_core.algorithms.unigram.trainer import (
     SEED_FACTOR,
     scores_in_parts,
 )
-from tokenizer_core.kernels.arrays import Floats
+from tokenizer_core.kernels.arrays import Array, Floats
 from tokenizer_core.kernels.strings import Strings
 
 
@@ -40,7 +41,21 @@ def extend(base: Model, algorithm: Algorithm, training: Training) -> Model:
     if len(model.tokens) > first + wanted:
         model = pruned(model, algorithm, pieces, first + wanted, set(base.tokens), workers)
     uses = token_uses(UnigramEncoder(Spelling(model)), pieces, workers)
-    return _scored(model, base, uses[first:] / max(uses.sum(), 1))
+    shares = uses[first:] / max(uses.sum(), 1)
+    while True:
+        model = _scored(model, base, shares)
+        rivals = _in_old_pieces(model, first)
+        if not shares[rivals].any():
+            return model
+        shares[rivals] = 0  # They then score just above their parts.
+
+
+def _in_old_pieces(model: Model, first: int) -> Array:
+    """The new pieces, counted from 0, that now spell an old one and would put it out of reach."""
+    encoder = UnigramEncoder(spelling := Spelling(model))
+    old = [text for i, text in enumerate(spelling.texts[:first]) if i not in spelling.unspellable]
+    ids = encoder.encode_words(encoder.as_words(Strings.from_bytes(old)), Request()).ids
+    return np.unique(ids[ids >= first]) - first
 
 
 def _scored(model: Model, base: Model, shares: Floats) -> Model:

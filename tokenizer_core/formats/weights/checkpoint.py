@@ -16,6 +16,7 @@ _OF_TOKENS = re.compile(
     r"|shared_head|predictions\.(bias|decoder)|^(model\.)?(decoder|head|output(_layer)?)\.[wb]"
     r"|(^|backbone\.|rwkv\.)embed(dings?)?\.w"
 )
+_ONLY_OF_TOKENS = re.compile(r"(embed_tokens\w*|lm_head)\.weight$")
 
 
 class Checkpoint(NamedTuple):
@@ -70,11 +71,16 @@ def _axes(files: list[TensorFile], config: Json, rows: int) -> dict[str, int]:
             if rows in tensor.shape and (is_telling or _OF_TOKENS.search(name)):
                 if tensor.dtype not in FLOATS:
                     raise TokmillError(
-                        f"{file.path}: {name} is quantised ({tensor.dtype}), so its rows have no "
-                        "mean. Use the weights from before quantising."
+                        f"{file.path}: {name} holds {tensor.dtype}, so its rows have no mean. "
+                        "If it is quantised, use the weights from before that."
                     )
                 if tensor.size:
                     axes[name] = tensor.shape.index(rows)
+            elif _ONLY_OF_TOKENS.search(name):  # It would keep the old ids, and nobody would know.
+                raise TokmillError(
+                    f"{file.path}: {name} has the shape {tensor.shape}, and not the {rows:,} rows "
+                    f"that {MODEL_CONFIG} names. A second vocabulary cannot be rewritten."
+                )
     if not axes:
         raise TokmillError(
             f"{files[0].path.parent}: no tensor has the {rows:,} rows that its {MODEL_CONFIG} "
