@@ -75,7 +75,8 @@ def test_a_published_sentencepiece_model(name, file, tmp_path):
         ({"model_type": "bpe"}, False),
         ({"add_dummy_prefix": False}, False),
         ({"user_defined_symbols": ["ing"], "model_type": "bpe"}, False),
-        ({"remove_extra_whitespaces": False, "split_by_whitespace": False}, True),
+        ({"remove_extra_whitespaces": False, "split_by_whitespace": False}, False),
+        ({"remove_extra_whitespaces": False}, True),
         (
             {"model_type": "bpe", "byte_fallback": True, "remove_extra_whitespaces": False}
             | {"add_dummy_prefix": False, "user_defined_symbols": ["▁▁", "ing"]},

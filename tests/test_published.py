@@ -36,6 +36,7 @@ _RARE = [
     "ｶﾞ",
     "/",
     "ゝ",
+    "-------",
 ]
 
 
@@ -67,7 +68,7 @@ def assert_same(ours, peer, texts):
 @each_model
 def test_ids_and_decoding_are_the_library_s(name):
     ours, peer = both(name)
-    assert_same(ours, peer, [*AWKWARD, *corpus_sample(100), "\n".join(corpus_sample(20))])
+    assert_same(ours, peer, [*AWKWARD, *_RARE, *corpus_sample(100), "\n".join(corpus_sample(20))])
     added = [token.content for token in peer.get_added_tokens_decoder().values()]
     parts = st.sampled_from(PARTS + _RARE) | st.sampled_from(added) | st.text(max_size=3)
 

@@ -1,11 +1,22 @@
 """A trained model as plain, checked data: what `model/tokmill.json` holds."""
 
-import re
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+import numpy as np
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from tokenizer_core.algorithms.companions import Companions
+from tokenizer_core.algorithms.merges import NO_SUCH_ID, Merge, Merges, letters_of
 from tokenizer_core.settings.algorithms import TRAITS, AlgorithmName, Traits
 from tokenizer_core.settings.tokenizing import MAX_VOCAB_SIZE, TokenizingSettings
 from tokenizer_core.text.rules import Rules
@@ -25,7 +36,11 @@ BYTE_LETTERS = {byte: chr(byte) for byte in _PRINTABLE} | {
 # The first three are the tokenizers library's. A "normalized" special token is matched in the
 # normalised text, and a "spaced" token only after a space, which it takes.
 Flag = Literal["lstrip", "rstrip", "single_word", "normalized", "spaced"]
-_Id = Annotated[int, Field(ge=0)]
+
+
+def _merges(given: Any, info: ValidationInfo) -> Merges:
+    """A reader may leave them out of the JSON, and give their ids as the context."""
+    return Merges(info.context) if given is None and info.context is not None else Merges.of(given)
 
 
 class Model(BaseModel):
@@ -51,7 +66,8 @@ class Model(BaseModel):
 
     byte_level: bool = False  # A byte that has no token is dropped, as the library drops it.
     byte_fallback: bool = False  # The tokens then include BYTE_TOKENS.
-    merges: list[tuple[_Id, _Id, _Id]] = []  # Left, right and merged ids, best first.
+    # Left, right and merged ids, best first.
+    merges: Annotated[Sequence[Merge], PlainValidator(_merges), PlainSerializer(list)] = []
     whole_words_first: bool = False  # A word that is a token skips the merges, as in Llama 3.
     word_end_id: int | None = None
     max_word_length: int = Field(100, ge=1, lt=2**31)  # WordPiece: longer words are unknown.
@@ -105,7 +121,7 @@ class Model(BaseModel):
         named = [self.unk_id, self.bos_id, self.eos_id, self.word_end_id]
         ids = [*self.fixed_ids, *(i for i in named if i is not None)]
         if ids and not 0 <= min(ids) <= max(ids) < size:
-            raise ValueError("it names an id that it does not have")
+            raise ValueError(NO_SUCH_ID)
         if len(known) < size or "" in known:
             raise ValueError("a token is empty or occurs twice")
         if len(set(self.fixed_ids)) < len(self.fixed_ids):
@@ -114,15 +130,11 @@ class Model(BaseModel):
             raise ValueError("only BPE over words has an end-of-word symbol")
         if len(self.rules.steps) > _MOST_STEPS:
             raise ValueError(f"it has more than {_MOST_STEPS} normalising steps")
-        tokens = self.tokens
-        try:
-            for left, right, both in self.merges:
-                if tokens[left] + tokens[right] != tokens[both]:
-                    raise ValueError("a merge does not spell its token")
-        except IndexError:
-            raise ValueError("it names an id that it does not have") from None
+        if self.merges or self.byte_level:
+            letters, offsets = letters_of(self.tokens)
+            Merges.of(self.merges).check_spelling(letters, offsets)
         if self.byte_level:
-            self._check_byte_level()
+            self._check_byte_level(letters, offsets)
         elif self.unk_id is None:
             raise ValueError("it has no unknown token")
         if self.byte_fallback and not known.issuperset(BYTE_TOKENS):
@@ -137,18 +149,15 @@ class Model(BaseModel):
             raise ValueError("counts and tokens differ in number")
         return self
 
-    def _check_byte_level(self) -> None:
-        letters = set(BYTE_LETTERS.values())
+    def _check_byte_level(self, letters: Any, offsets: Any) -> None:
         if (
             "alphabet" not in self.traits.own_settings
             or self.byte_fallback
             or self.word_end_id is not None
         ):
             raise ValueError("only plain BPE can be byte-level")
-        spelt = list(self.tokens)
-        for i in self.fixed_ids:
-            spelt[i] = ""
-        if re.search(f"[^{re.escape(''.join(letters))}]", "".join(spelt)):
+        others = np.flatnonzero(~np.isin(letters, list(map(ord, BYTE_LETTERS.values()))))
+        if not np.isin(np.searchsorted(offsets, others, "right") - 1, self.fixed_ids).all():
             raise ValueError("a token is not spelt in byte letters")
 
 

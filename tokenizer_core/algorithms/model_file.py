@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 from pydantic import ValidationError
 
 from tokenizer_core.algorithms.model import FORMAT_VERSION, Model
@@ -29,6 +30,18 @@ def collector_paused() -> Iterator[None]:
             gc.enable()
 
 
+def _parsed(content: bytes) -> Model:
+    """The merges are most of the file, and numpy reads them in a quarter of the time."""
+    before, found, rest = content.partition(b',"merges":[')
+    listed, _, after = rest.partition(b"]]")
+    layout, numbers = listed.translate(None, b"0123456789"), listed.translate(None, b"[]")
+    is_plain = layout == (b"[,,]," * (len(layout) // 5 + 1))[:-2] and b",," not in b",%b," % numbers
+    if not (found and is_plain):
+        return Model.model_validate_json(content, strict=True)
+    ids = np.fromstring(numbers, np.int64, sep=",")
+    return Model.model_validate_json(before + b',"merges":null' + after, strict=True, context=ids)
+
+
 def read_model(path: Path) -> Model:
     try:
         content = path.read_bytes().removeprefix(codecs.BOM_UTF8)
@@ -36,7 +49,7 @@ def read_model(path: Path) -> Model:
         raise TokmillError(f"{path}: cannot be read: {error.strerror}.") from None
     try:
         with collector_paused():
-            model = Model.model_validate_json(content, strict=True)
+            model = _parsed(content)
     except ValidationError as error:
         faults = error.errors(include_input=False)
         if ("format_version",) in (fault["loc"] for fault in faults):

@@ -1,14 +1,15 @@
 """What each token of a model stands for in a text."""
 
 from functools import cached_property
-from itertools import chain, count
+from itertools import count
 
 import numpy as np
 
+from tokenizer_core.algorithms.merges import Merges, letters_of
 from tokenizer_core.algorithms.model import BYTE_LETTERS, BYTE_TOKENS, SPACE_MARK, Model
 from tokenizer_core.kernels.arrays import Ints, Longs, running_total
 from tokenizer_core.kernels.strings import Strings
-from tokenizer_core.kernels.trie import NONE, code_points
+from tokenizer_core.kernels.trie import NONE
 from tokenizer_core.text.normalising import splice
 
 _LETTER_BYTES = np.zeros(512, np.uint8)
@@ -26,15 +27,13 @@ class Spelling:
     @cached_property
     def merges(self) -> Ints:
         """The left, right and merged ids of each in turn."""
-        merges = self.model.merges
-        return np.fromiter(chain.from_iterable(merges), np.int32, 3 * len(merges))
+        return Merges.of(self.model.merges).rows.ravel()
 
     @cached_property
     def _letters(self) -> Strings:
         """A byte-level model's tokens as the bytes that their letters stand for."""
-        tokens = self.model.tokens
-        offsets = running_total(np.fromiter(map(len, tokens), np.int64, len(tokens)))
-        return Strings.of(_LETTER_BYTES.take(code_points("".join(tokens)), mode="clip"), offsets)
+        letters, offsets = letters_of(self.model.tokens)
+        return Strings.of(_LETTER_BYTES.take(letters, mode="clip"), offsets)
 
     @cached_property
     def ids_by_byte(self) -> list[int]:

@@ -1,30 +1,27 @@
-"""A tokenizer.json as a `Model`, if our kernels do exactly what it describes.
-
-A vocabulary has up to a million strings, and loading is on the clock of every run. So the loops
-over it are calls of `map` and `zip`, which run no Python for each string.
-"""
+"""A tokenizer.json as a `Model`, if our kernels do exactly what it describes."""
 
 import re
 from collections.abc import Iterable
-from itertools import chain, count, repeat
-from operator import add
+from itertools import count
 from typing import Any
 
+import numpy as np
 from pydantic import ValidationError
 
 from tokenizer_core.algorithms.companions import Json
+from tokenizer_core.algorithms.merges import Merges
 from tokenizer_core.algorithms.model import BYTE_LETTERS, BYTE_TOKENS, SPACE_MARK, Flag, Model
 from tokenizer_core.errors import InexpressibleError
 from tokenizer_core.formats.exports import hf, spaces
 from tokenizer_core.formats.exports.common import refuse
 from tokenizer_core.formats.imports import schema, splits
 from tokenizer_core.formats.imports.common import reserved_name
+from tokenizer_core.formats.imports.merge_lists import merge_ids
 from tokenizer_core.formats.imports.schema import Added, Bpe, File, Unigram
 from tokenizer_core.kernels.utf8 import BYTES_OF_UTF8
 
 _MOST_GAPS = 4096
 _OWN_FLAGS: tuple[Flag, ...] = ("lstrip", "rstrip", "single_word")
-Merges = list[tuple[int, int, int]]
 
 
 def import_model(content: Json) -> Model:
@@ -32,9 +29,11 @@ def import_model(content: Json) -> Model:
     file = schema.understood(content)
     normal, vocab = splits.Normalising.of(file), _vocab_of(file)
     fields = _vocabulary(file, vocab)
-    merges = _merges(file.model) if isinstance(file.model, Bpe) else []
+    tokens = fields["tokens"]
+    own = tokens[: len(tokens) - sum(token.content not in vocab for token in file.added_tokens)]
+    merges = merge_ids(file.model.merges if isinstance(file.model, Bpe) else [], own)
     try:
-        kind = _rules_and_kind(file, normal, vocab, fields["tokens"], merges)
+        kind = _rules_and_kind(file, normal, vocab, tokens, merges)
         model = Model(**fields | kind, matching=_matching(file, normal))
     except ValidationError as error:
         fault = error.errors(include_input=False)[0]
@@ -60,7 +59,7 @@ def _vocab_of(file: File) -> dict[str, int]:
 def _vocabulary(file: File, vocab: dict[str, int]) -> Json:
     added, gaps = file.added_tokens, []
     tokens = list(vocab)
-    if list(vocab.values()) != list(range(len(vocab))):
+    if list(vocab.values()) != np.arange(len(vocab)).tolist():
         named = dict(zip(vocab.values(), vocab, strict=True))
         if len(named) < len(vocab) or min(named) < 0 or max(named) > len(named) + _MOST_GAPS:
             raise InexpressibleError("its ids have long gaps, or repeats")
@@ -98,28 +97,6 @@ def _matching(file: File, normal: splits.Normalising) -> dict[str, list[Flag]]:
     return {token.content: flags for token in added if (flags := list(_flags(token, normal)))}
 
 
-def _merges(bpe: Bpe) -> Merges:
-    pairs, id_of = bpe.merges, bpe.vocab.__getitem__
-    try:
-        if set(map(type, pairs)) == {str}:
-            parts, are_pairs = (
-                " ".join(pairs).split(" "),
-                {*map(str.count, pairs, repeat(" "))} == {1},
-            )
-        else:
-            parts, are_pairs = [*chain.from_iterable(pairs)], {*map(list.__len__, pairs)} <= {2}
-        lefts, rights = parts[::2], parts[1::2]
-        merged = list(map(id_of, map(add, lefts, rights)))
-        merges = list(zip(map(id_of, lefts), map(id_of, rights), merged, strict=True))
-    except (KeyError, TypeError, ValueError):
-        are_pairs = False
-    if not are_pairs:
-        raise InexpressibleError("a merge is not of two tokens into a third")
-    if len(set(merged)) == len(merged):
-        return merges
-    return list(dict.fromkeys(reversed(merges)))[::-1]  # A repeated pair takes its last rank.
-
-
 def _rules_and_kind(
     file: File, normal: splits.Normalising, vocab: dict[str, int], tokens: list[str], merges: Merges
 ) -> Json:
@@ -154,7 +131,7 @@ def _character_bpe(
     tokens: list[str],
     merges: Merges,
 ) -> Json:
-    pieces = [tokens[i] for i in {merged for _, _, merged in merges}]
+    pieces = [tokens[i] for i in np.flatnonzero(np.bincount(merges.rows[:, 2])).tolist()]
     pieces += [mark for mark in (SPACE_MARK, " ") if mark in vocab]
     rules = splits.raw_rules(file, normal, pieces, bpe.byte_fallback)
     unknown = re.compile("|".join(["<0x[0-9A-F]{2}>", re.escape(bpe.unk_token or "<unk>")]))
@@ -183,6 +160,11 @@ def _unigram(
             (
                 unigram.unk_id not in map(vocab.get, special),
                 "its unknown token is not a special one",
+            ),
+            (
+                # Its sums run on from word to word, and how they round decides ties.
+                not splits.splits_at_spaces(file) and any(score * 128 % 1 for score in scores),
+                "it is a Unigram model that does not split at spaces",
             ),
             (any(scores[vocab[t]] > spelt_out for t in fallback), "text can spell its byte tokens"),
             (

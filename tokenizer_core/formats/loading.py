@@ -18,9 +18,11 @@ from tokenizer_core.formats.companions import (
     read_json,
     with_companions,
 )
+from tokenizer_core.formats.hub import download, is_hub_name
 from tokenizer_core.formats.importing import import_model
 from tokenizer_core.formats.imports import ranks, sentencepiece, vocabularies
 from tokenizer_core.formats.imports.common import Converted
+from tokenizer_core.formats.imports.merge_lists import MergeTexts, parse_cutting_merges
 from tokenizer_core.formats.library import LibraryTokenizer
 
 _HF_FILE = MAIN_FILES["hf"]
@@ -31,7 +33,6 @@ _PARTIAL = [
     *["tokenizer.tiktoken", "tiktoken.model", "*.tiktoken", "vocab.json", "vocab.txt"],
 ]
 _BESIDE_PARTIAL = [vocabularies.MERGES, "tokenizer.tiktoken.json"]
-_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(?<!\.json)", re.ASCII)
 _OURS = {"format_version", "algorithm", "tokens"}
 _GIT_LFS = b"version https://git-lfs"
 
@@ -71,7 +72,7 @@ def _read(path: Path) -> Converted | None:
 
 
 def _read_json(path: Path) -> Converted | None:
-    content = read_json(path)
+    content = parse_cutting_merges(path.read_bytes()) or read_json(path)
     if len(content) > 1 and all(type(value) is int for value in content.values()):
         return vocabularies.read_vocab_json(path, content)
     if _OURS & content.keys():
@@ -88,6 +89,8 @@ def _opened(path: Path, found: Converted) -> AnyTokenizer:
     try:
         model = with_companions(import_model(content), path, content)
     except InexpressibleError as reason:
+        if isinstance(content["model"].get("merges"), MergeTexts):
+            content = read_json(path)
         library = LibraryTokenizer(content, str(path), str(reason))
         files, *frame = read_beside(path, content, library.token_to_id)
         library.files, roles = _with_roles(files, roles)
@@ -128,15 +131,14 @@ def find_file(source: str | PathLike[str]) -> Path:
     else:
         path = Path(source).expanduser()
     if not path.exists():
-        # Under a folder that is here, it is a mistyped path, and nobody else's business.
-        if not (isinstance(source, str) and _HUB_NAME.fullmatch(source)) or path.parent.exists():
+        if not is_hub_name(source):
             raise TokmillError(
                 f"{source}: no such file or folder. A model on the Hugging Face hub goes by "
                 "owner/name, such as openai-community/gpt2."
             )
-        path = _download(source, [*_COMPLETE, *COMPANION_NAMES])
+        path = download(str(source), [*_COMPLETE, *COMPANION_NAMES])
         if not any((path / name).is_file() for name in _COMPLETE):
-            path = _download(source, [*_PARTIAL, *_BESIDE_PARTIAL])
+            path = download(str(source), [*_PARTIAL, *_BESIDE_PARTIAL])
     if path.name == vocabularies.MERGES:
         return path.parent / "vocab.json"
     if not path.is_dir():
@@ -151,16 +153,3 @@ def find_file(source: str | PathLike[str]) -> Path:
         f"{source}: holds no {MODEL_FILE}, {_HF_FILE} or finished run, and no tokenizer.model, "
         "vocab.json or vocab.txt."
     )
-
-
-def _download(name: str, files: list[str]) -> Path:
-    missing = f"{name}: no such file or folder, so it was taken for a Hugging Face hub name"
-    try:
-        from huggingface_hub import snapshot_download
-    except ImportError:
-        raise TokmillError(f"{missing}, which needs: pip install 'tokmill[hf]'.") from None
-    try:
-        return Path(snapshot_download(name, allow_patterns=files))
-    except Exception as error:  # The client passes on those of its HTTP library.
-        cause = str(error).strip().partition("\n")[0]
-        raise TokmillError(f"{missing}, and could not be fetched: {cause}") from None

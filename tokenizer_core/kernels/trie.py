@@ -13,6 +13,7 @@ from tokenizer_core.kernels.utf8 import CODE_POINTS, entry_at
 NODE = np.dtype([("base", np.int32), ("parent", np.int32), ("key", np.int32)], align=True)
 ROOT = 0
 NONE = -1
+_EMPTY_NODE = np.array([0, NONE, NONE], np.int32).tobytes()
 
 
 class Trie(NamedTuple):
@@ -116,12 +117,11 @@ def build_nodes(keys: Ints, offsets: Longs, order: Longs, width: int) -> Array:
     """
     room = len(keys) + 4 * width + 1024
     while True:
-        nodes = np.full(3 * room, NONE, np.int32).view(NODE)
-        nodes["base"] = 0
+        nodes = np.frombuffer(bytearray(_EMPTY_NODE) * room, NODE)
         taken, queue = np.zeros(room // 64 + 2, np.int64), np.zeros(4 * len(keys) + 4, np.int32)
         letters, resume = np.empty(width, np.int32), np.zeros(32, np.int64)
         if size := _place(keys, offsets, order, width, nodes, taken, queue, letters, resume):
-            return nodes[:size].copy()
+            return nodes[:size].view(np.int32).copy().view(NODE)
         room *= 2
 
 

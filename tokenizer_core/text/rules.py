@@ -15,7 +15,14 @@ SpaceBefore = Literal["text", "parts", "unspaced_parts", "unspaced_text", "nothi
 
 _FIRST_DIALECTS = "qwen2", "llama3", "gpt2"
 _LATER_STEPS = {"charsmap", "blank_spaces", "space_mark"}
-_LATER_FIELDS = "charsmap", "space_before", "joined_to_space", "single_digits", "lone_spaces"
+_LATER_FIELDS = (
+    "charsmap",
+    "space_before",
+    "joined_to_space",
+    "single_digits",
+    "letters_apart",
+    "lone_spaces",
+)
 
 MAX_WORD_LENGTH = 1000  # Bounds the trie's depth, which keeps segmenting linear.
 MAX_FREQUENCY = 2**53
@@ -42,6 +49,7 @@ class Rules(BaseModel):
     # `raw` starts a word at each space, unless it follows one of these characters.
     joined_to_space: str = ""
     single_digits: bool = False  # `raw` makes a word of each digit.
+    letters_apart: bool = False  # It cuts between an ASCII letter and any ASCII but a blank.
     # What `raw` does with a space that leads no word. "squeezed" keeps one that ends a part.
     lone_spaces: Literal["kept", "squeezed", "dropped"] = "kept"
 

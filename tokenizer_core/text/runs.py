@@ -35,6 +35,7 @@ class Runs(NamedTuple):
     alone: bool = False  # and perhaps ends it too.
     apart: int = 0  # Its members never share a word with other characters.
     single_digits: bool = False
+    letters_apart: bool = False
     drops_inner_blanks: bool = False  # A word that is one blank, before another blank,
     drops_lone_blanks: bool = False  # or anywhere.
 
@@ -51,6 +52,7 @@ class Runs(NamedTuple):
                 *tables,
                 leading=BLANK,
                 single_digits=rules.single_digits,
+                letters_apart=rules.letters_apart,
                 drops_inner_blanks=rules.lone_spaces != "kept",
                 drops_lone_blanks=rules.lone_spaces == "dropped",
             ),
@@ -94,6 +96,12 @@ def split_runs(
             if runs.single_digits:
                 digits = between(data, base, 0x30, 0x39)
                 cuts |= digits | digits << 1
+            if runs.letters_apart:
+                letters = between(data, base, 0x41, 0x5A) | between(data, base, 0x61, 0x7A)
+                others = (
+                    between(data, base, 0, 0x7F) & ~letters & ~between(data, base, _BLANK, _BLANK)
+                )
+                cuts |= letters & others << 1 | others & letters << 1
             edges = (cuts | cuts_from(work.cuts, base) | kept ^ kept << 1) & lead_bytes & unseen
             n = list_bits(edges & kept, base, out, n)
             closed = list_bits(edges & kept << 1, base, work.ends, closed)

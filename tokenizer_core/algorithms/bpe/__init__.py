@@ -16,6 +16,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from tokenizer_core.algorithms.interface import Algorithm, Structure, Training, hf_vocab
 from tokenizer_core.algorithms.model import Model
 
@@ -53,7 +55,8 @@ class Bpe(Algorithm):
         return None
 
     def hf_section(self, spelling: Spelling) -> dict[str, Any]:
-        model, tokens = spelling.model, spelling.model.tokens
+        model, tokens = spelling.model, np.array(spelling.model.tokens, object)
+        lefts, rights = (tokens[spelling.merges[side::3]].tolist() for side in (0, 1))
         return {
             "type": "BPE",
             "dropout": None,
@@ -63,7 +66,7 @@ class Bpe(Algorithm):
             "byte_fallback": model.byte_fallback,
             "ignore_merges": model.whole_words_first,
             **hf_vocab(model),
-            "merges": [(tokens[left], tokens[right]) for left, right, _ in model.merges],
+            "merges": list(zip(lefts, rights, strict=True)),
         }
 
     def hf_spellable(self, spelling: Spelling) -> list[str]:

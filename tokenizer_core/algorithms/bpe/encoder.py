@@ -55,7 +55,10 @@ def _single_characters(spelling: Spelling) -> list[int]:
 
 def _pairs(left: Ints, right: Ints, size: int) -> Pairs:
     keys = np.stack([left + 1, right + 1], axis=1).ravel()
-    order = np.argsort(left.astype(np.int64) << 32 | right, kind="stable")
+    pairs = left.astype(np.int64) << 32 | right
+    order = np.argsort(pairs)
+    if not np.diff(pairs[order]).all():  # The slower sort keeps twins in order.
+        order = np.argsort(pairs, kind="stable")
     nodes = build_nodes(keys, np.arange(0, len(keys) + 1, 2), order, size + 1)
     slots = (nodes["parent"].astype(np.int64) - 1) << 32 | nodes["key"]
     # The first level's nodes have no key, and may lie among the second's.

@@ -1,11 +1,11 @@
 """What several formats need to know of a model."""
 
-import json
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from pydantic_core import to_json
 
 from tokenizer_core.algorithms.companions import CONFIG
 from tokenizer_core.errors import InexpressibleError
@@ -52,7 +52,7 @@ def refuse(conflicts: Iterable[tuple[object, str]]) -> None:
 
 
 def as_json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":")) + "\n"
+    return to_json(value).decode() + "\n"
 
 
 def single_words(rules: Rules, texts: list[str]) -> list[str]:

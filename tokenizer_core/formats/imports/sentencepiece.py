@@ -86,11 +86,13 @@ def _handling_spaces(proto: Any, matched: list[str]) -> Json:
     spec = proto.normalizer_spec
     charsmap = b64encode(spec.precompiled_charsmap).decode()
     steps = [{"type": "Precompiled", "precompiled_charsmap": charsmap}] if charsmap else []
+    is_bpe = proto.trainer_spec.model_type == proto.trainer_spec.BPE
+    may_span = is_bpe or any(SPACE_MARK in entry.piece[1:] for entry in proto.pieces)
     rules = Rules(
         name="raw",
         steps=("space_mark",),
         space_before="parts" if spec.add_dummy_prefix else "nothing",
-        joined_to_space=" ",
+        joined_to_space=" " if may_span else "",
     )
     is_usual = spec.add_dummy_prefix and proto.trainer_spec.split_by_whitespace and not matched
     if spec.remove_extra_whitespaces and is_usual:

@@ -16,6 +16,7 @@ from tokenizer_core.text.rules import Rules, SpaceBefore, Step
 
 _OTHER_SPLIT = "its pre_tokenizer splits text in another way"
 _OTHER_DECODER = "its decoder does not undo its pre_tokenizer"
+_OTHER_ASCII = r"[\0-\x1f!-@\[-`{-\x7f]"  # Neither a letter nor a blank.
 _SCHEMES: dict[str, SpaceBefore] = {
     "always": "unspaced_parts",
     "first": "unspaced_text",
@@ -125,25 +126,30 @@ def bert_rules(file: File, normal: Normalising) -> Rules:
     return Rules(name="bert", steps=tuple(normal.steps), charsmap=normal.charsmap)
 
 
+def splits_at_spaces(file: File) -> bool:
+    kinds = file.pre_tokenizer
+    return len(kinds) > 1 or any(isinstance(kind, Metaspace) and kind.split for kind in kinds)
+
+
 def raw_rules(file: File, normal: Normalising, pieces: list[str], byte_fallback: bool) -> Rules:
     """SentencePiece's way. `pieces` are the tokens that can be made of a text's characters."""
     steps, lone_spaces = list(normal.steps), "squeezed" if normal.squeezes else "kept"
     space_before: SpaceBefore = "parts" if normal.prepends else "nothing"
     match file.pre_tokenizer:
         case [] | [Split(pattern={"String": " "}, invert=False)] if normal.marks_spaces:
-            splits = False
+            pass
         case [Metaspace() as last] if not (normal.prepends and last.prepend_scheme != "never"):
-            splits = last.split
             space_before = "parts" if normal.prepends else _SCHEMES[last.prepend_scheme]
         case [
             Plain(type="WhitespaceSplit")
             | Split(pattern={"String": " "}, behavior="Removed", invert=False) as first,
             Metaspace(prepend_scheme="always"),
         ] if not normal.touches_spaces:
-            splits, space_before, lone_spaces = True, "unspaced_parts", "dropped"
+            space_before, lone_spaces = "unspaced_parts", "dropped"
             steps += ["blank_spaces"] if isinstance(first, Plain) else []
         case _:
             raise InexpressibleError(_OTHER_SPLIT)
+    splits = splits_at_spaces(file)
     has_marks = Normaliser(tuple(steps), normal.charsmap).text(SPACE_MARK) != " "
     deletes = {"charsmap", "bert_clean", "strip_accents"}.intersection(steps)
     joined = "\ud800".join(pieces)  # No text holds that.
@@ -165,6 +171,8 @@ def raw_rules(file: File, normal: Normalising, pieces: list[str], byte_fallback:
     has_numbers = (
         re.search("[0-9](?:[^\ud800]|(?<=[^\ud800].))", joined) or file.model.type != "BPE"
     )
+    # Words that are cut finer are more often in the cache.
+    is_mixed = re.search(f"[A-Za-z]{_OTHER_ASCII}|{_OTHER_ASCII}[A-Za-z]", joined)
     return Rules.model_validate(
         {
             "name": "raw",
@@ -173,6 +181,7 @@ def raw_rules(file: File, normal: Normalising, pieces: list[str], byte_fallback:
             "space_before": space_before,
             "joined_to_space": "".join(sorted(before)).replace(SPACE_MARK, " "),
             "single_digits": not has_numbers,
+            "letters_apart": file.model.type == "BPE" and not is_mixed,
             "lone_spaces": lone_spaces,
         }
     )
