@@ -75,7 +75,7 @@ CASES = {
     "counts": ("other.tsv", {}),
     "tokenizer": ("other", {}),
     "extend": ("other", {"add_tokens": 5}),
-    "shrink": ("base", {"vocab_size": 265}),
+    "shrink": ("other", {"vocab_size": 265}),
     "datasets": ([{"name": "more", "inputs": ["more.txt"], "repeat": 2}], {}),
     "inputs": (["corpus", "more.txt"], {}),
 }
