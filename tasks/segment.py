@@ -34,6 +34,7 @@ class WordsFound(NamedTuple):
     notices: Sequence[str] = ()
     datasets: Sequence[DatasetSize] = ()
     valid_fraction: float = 0.0  # The split that its counts leave out.
+    han_bytes: int = 0
 
 
 SEGMENT = CachedTask("segment", "segment", WordsFound, "Read one chunk and cut it into words.")
@@ -85,6 +86,6 @@ def _segment(
     texts = Strings.trusted(documents.texts)
     words = segmented.segment(splitter, texts, threads)
     write_segmented(folder, documents.places, words)
-    write_counts(folder, words.select(~is_validation(documents.hash, valid_fraction)))
+    han_bytes = write_counts(folder, words.select(~is_validation(documents.hash, valid_fraction)))
     sizes = len(documents), len(texts.data), words.word_total
-    return WordsFound(*sizes, splitter.notices, datasets, valid_fraction)
+    return WordsFound(*sizes, splitter.notices, datasets, valid_fraction, han_bytes)

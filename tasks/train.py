@@ -12,16 +12,13 @@ from tokenizer_core.files.digests import hash_json
 from tokenizer_core.runs.manifest import SegmentedChunk
 from tokenizer_core.runs.stage_files import (
     VOCAB,
-    DatasetSize,
-    datasets_in,
-    of_each_document,
-    training_documents,
     with_text,
 )
 from tokenizer_core.settings.run import DRAWING, Settings
 from tokenizer_core.settings.tokenizing import TokenizingSettings
 from tokmill.tasks.cached import CachedTask, Job, Result
 from tokmill.tasks.runner import Runner
+from tokmill.tasks.sample import StoredCorpus, stored_corpus
 from tokmill.tasks.vocab import VocabFound, vocab_key
 
 if TYPE_CHECKING:
@@ -61,8 +58,8 @@ def train(
     reads_corpus = recipe.reads_corpus and not settings.counts
     corpus = [chunk.stored for chunk in with_text(chunks)] if reads_corpus else []
     reads = _training_key(recipe), total, (settings.valid_fraction, weights) if corpus else None
-    folders = [(store.path(chunk), datasets_in(chunk)) for chunk in corpus]
-    work = partial(_train, store.path(vocab.stored, VOCAB), total, folders, weights, recipe)
+    documents = stored_corpus(runner, corpus, recipe, weights) if corpus else None
+    work = partial(_train, store.path(vocab.stored, VOCAB), total, documents, recipe)
     return runner.run_one(TRAIN, Job(settings.algorithm, work, reads, [vocab.stored, *corpus]))
 
 
@@ -91,8 +88,7 @@ def _training_key(recipe: Recipe[Settings]) -> dict[str, Any]:
 def _train(
     vocab: Path,
     total_count: int,
-    chunks: list[tuple[Path, list[DatasetSize]]],
-    weights: dict[str, float],
+    corpus: StoredCorpus | None,
     recipe: Recipe[Settings],
     folder: Path,
 ) -> ModelFound:
@@ -101,17 +97,9 @@ def _train(
     from tokenizer_core.algorithms.codec import Codec
     from tokenizer_core.runs.stored_model import store_origins
 
-    settings = recipe.settings
-    corpus = (
-        training_documents(
-            chunk,
-            settings.valid_fraction,
-            of_each_document(datasets, weights, 0) if weights else None,
-        )
-        for chunk, datasets in chunks
-    )
+    documents = corpus.documents() if corpus else None
     table = pl.scan_parquet(vocab, glob=False, hive_partitioning=False)
-    model, notices = recipe.train(table, total_count, corpus if chunks else None, settings.workers)
+    model, notices = recipe.train(table, total_count, documents, recipe.settings.workers)
     if recipe.base:
         store_origins(recipe.base, model, folder)
     return _store(Codec(model), folder)._replace(notices=notices)

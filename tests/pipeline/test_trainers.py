@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tests.conftest import ROOT
+from tests.conftest import ROOT, sample_lines
 from tokmill import Tokenizer, open_shards
 
 OUT, LATEST = Path("out"), Path("out/latest")
@@ -84,3 +84,24 @@ def test_an_output_folder_of_version_1_opens_verifies_and_goes_on(tokmill):
     new = open_shards(OUT)
     assert (as_lists(new), as_lists(new.valid)) == before and Tokenizer.load(OUT).model == model
     assert new.folder != old.folder
+
+
+@pytest.mark.parametrize("shares", ["", "tokenizer_share = 0.7"])
+def test_a_corpus_that_is_sampled_by_tasks_trains_as_a_whole_one(tokmill, monkeypatch, shares):
+    for language in "zh", "en":
+        Path(f"{language}.txt").write_text("\n".join(sample_lines(language, 20_000)), "utf-8")
+    Path("mix.toml").write_text(
+        f'inputs = "en.txt"\n[[datasets]]\nname = "zh"\ninputs = "zh.txt"\n{shares}'
+    )
+    run = "run", "--config", "mix.toml", "--memory", 16, "--vocab-size", 900, "--until", "train"
+    run += "--chunk-size", 1_000_000, "--valid-fraction", 0.1
+    with monkeypatch.context() as patched:
+        patched.setattr("tokmill.tasks.sample._LARGEST_SHARE", 0)
+        whole = tokmill.json(*run, "--out", "whole")["model_hash"]
+    assert not list(Path("whole").rglob("texts.arrow"))
+    from tokmill.tasks import sample
+
+    reads, read = [], sample._read
+    monkeypatch.setattr(sample, "_read", lambda path: reads.append(path) or read(path))
+    assert tokmill.json(*run, "--out", "sampled")["model_hash"] == whole
+    assert len(reads) > 3

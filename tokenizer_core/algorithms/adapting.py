@@ -1,11 +1,11 @@
 """A finished model, fitted to a corpus: named tokens come, then learnt ones, and then others go."""
 
 from tokenizer_core.algorithms.bpe.phrases import count_pieces
+from tokenizer_core.algorithms.budget import sample_budget
 from tokenizer_core.algorithms.encoding.encoder import Encoder
 from tokenizer_core.algorithms.interface import Training
 from tokenizer_core.algorithms.merging.weighted_words import (
     WeightedWords,
-    cell_budget,
     split_again,
     training_words,
 )
@@ -14,8 +14,6 @@ from tokenizer_core.algorithms.pruning import pruned
 from tokenizer_core.algorithms.registry import ALGORITHMS
 from tokenizer_core.algorithms.renumbering import named_ids
 from tokenizer_core.algorithms.spelling import Spelling
-
-_COUNTING_GAIN = 6  # Pieces that are only encoded take a sixth of the memory of those merged.
 
 
 def adapted(base: Model, training: Training) -> Model:
@@ -37,6 +35,5 @@ def _pieces(encoder: Encoder, training: Training) -> WeightedWords:
     settings, words = training.settings, training_words(training)
     if training.corpus is None:
         return split_again(encoder.splitter, words)
-    room = cell_budget(settings.memory) * (1 if settings.add_tokens else _COUNTING_GAIN)
-    share = room / max(words.text_bytes, 1)
+    share = sample_budget(settings) / max(words.text_bytes, 1)
     return count_pieces(encoder, training.corpus, share, False, training.workers)

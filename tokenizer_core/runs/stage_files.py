@@ -36,6 +36,7 @@ ACCOUNTS = "accounts.json"
 FREQUENCIES = "frequencies.parquet"
 VOCAB = "vocab.parquet"
 USAGE = "usage.arrow"  # Each document's tokens, dropped words included, and the unknown ones.
+_HAN_STARTS = range(0xE4, 0xEA)
 
 
 # The next documents of a chunk are of one dataset: its name, their number and their bytes.
@@ -79,11 +80,15 @@ class Ledger:
         return sizes
 
 
-def write_counts(folder: Path, segmented: Segmented) -> None:
+def write_counts(folder: Path, segmented: Segmented) -> int:
+    """Returns about how many of the bytes are Han: those of words that start as Han does."""
     from tokenizer_core.counting.merging import write_chunk_counts
 
     counts, order = segmented.tally()
-    write_chunk_counts(segmented.lexicon.take(order), counts[order], folder / COUNTS)
+    words, counts = segmented.lexicon.take(order), counts[order]
+    write_chunk_counts(words, counts, folder / COUNTS)
+    is_han = np.isin(words.data[words.offsets[:-1]], _HAN_STARTS)
+    return int(np.diff(words.offsets)[is_han] @ counts[is_han])
 
 
 def write_segmented(folder: Path, places: pa.Table, segmented: Segmented) -> None:

@@ -6,7 +6,8 @@ whole pieces that the model will encode, counted again from the corpus.
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -36,10 +37,33 @@ _NOT_HAN = -1.0
 _LEAST_HAN_SHARE = 0.005
 
 
+@dataclass(frozen=True)
+class Presampled:
+    """A corpus, and `sample_of` each of its parts, which holds every smaller sample too."""
+
+    whole: Iterable[Segmented]
+    sample: Iterable[Segmented]
+    share: float
+
+    def __iter__(self) -> Iterator[Segmented]:
+        return iter(self.whole)
+
+
+def sample_of(part: Segmented, share: float) -> tuple[Strings, Floats]:
+    """The texts that `count_pieces` would draw at this share, and their weights."""
+    weights = np.ones(len(part)) if part.weights is None else part.weights
+    texts, owners, _ = _drawn(part.joined(), share * weights)
+    return texts, weights[owners]
+
+
 def count_pieces(
     encoder: Encoder, corpus: Corpus, share: float, normal: bool, workers: int | None
 ) -> WeightedWords:
     """Count a share of the documents, chosen by their text alone: chunks change nothing."""
+
+    # A raw model puts in a space first, which changes the draws.
+    if isinstance(corpus, Presampled) and share <= corpus.share and not encoder.is_raw:
+        corpus = corpus.sample
 
     def count(part: Segmented | Strings, lexicon: Lexicon) -> None:
         texts = part.joined() if isinstance(part, Segmented) else part
@@ -48,7 +72,8 @@ def count_pieces(
         weights = part.weights if isinstance(part, Segmented) else None
         times = np.ones(texts.size, np.int64)
         if share < 1 or weights is not None:
-            texts, times = _drawn(texts, min(share, 1) * (times if weights is None else weights))
+            expected = min(share, 1) * (times if weights is None else weights)
+            texts, _, times = _drawn(texts, expected)
         for first, batch in batches(texts):
             data, spans, word_offsets, _ = encoder.splitter.split(batch, normal=normal)
             ordinary = spans & WHOLE == 0
@@ -61,14 +86,15 @@ def count_pieces(
     return WeightedWords(*count_parts(count, corpus, workers)).cut_to_length()
 
 
-def _drawn(texts: Strings, expected: Array) -> tuple[Strings, Longs]:
-    """Each text a whole number of times, which is `expected` on average. Some are left out."""
+def _drawn(texts: Strings, expected: Array) -> tuple[Strings, Longs, Longs]:
+    """The drawn parts, their texts' numbers, and their times, which are `expected` on average."""
     # In parts, so that one giant document is sampled like any other text.
     parts, owners = WeightedWords(texts, np.arange(texts.size)).cut_to_length()
     whole, rest = np.divmod(expected[owners], 1)
     draws = document_seeds(_SAMPLE_SEED, hash_texts(parts), np.zeros(1))
     times = whole.astype(np.int64) + (draws < rest * 2.0**64)
-    return WeightedWords(parts, times).select(times > 0)
+    drawn = WeightedWords(parts, times).select(times > 0)
+    return drawn.words, owners[times > 0], drawn.counts
 
 
 @kernel

@@ -8,6 +8,7 @@ import numpy as np
 
 from tokenizer_core.algorithms.bpe.encoder import BpeEncoder
 from tokenizer_core.algorithms.bpe.phrases import count_pieces, has_han, smoothed
+from tokenizer_core.algorithms.budget import sample_budget
 from tokenizer_core.algorithms.interface import Training
 from tokenizer_core.algorithms.merging.alphabet import starting_model
 from tokenizer_core.algorithms.merging.engine import Choice
@@ -15,7 +16,6 @@ from tokenizer_core.algorithms.merging.extending import grow_further
 from tokenizer_core.algorithms.merging.growing import Grown, grow
 from tokenizer_core.algorithms.merging.weighted_words import (
     WeightedWords,
-    cell_budget,
     training_words,
 )
 from tokenizer_core.algorithms.model import Model
@@ -38,7 +38,7 @@ def learn(training: Training, longest: int | None, factor: int = 1) -> tuple[Gro
     jieba = splitter_for(training.rules).passes[-1].tables
     inside = wanted - round(settings.chosen_phrase_share * wanted)
     first = grow(start, BpeEncoder, smoothed(words, jieba), inside, choice, workers)
-    share = cell_budget(settings.memory) / words.text_bytes
+    share = sample_budget(settings) / words.text_bytes
     words = count_pieces(BpeEncoder(Spelling(start)), training.corpus, share, True, workers)
     model, counts = grow(
         first.model, BpeEncoder, words, wanted - len(first.counts), choice, workers

@@ -10,7 +10,6 @@ from tokenizer_core.algorithms.merging.state import Gathering, Index, Ranking, R
 from tokenizer_core.kernels.arrays import Ints, Longs, aligned_zeros, with_room
 from tokenizer_core.kernels.strings import Strings
 
-MAX_CELLS = 2**31 // 4  # Places are numbered in 32 bits, and there are up to 3.5 for each cell.
 UNMERGEABLE = 2**29  # As a width: beyond any limit.
 _SWEEP_AT = 1.5  # Places held for each cell, before those that were merged away are swept out.
 _PAUSE_EVERY = 2000  # Merges. Python then runs, and can act on Ctrl-C.

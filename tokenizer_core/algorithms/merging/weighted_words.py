@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from tokenizer_core.algorithms.budget import cell_budget
 from tokenizer_core.algorithms.encoding.encoder import with_space_before
 from tokenizer_core.algorithms.interface import Training
-from tokenizer_core.algorithms.merging.engine import MAX_CELLS
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.kernels.arrays import Array, Longs, joined_offsets
 from tokenizer_core.kernels.lexicon import Lexicon
@@ -20,7 +20,6 @@ from tokenizer_core.text.rules import Rules
 from tokenizer_core.text.splitting import Splitter, splitter_for
 
 LONGEST_WORD = 8192  # Bytes. A longer word is trained on in parts.
-BYTES_PER_CELL = 18  # Measured: the text, its places, its pairs and the words themselves.
 MAX_TOTAL = 2**62
 
 
@@ -77,10 +76,6 @@ def split_again(splitter: Splitter, words: WeightedWords) -> WeightedWords:
     lexicon = Lexicon()
     lexicon.add_spans(data, spans[ordinary], counts[ordinary])
     return WeightedWords(lexicon.words, lexicon.counts).by_count().cut_to_length()
-
-
-def cell_budget(memory_mb: int) -> int:
-    return min(memory_mb * 1_000_000 // BYTES_PER_CELL, MAX_CELLS)
 
 
 def _words_within(table: pl.LazyFrame, budget: int) -> tuple[WeightedWords, float]:

@@ -1,0 +1,105 @@
+"""The documents that training reads again. A large corpus is sampled first, a chunk a task."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+from math import ceil, log2
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from tokenizer_core.algorithms.budget import sample_budget
+from tokenizer_core.algorithms.recipe import Recipe
+from tokenizer_core.files.columns import read_columns, write_columns
+from tokenizer_core.runs.stage_files import (
+    DatasetSize,
+    datasets_in,
+    of_each_document,
+    training_documents,
+)
+from tokenizer_core.runs.store import Stored
+from tokenizer_core.settings.run import Settings
+from tokmill.tasks.cached import CachedTask, Job
+from tokmill.tasks.runner import Runner
+
+if TYPE_CHECKING:
+    from tokenizer_core.text.segmented import Segmented
+
+_TEXTS = "texts.arrow"
+_MARGIN = 1.25  # Training goes by the words that it keeps, so it may want a little more.
+_LARGEST_SHARE = 0.25
+_LEAST_HAN_SHARE = 0.005  # Of the bytes. With less, a new model learns no phrases.
+
+
+class SampleFound(NamedTuple):
+    texts: int
+
+
+SAMPLE = CachedTask("train", "sample", SampleFound, "Draw one chunk's share of the text to count.")
+
+
+class _Chunk(NamedTuple):
+    folder: Path
+    datasets: list[DatasetSize]
+    valid_fraction: float
+    weights: dict[str, float]
+
+    def read(self) -> Segmented:
+        weights = of_each_document(self.datasets, self.weights, 0) if self.weights else None
+        return training_documents(self.folder, self.valid_fraction, weights)
+
+
+class StoredCorpus(NamedTuple):
+    """The samples only save reading: training draws the same texts without them."""
+
+    chunks: list[_Chunk]
+    samples: list[Path]
+    share: float
+
+    def documents(self) -> Iterable[Segmented]:
+        from tokenizer_core.algorithms.bpe.phrases import Presampled
+
+        return Presampled(map(_Chunk.read, self.chunks), map(_read, self.samples), self.share)
+
+
+def stored_corpus(
+    runner: Runner, chunks: Sequence[Stored], recipe: Recipe[Settings], weights: dict[str, float]
+) -> StoredCorpus:
+    store, settings = runner.store, recipe.settings
+    how = settings.valid_fraction, weights
+    own = [_Chunk(store.path(chunk), datasets_in(chunk), *how) for chunk in chunks]
+    sizes = [(size, weights.get(name, not weights)) for c in own for name, _, size in c.datasets]
+    weighed = sum(size * weight for size, weight in sizes) * (1 - settings.valid_fraction)
+    # A power of two, so that a growing corpus keeps its samples.
+    share = 2.0 ** ceil(log2(_MARGIN * sample_budget(settings) / max(weighed, 1)))
+    han = sum(chunk.facts["han_bytes"] for chunk in chunks) * max(weights.values(), default=1)
+    if share > _LARGEST_SHARE or not (recipe.base or han > _LEAST_HAN_SHARE * weighed):
+        return StoredCorpus(own, [], 0)
+    jobs = [
+        Job(str(number), partial(_sample, chunk, share), (chunk[1:], share), [stored])
+        for number, (chunk, stored) in enumerate(zip(own, chunks, strict=True), 1)
+    ]
+    samples = [store.path(result.stored, _TEXTS) for result in runner.run(SAMPLE, jobs)]
+    return StoredCorpus(own, samples, share)
+
+
+def _sample(chunk: _Chunk, share: float, folder: Path) -> SampleFound:
+    from tokenizer_core.algorithms.bpe.phrases import sample_of
+
+    texts, weights = sample_of(chunk.read(), share)
+    write_columns(folder / _TEXTS, pa.table({"text": texts.to_arrow(), "weight": weights}))
+    return SampleFound(texts.size)
+
+
+def _read(path: Path) -> Segmented:
+    """Each text as a document of one word."""
+    from tokenizer_core.kernels.strings import Strings
+    from tokenizer_core.text.segmented import Segmented
+
+    table = read_columns(path)
+    texts, weights = Strings.trusted(table["text"].combine_chunks()), table["weight"].to_numpy()
+    places = np.arange(texts.size + 1)
+    return Segmented(texts, places[:-1].astype(np.int32), places, weights)
