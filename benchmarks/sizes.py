@@ -4,7 +4,7 @@ import re
 
 from benchmarks import inputs
 from benchmarks.harness import print_row
-from benchmarks.steps import ROWS, shown, side_by_side
+from benchmarks.steps import ROWS, model_for, shown, side_by_side
 
 JOBS = (
     *("jieba cut, all threads", "train BPE, no jieba", "train WordPiece", "train Unigram"),
@@ -22,7 +22,7 @@ def cell(row, name, column, repeats):
     if not text:
         return ""
     repeats = min(repeats, 2) if column == "Ten times" else repeats
-    mine, theirs, tool = side_by_side(row, name, text, repeats)
+    mine, theirs, tool = side_by_side(row, text, model_for(row, name), repeats)
     return f"**{theirs.seconds / mine.seconds:.1f}x** {tool} ({shown(mine, row.unit, text)})"
 
 

@@ -148,13 +148,11 @@ def shown(measure, unit, text):
     return f"{value:.0f} {unit}" if value >= 100 else f"{value:.3g} {unit}"
 
 
-def measure(row, entry, name, text):
-    """An encoder's model is trained on the corpus of that name, whatever the text."""
-    model = row.model and inputs.model(row.model, inputs.text(name))
+def measure(entry, text, model):
     return job(entry.peers, entry.job, text, model, **entry.options)
 
 
-def side_by_side(row, name, text, repeats):
+def side_by_side(row, text, model, repeats):
     """Our best run, the peers' best, and whose that is. They take turns, as the machine drifts.
 
     After the first round, only peers within half as much again of the best go on. One that takes
@@ -162,8 +160,8 @@ def side_by_side(row, name, text, repeats):
     """
     mine, theirs, peers = [], [], row.peers
     for _ in range(repeats):
-        mine.append(measure(row, row.ours, name, text))
-        tried = [(measure(row, entry, name, text), entry) for entry in peers]
+        mine.append(measure(row.ours, text, model))
+        tried = [(measure(entry, text, model), entry) for entry in peers]
         theirs += [(found, entry.tool) for found, entry in tried]
         limit = min(1.5 * min(theirs)[0].seconds, 10)
         if len(mine) == 1:
@@ -171,13 +169,17 @@ def side_by_side(row, name, text, repeats):
     return min(mine), *min(theirs)
 
 
-def run_row(row, name, options):
-    text = inputs.text(options.text or name, options.megabytes)
+def model_for(row, name):
+    """An encoder's model is trained on the corpus of that name, whatever the text."""
+    return row.model and inputs.model(row.model, inputs.text(name))
+
+
+def run_row(row, text, model, options):
     if options.alone:
-        mine = best_of(options.repeats, lambda: measure(row, row.ours, name, text))
+        mine = best_of(options.repeats, lambda: measure(row.ours, text, model))
         print_row(row.name, text.stem, shown(mine, row.unit, text), f"{mine.megabytes:.0f}")
         return
-    mine, theirs, tool = side_by_side(row, name, text, options.repeats)
+    mine, theirs, tool = side_by_side(row, text, model, options.repeats)
     ratio, target = theirs.seconds / mine.seconds, ""
     if row.target:
         target = f"{row.target:g}x" + (", missed" if ratio < row.target else "")
@@ -193,11 +195,16 @@ def run_row(row, name, options):
     )
 
 
-def run(options):
+def print_header(options):
     against = () if options.alone else ("Fastest peer", "Ratio", "Target")
     output = () if options.alone else ("Peer's output / ours",)
     print_row("Job", "Text", "tokmill", *against, "Peak MB", *output, header=True)
+
+
+def run(options):
+    print_header(options)
     for row in ROWS:
         for name in row.texts.split():
             if re.search(options.only, f"{row.name} {name}"):
-                run_row(row, name, options)
+                text = inputs.text(options.text or name, options.megabytes)
+                run_row(row, text, model_for(row, name), options)

@@ -5,16 +5,18 @@ from pathlib import Path
 
 VOCAB_SIZE = 32_000
 CALLS = 50_000
+DOCUMENTS = ".documents"  # In such a file, a zero byte ends each text.
 WARM_UP = ["Loads the code, and leaves word caches cold:\t加载代码。"] * 2
 
 
 class Case:
     def __init__(self, text, model):
         self.text, self.model = Path(text), Path(model)
+        self.separator = b"\0" if self.text.suffix == DOCUMENTS else b"\n"
 
     @cached_property
     def lines(self):
-        return self.text.read_bytes().decode().split("\n")[:-1]
+        return self.text.read_bytes().decode().split(self.separator.decode())[:-1]
 
     @cached_property
     def sentences(self):

@@ -75,7 +75,8 @@ def sentencepiece_train(case):
 def compiled(case):
     from tokenizers import Tokenizer
 
-    peer = Tokenizer.from_file(case.json).compile()
+    peer = Tokenizer.from_file(case.json)
+    peer = peer.compile() if hasattr(peer, "compile") else peer
     peer.encode_batch(WARM_UP)
     return peer
 
@@ -115,13 +116,21 @@ def gigatoken_encode(case, given="list"):
     peer = gigatoken.Tokenizer(case.json)
     awkward.count(peer.encode_batch(WARM_UP))
     if given == "file":
-        source = gigatoken.TextFileSource([str(case.text)], separator=b"\n")
+        source = gigatoken.TextFileSource([str(case.text)], separator=case.separator)
         return lambda: peer.encode_files(source), awkward.count
     if given == "bytes":
-        texts = gigatoken.BytesSource(case.text.read_bytes(), b"\n")
+        texts = gigatoken.BytesSource(case.text.read_bytes(), case.separator)
     else:
         texts = awkward.Array(case.lines) if given == "column" else case.lines
     return lambda: peer.encode_batch(texts), awkward.count
+
+
+def snaptokens_encode(case):
+    import snaptokens
+
+    peer, lines = snaptokens.Tokenizer.from_file(case.json), case.lines
+    peer.encode_batch_flat(WARM_UP)
+    return lambda: peer.encode_batch_flat(lines), lambda found: memoryview(found[0]).nbytes // 4
 
 
 def tokie_encode(case, file=False):
