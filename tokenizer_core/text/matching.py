@@ -50,8 +50,10 @@ def _openings(strings: Sequence[str]) -> Longs:
 def _candidates(openings: Longs, data: Bytes, base: int, size: int) -> int:
     found, last = 0, 1 << size - 1  # The byte after the last is not in sight.
     for i in range(0, len(openings), 4):
-        seconds = shift_right(between(data, base, openings[i + 2], openings[i + 3]), 1)
-        found |= between(data, base, openings[i], openings[i + 1]) & (seconds | last)
+        firsts = between(data, base, openings[i], openings[i + 1])
+        if firsts:
+            seconds = shift_right(between(data, base, openings[i + 2], openings[i + 3]), 1)
+            found |= firsts & (seconds | last)
     return found & below(size)
 
 

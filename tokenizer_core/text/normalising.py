@@ -137,10 +137,12 @@ def _cluster_end(flags: Bytes, data: Bytes, flag: int, at: int, end: int) -> int
 
 @kernel
 def _find_unstable(flags: Bytes, suspects: Longs, data: Bytes, spans: Longs, out: Longs) -> int:
-    n = done = 0
+    n, done, leaves_ascii = 0, 0, len(suspects) == 0 or suspects[0] >= 0x80
     for packed in spans:
         start, end = bounds(packed)
         for base in range(end if packed & WHOLE else start, end, WINDOW):
+            if leaves_ascii and not between(data, base, 0x80, 0xFF):
+                continue
             found = 0
             for i in range(0, len(suspects), 2):
                 found |= between(data, base, suspects[i], suspects[i + 1])

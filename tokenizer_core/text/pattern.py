@@ -48,6 +48,7 @@ class _Letters(NamedTuple):
     upper: int
     lower: int
     apart: int
+    inner: int  # The bytes of a character after its first.
     size: int  # In bytes of whole characters.
     odd: int
 
@@ -67,8 +68,10 @@ def _letters(pattern: Pattern, data: Bytes, base: int, size: int) -> _Letters:
     if pattern.ascii_leads:
         controls = ~(between(data, base, 0x20, 0x7E) | between(data, base, 0x09, 0x0D))
         odd = trailing_zeros(controls & between(data, base, 0, 0x7F))
-    leads = between(data, base, 0xC0, 0xFF) & below(size)
+    leads = inner = between(data, base, 0x80, 0xFF)
     if leads:
+        inner = between(data, base, 0x80, 0xBF)
+        leads = (leads ^ inner) & below(size)
         han, kind = _common_han(data, base) & leads, pattern.kinds[_FIRST_HAN]
         leads, han = leads ^ han, han | han << 1 | han << 2
         letters, apart = letters | (han if kind & LETTER else 0), han if kind & APART else 0
@@ -90,7 +93,7 @@ def _letters(pattern: Pattern, data: Bytes, base: int, size: int) -> _Letters:
         leads = without_lowest_bit(leads)
     if pattern.cased:  # Whether such a capital starts a word depends on all the rest of it.
         odd = min(odd, trailing_zeros(upper & (letters & ~(upper | lower)) << 1))
-    return _Letters(letters, upper, lower, apart, min(size, odd), odd if odd < size else -1)
+    return _Letters(letters, upper, lower, apart, inner, min(size, odd), odd if odd < size else -1)
 
 
 @inline
@@ -147,9 +150,10 @@ def _with_contractions(
 @inline
 def _starts(pattern: Pattern, data: Bytes, base: int, end: int, all_cuts: Longs) -> tuple[int, int]:
     """Where pieces start in a window, with `end` for one of them; and its first odd bit, or -1."""
-    letters, upper, lower, apart, size, odd = _letters(pattern, data, base, min(end - base, WINDOW))
+    masks = _letters(pattern, data, base, min(end - base, WINDOW))
+    letters, upper, lower, apart, inner, size, odd = masks
     known, cuts = below(size), cuts_from(all_cuts, base)
-    first_bytes = ~between(data, base, 0x80, 0xBF) & known
+    first_bytes = ~inner & known
     if base + size == end and size < WINDOW:
         cuts, first_bytes = cuts | 1 << size, first_bytes | 1 << size
     numbers, blanks = between(data, base, 0x30, 0x39), between(data, base, BLANK, BLANK)

@@ -105,6 +105,8 @@ def classify(
     b = _ascii_members(data, base, second)
     c = _ascii_members(data, base, third)
     leads = between(data, base, 0xC0, 0xFF) & below(size)
+    if first | second | third == BLANK:  # Then only a character that the window cuts matters.
+        leads &= ~below(WINDOW - 3)
     while leads:
         bit = trailing_zeros(leads)
         kind, after = entry_at(table, data, base + bit)

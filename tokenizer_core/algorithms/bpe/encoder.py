@@ -19,7 +19,9 @@ _NOT_CHARACTERS = (0xE080, 0xE09F), (0xF080, 0xF08F), (0xF490, 0xF4BF)
 
 
 @kernel
-def _mark_boundaries(texts: Strings, merges: Ints, merged_boundaries: Array) -> None:
+def _mark_boundaries(
+    texts: Strings, merges: Ints, merged_boundaries: Array, byte_pairs: Ints
+) -> None:
     data, offsets = texts
     for at in range(0, len(merges), 3):
         left, right = merges[at], merges[at + 1]
@@ -27,6 +29,11 @@ def _mark_boundaries(texts: Strings, merges: Ints, merged_boundaries: Array) -> 
         before = bytes_at(data, last, offsets[left + 1] - last)
         after = bytes_at(data, offsets[right], min(offsets[right + 1] - offsets[right], 2))
         merged_boundaries[boundary_hash(before, after)] = True
+        if len(byte_pairs):
+            pair = 2 * (data[offsets[left + 1] - 1] << 8 | data[offsets[right]])
+            byte_pairs[pair + 1] = min(byte_pairs[pair + 1], at // 3)
+            if offsets[left + 1] - offsets[left] == offsets[right + 1] - offsets[right] == 1:
+                byte_pairs[pair] = at // 3
 
 
 def _decoded(text: bytes) -> str:
@@ -75,12 +82,15 @@ def _tables(spelling: Spelling) -> BpeTables:
         column, merges, pairs, _single_characters(spelling), model.byte_level
     )
     merged_boundaries = np.zeros(BOUNDARY_BITS, np.bool_)
-    _mark_boundaries(column, merges, merged_boundaries)
-    # Where a byte is dropped, any two may become neighbours.
-    for byte, token in enumerate(spelling.ids_by_byte):
-        if token == NONE and byte in BYTES_OF_UTF8:
-            merged_boundaries[:] = True
-            rival_bytes[rival_bytes != 0] |= np.int64(1) << (byte & 63)
+    dropped = [
+        byte for byte, i in enumerate(spelling.ids_by_byte) if i == NONE and byte in BYTES_OF_UTF8
+    ]
+    has_pairs = model.byte_level and len(merges) and not dropped
+    byte_pairs = np.full(2 << 16 if has_pairs else 0, NEVER, np.int32)
+    _mark_boundaries(column, merges, merged_boundaries, byte_pairs)
+    for byte in dropped:  # Any two others may then become neighbours.
+        merged_boundaries[:] = True
+        rival_bytes[rival_bytes != 0] |= np.int64(1) << (byte & 63)
     whole = enumerate(spelling.texts if model.whole_words_first else [])
     return BpeTables(
         pairs,
@@ -89,6 +99,7 @@ def _tables(spelling: Spelling) -> BpeTables:
         rival_bytes,
         np.array(spelling.ids_by_byte, np.int32),
         merged_boundaries,
+        byte_pairs,
         build_trie(["" if i in spelling.unspellable else _decoded(text) for i, text in whole]),
         model.byte_level,
         model.whole_words_first,

@@ -44,6 +44,9 @@ class BpeTables(NamedTuple):
     rival_bytes: Longs  # Two for each id: see `_starts_whole`.
     byte_ids: Ints  # NONE drops the byte. Empty if an unknown character is `unk_id`.
     merged_boundaries: Array  # By `boundary_hash`: whether a merge joins such texts.
+    # Two for each pair of bytes: the rank of their own merge, and of the first between any tokens
+    # that meet in them. Empty unless the model is byte-level.
+    byte_pairs: Ints
     whole_words: Trie
     byte_level: bool
     whole_words_first: bool
@@ -100,6 +103,25 @@ def pair_rank(pairs: Pairs, left: int, right: int) -> int:
 
 
 @inline
+def _spell_three(bpe: BpeTables, data: Bytes, at: int, end: int, symbols: Ints, cell: int) -> int:
+    """A character's three bytes, with the first merge among them if no neighbour's comes sooner.
+
+    GPT-2 has few Han characters, and on Chinese this leaves it next to nothing to merge.
+    """
+    pairs, (a, b, c) = bpe.byte_pairs, (data[at], data[at + 1], data[at + 2])
+    front, back = pairs[2 * (a << 8 | b)], pairs[2 * (b << 8 | c)]
+    before, after = data[max(at - 1, 0)], data[min(at + 3, end - 1)]
+    rival = min(pairs[2 * (before << 8 | a) + 1], pairs[2 * (c << 8 | after) + 1])
+    rank = min(front, back)
+    merges, leads = rank < rival, front <= back
+    merged = bpe.merged[choose(merges, rank, 0)]
+    symbols[cell] = choose(merges & leads, merged, bpe.byte_ids[a])
+    symbols[cell + 1] = choose(merges, choose(leads, bpe.byte_ids[c], merged), bpe.byte_ids[b])
+    symbols[cell + 2] = bpe.byte_ids[c]
+    return cell + 3 - merges
+
+
+@inline
 def _spell(
     bpe: BpeTables, data: Bytes, at: int, end: int, work: Workspace, cell: int
 ) -> tuple[int, int]:
@@ -116,6 +138,8 @@ def _spell(
             or (not by_bytes and _starts_whole(bpe, known - 1, data, at, after, end))
         ):
             symbols[cell], cell = known - 1, cell + 1
+        elif after == at + 3 and len(bpe.byte_pairs) and not by_bytes:
+            cell = _spell_three(bpe, data, at, end, symbols, cell)
         elif len(bpe.byte_ids):
             for byte in range(at, after):
                 token = symbols[cell] = bpe.byte_ids[data[byte]]
