@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from tokenizer_core.errors import TokmillError
+from tokenizer_core.errors import TokmillError, plural
 from tokenizer_core.files.atomic import Flusher
 from tokenizer_core.reporting.run_page import write_report
 from tokenizer_core.runs.drift import measure_drift
@@ -151,7 +151,13 @@ def _split_notices(before: Manifest | None, settings: Settings, counts: Counts) 
     if settings.shard_format == "nanogpt" and counts.ids and counts.valid_ids <= _NANOGPT_BLOCK:
         notices.append(
             f"val.bin has {counts.valid_ids:,} ids, and nanoGPT needs more than its block_size. "
-            "Raise --valid-fraction."
+            f"Raise --valid-fraction{', with --retrain' * settings.keep_model}."
+        )
+    elif settings.valid_fraction and counts.ids and not counts.valid_documents:
+        notices.append(
+            f"--valid-fraction {settings.valid_fraction} held out none of the "
+            f"{plural(counts.documents, 'document')}. If files were read as running text, "
+            "--document line makes a document of each line."
         )
     # Without --keep-model, a run's own settings decide everything, the split included.
     was = before.settings["valid_fraction"] if before else settings.valid_fraction

@@ -98,7 +98,7 @@ def _by_split(
 def _shuffled(runner: Runner, held: list[_Held], stamp: Stamp, settings: Settings) -> list[_Held]:
     """Scattered ids are not cached: they would double the disk, and any new text changes all."""
     pieces, after = [one.piece for one in held], [one.stored for one in held]
-    is_last = settings.shard_size is None
+    is_last = not settings.shard_size
     kind = settings.shard_format if is_last else settings.working_format
     folder, groups = runner.store.scratch / uuid4().hex, list(shuffling.scatter_groups(pieces))
     scattered = [folder / str(number) for number in range(len(groups))]

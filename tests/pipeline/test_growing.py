@@ -156,3 +156,37 @@ def test_clean_frees_old_figures_and_what_a_comparison_read(tokmill):
     assert (files_in("figures"), files_in("gold")) == (new_figures, {mine})
     assert not (OUT / ".tokmill/held-out").exists()
     assert (OUT / "runs/compare/comparison.html").exists()
+
+
+def test_a_standing_change_of_model_outlasts_a_later_one(tokmill):
+    Tokenizer.train([CORPUS], vocab_size=400).save("base")
+    nightly = *KEEP, "--shrink", "base", "--vocab-size", 350
+    tokmill.json(*nightly)
+    assert "--extend" in tokmill.refused(*KEEP, "--pad-token", "<pad>")
+    told = tokmill(*KEEP, "--extend", LATEST / "model", "--pad-token", "<pad>").err
+    assert "Every old id is kept" in told
+    extended = Tokenizer.load(OUT).model
+    add_text()
+    assert not tokmill.json(*nightly)["ids_changed"] and Tokenizer.load(OUT).model == extended
+    other = *KEEP, "--shrink", "base", "--vocab-size", 340
+    assert "not the kept model" in tokmill.refused(*other)
+    assert tokmill.json(*other, "--retrain")["ids_changed"]
+
+
+def test_more_text_does_not_change_what_a_document_is(tokmill):
+    add_text("log.txt", "One line.\nAnother.")
+    before = tokmill.json(*KEEP)["counts"]["documents"]
+    add_text("log.txt", "def f():\n    x = 1\n    return x\n" * 30)
+    assert tokmill.json(*KEEP)["counts"]["documents"] == before + 90
+    assert tokmill.json("run", CORPUS, "--out", "fresh")["counts"]["documents"] == before - 1
+
+
+def test_a_dataset_inherits_what_it_leaves_out_and_a_shard_size_can_go(tokmill):
+    Path("a.jsonl").write_text('{"text": "one two", "id": 7}\n')
+    plain = 'out = "out"\n[[datasets]]\nname = "web"\ninputs = "a.jsonl"\n'
+    Path("a.toml").write_text(plain + 'keep_fields = "id"\nrepeat = 2\n')
+    tokmill.json("run", "--config", "a.toml", "--shard-size", 1)
+    Path("a.toml").write_text(plain)
+    told = tokmill("run", "--config", "a.toml", "--keep-model", "--shard-size", 0).err
+    assert "As in the previous run: web.keep_fields web.repeat." in told
+    assert pl.read_parquet(LATEST / "shards/train-00000?.parquet")["id"].to_list() == [7, 7]

@@ -148,7 +148,8 @@ def export_model(model: Model, format: ExportFormat, path: Path) -> Exported:
     if HF_CONFIG in export.beside and folder.has(_HF_FILE) and _HF_FILE not in stale:
         del files[HF_CONFIG]
         notices.append(f"{HF_CONFIG} was not written: it belongs to the tokenizer.json there.")
+    first = _first_saved_files(model, files) if format == "hf" and folder.has(_HF_FILE) else {}
     for name, content in files.items():
-        folder.refuse_foreign(name, content)
+        folder.refuse_foreign(name, content, first.get(name))
     folder.write(files, identity, stale)
     return Exported([target, *(target.parent / n for n in files if n != target.name)], notices)

@@ -65,9 +65,10 @@ class Folder:
         file, model = self._record.get(name, (None, None))
         return model if file and file == self._hash(name) else None
 
-    def refuse_foreign(self, name: str, content: bytes | None) -> None:
-        """`content` is what the model that comes has under this name."""
-        if self.has(name) and not self.model_of(name) and not self.holds(name, content):
+    def refuse_foreign(self, name: str, *contents: bytes | None) -> None:
+        """`contents` are what the model that comes has, or once had, under this name."""
+        is_same = (self.holds(name, content) for content in contents)
+        if self.has(name) and not self.model_of(name) and not any(is_same):
             raise TokmillError(
                 f"{self.path / name}: tokmill has no record of writing this file as it is, so "
                 "nothing was changed. Move it away, or use another folder."

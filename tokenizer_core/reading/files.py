@@ -42,7 +42,7 @@ class Parsed(NamedTuple):
 
 def with_unit(file: SourceFile, head: Callable[[], bytes | bytearray]) -> SourceFile:
     """The file, knowing what one document is. `head` gives its first bytes as UTF-8."""
-    unit: str = file.reading.document if file.kind == "text" else "record"
+    unit: str = (file.unit or file.reading.document) if file.kind == "text" else "record"
     if unit == "auto":
         unit = "running" if running_text.is_running(file.path, head()) else "line"
     return file._replace(unit=unit)
@@ -50,6 +50,12 @@ def with_unit(file: SourceFile, head: Callable[[], bytes | bytearray]) -> Source
 
 def settled(file: SourceFile, opened: io.BufferedIOBase) -> SourceFile:
     return with_unit(file, partial(first_text, opened, file, running_text.HEAD_BYTES))
+
+
+def settled_by_bytes(file: SourceFile, stored: bytes) -> SourceFile:
+    if file.kind == "text" and file.reading.document == "auto" and not file.compression:
+        return _decoded(file, stored).file
+    return settled(file, io.BytesIO(stored))
 
 
 def parse_block(

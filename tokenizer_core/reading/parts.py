@@ -29,6 +29,7 @@ from tokenizer_core.reading.files import (
     parse_block,
     parsed_blocks,
     settled,
+    settled_by_bytes,
 )
 from tokenizer_core.reading.opening import (
     READ_OUT_OF_ORDER,
@@ -82,7 +83,7 @@ def whole_part(file: SourceFile) -> Part | None:
     for unpacked in Unpacked(io.BytesIO(data), file.compression) if file.compression else ():
         if (size := size + len(unpacked)) > limit:
             return None
-    return Part(file, "whole", xxh3_128_hexdigest(data), size, len(data))
+    return Part(settled_by_bytes(file, data), "whole", xxh3_128_hexdigest(data), size, len(data))
 
 
 def range_parts(file: SourceFile, start: int, stop: int) -> list[Part]:

@@ -82,19 +82,30 @@ def remarks(manifest: Manifest) -> list[str]:
     ]
     skipped = [passed_over(manifest.skipped_files.items())] if manifest.skipped_files else []
     lines = [*skipped, *_first_of(problems), *manifest.notices]
-    if inherited := [_spelt(name, manifest.settings[name]) for name in manifest.inherited]:
+    if inherited := [_spelt(name, manifest.settings.get(name)) for name in manifest.inherited]:
         lines.append(f"As in the previous run: {' '.join(inherited)}.")
     if drift := manifest.drift:
         lines.append(f"Drift: new text has {_described(drift.new)}; old, {_described(drift.old)}.")
     if manifest.ids_changed:
-        lines.append(
-            "The model is new, so ids differ from the previous run's: do not mix their shards. "
-            "--keep-model keeps ids stable."
-        )
+        lines.append(_of_new_model(manifest))
     return lines
 
 
+def _of_new_model(manifest: Manifest) -> str:
+    settings, origin = manifest.settings, manifest.model and manifest.model.origin
+    if origin == "extended" and settings["keep_model"] and not settings["retrain"]:
+        return (
+            "The model is extended. Every old id is kept, and the new shards may use the new ones."
+        )
+    advice = "" if settings["keep_model"] else " --keep-model keeps ids stable."
+    return (
+        f"The model is new, so ids differ from the previous run's: do not mix their shards.{advice}"
+    )
+
+
 def _spelt(name: str, value: object) -> str:
+    if "." in name:  # A dataset's.
+        return name
     if isinstance(value, bool):
         return flag(name if value else f"no_{name}")
     return " ".join(

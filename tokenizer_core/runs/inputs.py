@@ -16,7 +16,7 @@ from tokenizer_core.reading.opening import SourceFile
 from tokenizer_core.reading.sources import Sources, find_sources, passed_over
 from tokenizer_core.reading.surveys import Spread
 from tokenizer_core.runs.history import COMPARISON, kept_runs, run_folders
-from tokenizer_core.runs.manifest import Cache, SegmentedChunk
+from tokenizer_core.runs.manifest import Cache, Manifest, SegmentedChunk
 from tokenizer_core.runs.store import Store
 from tokenizer_core.settings.run import Settings
 from tokenizer_core.text.rules import Rules
@@ -41,6 +41,22 @@ class Inputs:
         else:
             self.files, skipped = find_inputs(settings)
             self.skipped_files = dict(skipped)
+
+    def read_as_before(self, before: Manifest) -> None:
+        """More text could sway --document auto, and new documents would fall in another split."""
+        units = {"line": "line", "file": "running"}
+        was = {
+            (one.dataset, one.source): units.get(one.document, "")
+            for one in before.inputs
+            if one.read
+        }
+        if before.settings["document"] == "auto":
+            self.files = [
+                file._replace(unit=was.get((file.dataset, file.source), ""))
+                if file.kind == "text" and file.reading.document == "auto"
+                else file
+                for file in self.files
+            ]
 
     def _fits(self, cache: Cache) -> bool:
         whole = (self._store.is_whole(chunk.stored) for chunk in cache.chunks)

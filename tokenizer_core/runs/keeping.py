@@ -24,6 +24,7 @@ _STORED_IN_MODELS = (
     *("algorithm", "lowercase", "normal_form", "strip_accents", "tokenizer"),
     *("pad_token", "spare_tokens", "chat_template"),
 )
+_ADDABLE = ("pad_token", "spare_tokens", "special_tokens", "added_tokens")
 _SHARES = "tokenizer_share"
 # How text was read and laid out. Skipping bad records is a choice for each run.
 _INHERITED = [
@@ -83,7 +84,15 @@ def keeps(settings: Settings, model: ModelRecord) -> bool:
         and settings.add_tokens == model.recipe["add_tokens"]
         and (settings.vocab_size if settings.shrink else None) == size
     )
+    done = done or change_of(settings) in model.changes
     return settings.keep_model and not settings.retrain and (done or not settings.base_name)
+
+
+def change_of(settings: Settings) -> str:
+    """Names an extension or a shrinking. `latest` moves, so through it none is the same twice."""
+    name = str(settings.base_name)
+    base = str(Path(name).resolve()) if Path(name).exists() else name
+    return hash_json(base, settings.add_tokens, settings.shrink and settings.vocab_size)
 
 
 def named_values(settings: Settings) -> dict[str, Any]:
@@ -145,6 +154,7 @@ def continued(
         named = shaping | {n: v for n, v in named.items() if v is not None or n not in _SHAPING}
         named |= dict.fromkeys(ADAPTING)
     inherited = left_out(named, previous, _INHERITED)
+    of_datasets = _inherit_datasets(named.get("datasets", []), previous)
     merged = Settings.checked(**inherited | named)
     if not settings.retrain:
         _require_same_split(merged.valid_fraction, previous.manifest.settings, model)
@@ -154,7 +164,21 @@ def continued(
                 f"{flag(name)} does not hold what it did when the kept model was made. "
                 f"Put that back, {_WAY_OUT}"
             )
-    return merged, list(inherited)
+    return merged, [*inherited, *of_datasets]
+
+
+def _inherit_datasets(datasets: list[dict[str, Any]], previous: RunOnDisk) -> list[str]:
+    """Fills in what each had before, and names that as DATASET.SETTING."""
+    before = {
+        dataset["name"]: dataset for dataset in previous.manifest.settings.get("datasets", [])
+    }
+    inherited = []
+    for dataset in datasets:
+        for name, value in before.get(dataset["name"], {}).items():
+            if name not in dataset and name in (*_INHERITED, "repeat"):
+                dataset[name] = value
+                inherited.append(f"{dataset['name']}.{name}")
+    return inherited
 
 
 def _outdated(settings: Settings, model: ModelRecord, standing: bool) -> Iterator[str]:
@@ -180,6 +204,11 @@ def _outdated(settings: Settings, model: ModelRecord, standing: bool) -> Iterato
             yield name  # Its manifest does not say how its base was trained.
         elif name == "chat_template":
             raise TokmillError(f"--chat-template is not the kept model's. Leave it out, {_WAY_OUT}")
+        elif name in _ADDABLE and was in (None, 0, []):
+            raise TokmillError(
+                f"the kept model has no {flag(name)}. To add it and keep every id, give "
+                f"--extend {settings.out / 'latest' / 'model'} too."
+            )
         elif name not in _FILES:
             raise TokmillError(
                 f"{name if name == _SHARES else flag(name)} {named[name]} conflicts with the kept "

@@ -53,7 +53,8 @@ def refuse_losses(store: Store, before: Manifest, chunks: Sequence[SegmentedChun
         raise TokmillError(
             f"the input has lost {plural(lost.total(), 'document')} since the previous run: "
             f"{', '.join(listed[:_MOST_LISTED])}{', ...' * (len(listed) > _MOST_LISTED)}. "
-            "Put the text back or, if the corpus is meant to shrink, use --allow-shrinking."
+            "Put the text back, and read it as that run did. If the corpus is meant to shrink, "
+            "use --allow-shrinking."
         )
 
 

@@ -98,6 +98,7 @@ class ModelRecord(Record):
     settings: dict[str, Any]  # Those that made it, where not the default.
     recipe: dict[str, Any]  # All of them, with defaults resolved and files as their hashes.
     extended_from: list[str] = []  # As it was named, and with links resolved.
+    changes: list[str] = []  # The extensions and shrinkings that the folder has had, as hashes.
     # By setting, the other values that the folder's earlier models had. Version 1 did not say.
     earlier: dict[str, list[Any]] | None = None
 

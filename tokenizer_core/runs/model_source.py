@@ -45,6 +45,7 @@ class ModelSource(NamedTuple):
         if self.kept:
             return self.kept.record.model_copy(update={"kept": True})
         recipe = keeping.resolved_settings(self.recipe.settings)
+        changed = [keeping.change_of(self.recipe.settings)] if self.recipe.base else []
         return ModelRecord(
             hash=model_hash,
             algorithm=algorithm,
@@ -54,6 +55,7 @@ class ModelSource(NamedTuple):
             recipe=recipe,
             earlier=keeping.earlier_values(before, recipe),
             extended_from=list(self.extended_from),
+            changes=[*(before.changes if before else ()), *changed],
         )
 
 
@@ -71,7 +73,18 @@ def choose_model(
     name = settings.base_name
     source = _adapted(settings, name) if name else ModelSource(Recipe(settings))
     source.recipe.check()
+    if previous and settings.keep_model and not settings.retrain:
+        _require_kept_base(source.recipe, previous)
     return source
+
+
+def _require_kept_base(recipe: Recipe[Settings], previous: RunOnDisk) -> None:
+    kept = previous.folder / "model" / MODEL_FILE
+    if recipe.base and not (kept.exists() and read_model(kept).tokens == recipe.base.tokens):
+        raise TokmillError(
+            f"{recipe.settings.base_name} is not the kept model, so starting from it would move "
+            f"ids. Start from {recipe.settings.out / 'latest' / 'model'}, or use --retrain."
+        )
 
 
 def _kept(

@@ -95,6 +95,8 @@ def _settle(
         raise TokmillError(f"with --tokenizer there is no {redo} stage, unless --word-tables.")
     _check_frame(model)
     inputs = Inputs(recipe.settings, recipe.rules, store, reuse=redo not in (None, "segment"))
+    if settings.keep_model and memory.standing and not settings.retrain:
+        inputs.read_as_before(memory.standing.manifest)
     refuse_idle(new, recipe, inputs)
     return memory, inherited, model, inputs
 

@@ -22,8 +22,8 @@ class ShardingSettings(SettingsGroup):
     )
     shard_size: int | None = Field(
         None,
-        ge=1,
-        description="Most ids in a shard; documents stay whole. Default: a shard a chunk.",
+        ge=0,
+        description="Most ids in a shard; documents stay whole. Default, or 0: a shard a chunk.",
     )
     shuffle: bool = Field(False, description="Shuffle the documents, by --seed.")
     valid_fraction: float = Field(
@@ -42,10 +42,10 @@ class ShardingSettings(SettingsGroup):
     @property
     def is_rearranged(self) -> bool:
         """False where a chunk's ids make a finished shard."""
-        return self.shuffle or self.shard_size is not None or self.shard_format == "nanogpt"
+        return self.shuffle or bool(self.shard_size) or self.shard_format == "nanogpt"
 
     @model_validator(mode="after")
     def _refuse_sized_nanogpt(self) -> Self:
-        if self.shard_format == "nanogpt" and self.shard_size is not None:
+        if self.shard_format == "nanogpt" and self.shard_size:
             raise ValueError("--shard-size does not go with nanogpt, which reads one train.bin.")
         return self
