@@ -40,6 +40,8 @@ def import_model(content: Json) -> Model:
         reason = f"its {fault['loc'][0]} are out of range" if fault["loc"] else fault["msg"]
         raise InexpressibleError(reason.removeprefix("Value error, ")) from None
     hf.check(model)
+    if "space_mark" in model.rules.steps and any(_sees_marks(t, normal) for t in file.added_tokens):
+        raise InexpressibleError(f"a normalized added token tells {SPACE_MARK} from a space")
     if normal.unspacing not in (None, spaces.unspacing(hf.unspaced_tokens(model))):
         raise InexpressibleError("its normalizer has a Replace of another kind")
     return model.model_copy(update={"merges": merges})  # They were found by their spelling.
@@ -89,6 +91,12 @@ def _flags(token: Added, normal: splits.Normalising) -> Iterable[Flag]:
         yield "spaced"
 
 
+def _sees_marks(token: Added, normal: splits.Normalising) -> bool:
+    """We make the two alike before we look for such a token, and the library may not have yet."""
+    holds_one = not normal.marks_spaces and not {" ", SPACE_MARK}.isdisjoint(token.content)
+    return token.normalized and (token.lstrip or token.rstrip or holds_one)
+
+
 def _matching(file: File, normal: splits.Normalising) -> dict[str, list[Flag]]:
     added = file.added_tokens
     spaced = any(token.content[:1].isspace() for token in added)
@@ -120,7 +128,7 @@ def _rules_and_kind(
         case Bpe() as bpe, _:
             return _character_bpe(file, bpe, normal, vocab, tokens, merges)
     assert isinstance(file.model, Unigram)
-    return _unigram(file, file.model, normal, vocab, len(tokens))
+    return _unigram(file, file.model, normal, vocab)
 
 
 def _character_bpe(
@@ -146,7 +154,7 @@ def _character_bpe(
 
 
 def _unigram(
-    file: File, unigram: Unigram, normal: splits.Normalising, vocab: dict[str, int], size: int
+    file: File, unigram: Unigram, normal: splits.Normalising, vocab: dict[str, int]
 ) -> Json:
     scores = [score for _, score in unigram.vocab]
     special = {token.content for token in file.added_tokens if token.special}
@@ -176,10 +184,11 @@ def _unigram(
             ),
         ]
     )
+    scores += [0.0] * len({t.content for t in file.added_tokens} - vocab.keys())
     return {
         "algorithm": "unigram",
         "rules": rules,
         "unk_id": unigram.unk_id,
         "byte_fallback": unigram.byte_fallback,
-        "scores": scores + [0.0] * (size - len(scores)),
+        "scores": scores,
     }

@@ -85,4 +85,9 @@ class Rules(BaseModel):
             raise ValueError("a character map and its step go together")
         if self.charsmap is not None:
             CharsMap(self.charsmap)
+        of_raw = {*_LATER_FIELDS} - {*self._unused_fields, "charsmap"}
+        if (self.name, self.dialect, self.space_before) == ("pattern", "gpt2", "unspaced_parts"):
+            of_raw.remove("space_before")
+        if of_raw and self.name != "raw":
+            raise ValueError(f"{min(of_raw)} is only for raw")
         return self

@@ -47,7 +47,7 @@ class Unigram(Algorithm):
 
     def hf_section(self, spelling: Spelling) -> dict[str, Any]:
         model = spelling.model
-        pieces = list(zip(model.tokens, _hf_scores(spelling), strict=True))
+        pieces = list(zip(model.tokens, _hf_scores(spelling), strict=True))[: _hf_size(spelling)]
         return {
             "type": "Unigram",
             "unk_id": model.unk_id,
@@ -61,6 +61,20 @@ class Unigram(Algorithm):
             return [token for token in spelling.reserved_tokens if token not in BYTE_TOKENS]
         known = set(spelling.model.tokens)
         return [token for token in spelling.reserved_tokens if not known.issuperset(token)]
+
+
+def _hf_size(spelling: Spelling) -> int:
+    """How many tokens to list as pieces. The library numbers the added ones after those.
+
+    One that it may pass over must not be listed, or it would be found as a piece after all.
+    """
+    model = spelling.model
+    size = first = len(model.tokens)
+    while first - 1 in spelling.unspellable:
+        first -= 1
+        if {"single_word", "spaced"}.intersection(model.matching.get(model.tokens[first], ())):
+            size = first
+    return size
 
 
 def _hf_scores(spelling: Spelling) -> list[float]:

@@ -153,7 +153,7 @@ def understood(content: Json) -> File:
         return File.model_validate(content | flat | {"model": {"type": kind} | model})
     except ValidationError as error:
         fault = error.errors(include_input=False)[0]
-        section, *inside = (name for name in fault["loc"] if isinstance(name, str))
+        section, *inside = [name for name in fault["loc"] if isinstance(name, str)] or ["content"]
         if tag := fault.get("ctx", {}).get("tag"):
             raise InexpressibleError(f"its {section} is of the kind {tag}") from None
         field = ".".join([section, *inside[-1:]])

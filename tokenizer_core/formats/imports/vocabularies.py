@@ -80,7 +80,8 @@ def _bert_frame(kind: str, vocab: dict[str, int], first: str, last: str) -> Json
 
 def read_vocab_txt(path: Path) -> Converted:
     configs = Configs(path)
-    vocab = {token: i for i, token in enumerate(lines_of(path)) if token}
+    lines = (line.rstrip(" \t") for line in lines_of(path))
+    vocab = {token: i for i, token in enumerate(lines) if token}  # A blank line takes an id too.
     roles = {
         role: token
         for role, usual in _BERT_ROLES.items()
