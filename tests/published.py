@@ -28,7 +28,7 @@ _HUB_FILES += ["*.model", "*.jinja"]
 _NPM = {
     "qwen3": "qwen3",
     "llama3.1": "llama3_1",
-    "llama2": "llama2",
+    "llama2": "llama2",  # Laid out as Llama 2's file is, but with the vocabulary of Mistral 7B.
     "deepseek-v3": "deepseek_v3",
     "gpt-4o": "gpt4o",
     "gemma3": "gemma3",

@@ -9,6 +9,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
+from pydantic_core import from_json
 
 from tokenizer_core.algorithms.companions import Json
 from tokenizer_core.algorithms.merges import Merges
@@ -66,7 +67,7 @@ def parse_cutting_merges(content: bytes) -> Json | None:
     if layout != (each * times)[:-1] + b"]}}":
         return None
     try:
-        parsed = json.loads(content[: start.end()] + b"]}}")
+        parsed = from_json(content[: start.end()] + b"]}}", cache_strings=False)
         escaped = inside.decode("utf-8", "surrogateescape")
         strings = _parted(json.loads(f'"{escaped}"'))
         if list(parsed)[-1] != "model" or strings.size != count:
@@ -102,6 +103,8 @@ def _halves(texts: MergeTexts) -> Strings:
 
 def merge_ids(merges: Any, tokens: list[str]) -> Merges:
     """`tokens` are the model's own, by their ids, and no two are alike."""
+    if merges == []:
+        return Merges.of([])
     try:
         halves, known = _halves(_texts_of(merges)), Lexicon()
         known.add(_parted(_PARTING.join([*tokens, ""])))
