@@ -59,7 +59,7 @@ def single_words(rules: Rules, texts: list[str]) -> list[str]:
     """The texts that splitting leaves in one piece, which a model could therefore look up."""
     if not texts:
         return []
-    words = splitter_for(rules).split(Strings.from_texts(texts))
+    words = splitter_for(rules).split(Strings.from_bytes([text.encode() for text in texts]))
     return [
         text for text, count in zip(texts, np.diff(words.word_offsets), strict=True) if count == 1
     ]
