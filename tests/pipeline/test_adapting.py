@@ -47,7 +47,7 @@ def test_a_shrunk_model_is_kept_and_can_be_made_again(tokmill, base):
     tokmill.json(*keep, *BOTH, *chat)
     model = Tokenizer.load("out").model
     assert tokmill.computed(*keep, *BOTH, *chat) == [0] * 5
-    assert "conflicts with the kept model" in tokmill.refused(*keep, "--pad-token", "<fill>")
+    assert "kept model has no --pad-token" in tokmill.refused(*keep, "--pad-token", "<fill>")
     assert "--chat-template is not" in tokmill.refused(*keep, "--chat-template", "chatml")
     assert tokmill.computed(*keep) == [0] * 5
     assert tokmill.computed("stage", "encode", "--out", "out")[3] == 0
