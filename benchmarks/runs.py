@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from operator import itemgetter
 
 from xxhash import xxh3_128
 
@@ -65,6 +66,13 @@ def script_for(name, path, model):
     return script
 
 
+def contenders(name, size, suffix, model):
+    """The encoders that come near the best on a small text."""
+    script = script_for(name, documents(name, size, suffix), model)
+    seconds = {encoder: script(encoder).seconds for encoder in ENCODERS}
+    return [encoder for encoder in ENCODERS if seconds[encoder] < 1.4 * min(seconds.values())]
+
+
 def against_the_script(options):
     print_row(
         *("Text", "Tokenizer", "tokmill", "Fastest script", "Ratio", "Target", "Peak MB"),
@@ -76,15 +84,14 @@ def against_the_script(options):
             continue
         path = documents(name, size, suffix)
         script = script_for(name, path, model)
-        theirs = [(script(encoder), encoder) for encoder in ENCODERS]
-        encoder, ours = min(theirs)[1], []
-        theirs = []
+        encoders, ours, theirs = contenders(name, min(size, 100), suffix, model), [], []
         for _ in range(options.repeats):
             ours.append(run_flow(path, *MEGATRON, *given(model)))
-            theirs.append(script(encoder))
+            theirs += [(script(encoder), encoder) for encoder in encoders]
+            encoders = [min(theirs)[1]]
+        (mine, stages), (other, encoder) = min(ours, key=itemgetter(0)), min(theirs)
         if model and digest(OUT.glob("latest/shards/*.bin")) != digest(THEIRS.glob("*.bin")):
-            raise AssertionError(f"{name}, {model}: the ids differ from {encoder}'s")
-        (mine, stages), other = min(ours), min(theirs)
+            raise AssertionError(f"{name}, {model}: the ids differ from the script's")
         ratio = other.seconds / mine.seconds
         print_row(
             f"{name}, {size} MB" + ", Parquet" * (suffix == "parquet"),

@@ -101,6 +101,6 @@ def _encode(
             made = [result.stored for result in encoded]
             _add_chunks(prepared, outputs, as_read(prepared.inputs, chunks, made))
     else:
-        encoded = encode_words(runner, segmented, coder, settings)
+        encoded = encode_words(runner, segmented, prepared.model.recipe.rules, coder, settings)
     outputs.add_ids(encoded)
     outputs.add_shards(lay_out(runner, encoded, stamp, settings))

@@ -14,6 +14,7 @@ from tokenizer_core.runs.stage_files import DatasetSize, datasets_in, with_text
 from tokenizer_core.runs.store import Stored
 from tokenizer_core.settings.run import Settings
 from tokenizer_core.settings.sharding import ShardFormat
+from tokenizer_core.text.rules import Rules
 from tokmill.tasks.cached import CachedTask, Job, Result
 from tokmill.tasks.runner import Runner
 
@@ -58,7 +59,7 @@ def encode_input(
 
 
 def encode_words(
-    runner: Runner, chunks: Sequence[SegmentedChunk], coder: Coder, settings: Settings
+    runner: Runner, chunks: Sequence[SegmentedChunk], rules: Rules, coder: Coder, settings: Settings
 ) -> list[Result[IdsFound]]:
     counts = [chunk.stored.facts["documents"] for chunk in chunks]
     work = partial(_from_words, *_shared(runner, coder, len(with_text(chunks))))
@@ -67,7 +68,7 @@ def encode_words(
         if with_text([chunk]):
             stored, datasets = chunk.stored, datasets_in(chunk.stored)
             how = _encoding(coder, settings, (name for name, _, _ in datasets), before)
-            own = partial(work, how, runner.store.path(stored), datasets)
+            own = partial(work, how, rules, runner.store.path(stored), datasets)
             jobs.append(Job(chunk.label, own, (how, datasets), [stored, coder.model]))
     return runner.run(ENCODE, jobs, flushes=not settings.is_rearranged)
 
@@ -118,11 +119,12 @@ def _from_words(
     stamp: Stamp,
     threads: int,
     how: Encoding,
+    rules: Rules,
     chunk: Path,
     datasets: list[DatasetSize],
     folder: Path,
 ) -> IdsFound:
-    return _encoder(model, stamp, threads, how).from_words(chunk, datasets, folder)
+    return _encoder(model, stamp, threads, how).from_words(rules, chunk, datasets, folder)
 
 
 def _number(chunk: Chunk, folder: Path) -> DocumentsFound:

@@ -65,8 +65,11 @@ def train(
 
 def take_over(runner: Runner, tokenizer: AnyTokenizer) -> Result[ModelFound]:
     """An imported tokenizer is stored as a trained one is."""
+    from tokenizer_core.runs.stored_model import stored_tokenizer
+
     with runner.stage("train"):
         stored = runner.store.make(hash_json("imported"), partial(_store, tokenizer))
+    stored_tokenizer(runner.store.path(stored), tokenizer)
     runner.used.append(stored)
     return Result(stored, ModelFound)
 
@@ -110,4 +113,5 @@ def _store(tokenizer: AnyTokenizer, folder: Path) -> ModelFound:
 
     model = model_of(tokenizer)
     algorithm = model.algorithm if model else "external"
-    return ModelFound(store_model(tokenizer, folder), algorithm, tokenizer.vocab_size)
+    notices = getattr(tokenizer, "notices", ())  # Why it runs through the library.
+    return ModelFound(store_model(tokenizer, folder), algorithm, tokenizer.vocab_size, notices)

@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from functools import partial
@@ -18,6 +19,8 @@ from tokmill.flows.forms import recorded
 from tokmill.server.local import connect, keep_running
 from tokmill.tasks.watching import Watcher
 
+_YOUNG_OBJECTS = 100_000  # Imports are still to come, and a run makes few cycles.
+_SWITCH_SECONDS = 0.0005  # A thread that is back from a kernel would wait 5 ms for Prefect's.
 T = TypeVar("T")
 Tell = Callable[[str], None]
 
@@ -33,6 +36,8 @@ def prefect_server(tell: Tell) -> Iterator[None]:
 
     gc.freeze()  # Modules live to the end, so no collection need look at them again.
     gc.enable()
+    gc.set_threshold(_YOUNG_OBJECTS)
+    sys.setswitchinterval(_SWITCH_SECONDS)
     logging.raiseExceptions = False  # Or Prefect prints each log that the server refused.
     done = Event()
     try:

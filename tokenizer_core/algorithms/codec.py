@@ -24,6 +24,7 @@ from tokenizer_core.kernels.hashing import document_seeds, hash_texts
 from tokenizer_core.kernels.strings import Texts, held, one_text, to_series
 from tokenizer_core.settings.calls import refuse_others
 from tokenizer_core.settings.keywords import shows_keywords
+from tokenizer_core.text.rules import Rules
 from tokenizer_core.text.segmented import Segmented
 from tokenizer_core.text.splitting import SHORT_TEXT
 
@@ -177,12 +178,22 @@ class Codec:
         return Encoded.concatenate(self.encoder.encode_texts(texts, request, workers))
 
     def encode_segmented(
-        self, segmented: Segmented, *, workers: int | None = None, **options: Unpack[_StageKeywords]
+        self,
+        segmented: Segmented,
+        *,
+        rules: Rules | None = None,
+        workers: int | None = None,
+        **options: Unpack[_StageKeywords],
     ) -> Encoded:
-        """Encode what the segment stage stored. Given `seeds`, a word model subsamples."""
+        """Encode what the segment stage stored. Given `seeds`, a word model subsamples.
+
+        Naming the `rules` that cut it can only save time.
+        """
         if options.get("allow_special"):
             raise TokmillError("allow_special needs the text: these words are cut already.")
-        return self.encoder.encode_segmented(segmented, self._request(None, **options), workers)
+        return self.encoder.encode_segmented(
+            segmented, rules, self._request(None, **options), workers
+        )
 
     def _request(
         self,

@@ -8,7 +8,7 @@ import os
 
 _LIBC = ctypes.CDLL(None)
 _IS_GLIBC = hasattr(_LIBC, "malloc_trim")
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 
 
 def share_freed_memory() -> None:
@@ -18,8 +18,8 @@ def share_freed_memory() -> None:
         arenas = (os.cpu_count() or 1) // 4 or 1
         _LIBC.mallopt(_M_ARENA_MAX, int(os.environ.setdefault("MALLOC_ARENA_MAX", str(arenas))))
         # Within a stage, each chunk reuses the pages of the one before.
-        _LIBC.mallopt(_M_TRIM_THRESHOLD, 2**28)
-        _LIBC.mallopt(_M_MMAP_THRESHOLD, 2**25)
+        _LIBC.mallopt(_M_TRIM_THRESHOLD, 2**29)
+        _LIBC.mallopt(_M_MMAP_MAX, 0)
 
 
 def release_freed_memory() -> None:

@@ -66,7 +66,7 @@ class Strings(NamedTuple):
         """The given rows, which must exist; or rows[groups[i]:groups[i + 1]] joined as string i."""
         rows = read_only(rows)
         groups = read_only(np.arange(len(rows) + 1) if groups is None else groups)
-        size = _gathered_size(self, rows)
+        size = gathered_size(read_only(self.offsets), rows)
         data, offsets = np.empty(size + 16, np.uint8), np.zeros(len(groups), np.int64)
         _gather(self, rows, groups, data, offsets)
         return Strings(read_only(data[:size]), read_only(offsets))
@@ -81,10 +81,10 @@ class Strings(NamedTuple):
 
 
 @kernel
-def _gathered_size(strings: Strings, rows: Ints) -> int:
+def gathered_size(offsets: Longs, rows: Ints) -> int:
     size = 0
     for row in rows:
-        size += strings.offsets[row + 1] - strings.offsets[row]
+        size += offsets[row + 1] - offsets[row]
     return size
 
 

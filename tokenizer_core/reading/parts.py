@@ -89,7 +89,9 @@ def whole_part(file: SourceFile) -> Part | None:
 def range_parts(file: SourceFile, start: int, stop: int) -> list[Part]:
     parts = []
     with open_file(file) as opened:
-        for low, high in pairwise(cuts_between(opened, start, stop, PART_BYTES, file.unit)):
+        for low, high in pairwise(
+            cuts_between(opened, start, stop, lambda _: PART_BYTES, file.unit)
+        ):
             opened.seek(low)
             if len(data := opened.read(size := high - low)) < size:
                 raise _changed(file)

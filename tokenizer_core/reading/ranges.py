@@ -4,6 +4,7 @@ A range holds as many whole documents as fit, and at least one. Its end depends 
 before it, so appending to a file moves no cut.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,12 @@ _COUNTED_AT_ONCE = 2**20
 _OVERLAP = 2  # A paragraph's end has two bytes, and a third may finish its \r\n.
 
 
-def cuts_between(opened: Any, start: int, stop: int, size: int, unit: str) -> list[int]:
-    """Offsets from `start` to `stop`, about `size` bytes apart."""
+def cuts_between(
+    opened: Any, start: int, stop: int, size_at: Callable[[int], int], unit: str
+) -> list[int]:
+    """Offsets from `start` to `stop`. The next after each is about `size_at` it further on."""
     cuts, endings = [start], ENDINGS[unit]
-    while stop - cuts[-1] > size:
-        limit = cuts[-1] + size
+    while (limit := cuts[-1] + size_at(cuts[-1])) < stop:
         cuts.append(
             _end_before(opened, cuts[-1], limit, endings)
             or _end_after(opened, max(limit - _OVERLAP, cuts[-1]), stop, endings)

@@ -94,7 +94,9 @@ def _by_ranges(file: SourceFile) -> list[tuple[int, Survey]]:
         if file.unit in ("running", "file") or not TextStream(opened, file).is_verbatim:
             return []
         size = opened.seek(0, 2)
-        ranges = list(pairwise(cuts_between(opened, 0, size, file.reading.chunk_size, file.unit)))
+        ranges = list(
+            pairwise(cuts_between(opened, 0, size, file.reading.chunk_size_at, file.unit))
+        )
     if any(stop - start > MOST_BYTES for start, stop in ranges):
         return []  # The reader names the document that is too large.
     return [(stop - start, partial(_range, file, start, stop)) for start, stop in ranges]

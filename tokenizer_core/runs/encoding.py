@@ -32,6 +32,7 @@ from tokenizer_core.runs.stage_files import (
     sums_by_dataset,
 )
 from tokenizer_core.runs.stored_model import encode_stored, model_of
+from tokenizer_core.text.rules import Rules
 
 _SAMPLE_TEXTS, _SAMPLE_BYTES = 32, 2**15
 
@@ -60,12 +61,14 @@ class ChunkEncoder:
             return IdsFound()
         return self._finish(read_columns(folder / DOCUMENTS)["hash"].to_numpy(), datasets, folder)
 
-    def from_words(self, chunk: Path, datasets: Sequence[DatasetSize], folder: Path) -> IdsFound:
+    def from_words(
+        self, rules: Rules, chunk: Path, datasets: Sequence[DatasetSize], folder: Path
+    ) -> IdsFound:
         segmented, places = read_segmented(chunk / SEGMENTED, with_places=True)
         hashes, ordinals, _ = (c.to_numpy() for c in read_columns(chunk / DOCUMENTS).columns)
         imported, model = self._how.imported, model_of(self._tokenizer)
         options = self._options(hashes, ordinals)
-        encoded = encode_stored(self._tokenizer, segmented, imported, **options)
+        encoded = encode_stored(self._tokenizer, segmented, imported, rules, **options)
         drops = model and model.traits.whole_words and not imported
         self._add(places, encoded, np.diff(segmented.word_offsets) if drops else None)
         return self._finish(hashes, datasets, folder)
@@ -82,8 +85,6 @@ class ChunkEncoder:
     def _add(self, places: pa.Table, encoded: Encoded, words: Array | None = None) -> None:
         """`words` is each document's number of them, where the model drops some."""
         (ids, offsets), size = encoded, self._stamp.vocab_size
-        if ids.max(initial=0) >= size:
-            raise ValueError(f"id {ids.max()} is not in a vocabulary of {size}")
         self._tables.append(ids_table(places, ids, offsets, size))
         lengths, unk_id = np.diff(offsets), self._tokenizer.unk_id
         tokens, unknown = lengths - (2 - self._frame.count(None)), np.zeros_like(lengths)

@@ -1,10 +1,9 @@
 """A run's `model/` folder: writing it, loading it, and encoding stored words with it."""
 
-from functools import lru_cache
-from pathlib import Path
-from typing import Any
+from __future__ import annotations
 
-import polars as pl
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from tokenizer_core.algorithms.codec import Codec
 from tokenizer_core.algorithms.encoding.encoded import Encoded
@@ -18,8 +17,13 @@ from tokenizer_core.files.versions import VERSIONED
 from tokenizer_core.formats import MAIN_FILES
 from tokenizer_core.formats.exporting import save_model
 from tokenizer_core.formats.loading import AnyTokenizer, open_tokenizer
+from tokenizer_core.text.rules import Rules
 from tokenizer_core.text.segmented import Segmented
 
+if TYPE_CHECKING:
+    import polars as pl
+
+_LAST_LOADED: dict[Path, AnyTokenizer] = {}
 _OLD_IDS, _NEW_TOKENS = "old_ids.parquet", "new_tokens.parquet"
 
 
@@ -39,6 +43,8 @@ def store_model(tokenizer: AnyTokenizer, folder: Path) -> str:
 
 def store_origins(base: Model, model: Model, folder: Path) -> None:
     """Each id with the old ids whose embeddings can start its own, and the new tokens by name."""
+    import polars as pl
+
     table = origins_of(base, model)
     table.select("id", "old_ids").write_parquet(folder / _OLD_IDS, metadata=VERSIONED)
     known = set(base.tokens)
@@ -47,6 +53,8 @@ def store_origins(base: Model, model: Model, folder: Path) -> None:
 
 
 def origins_of(base: Model, model: Model) -> pl.DataFrame:
+    import polars as pl
+
     return pl.DataFrame(
         [range(len(model.tokens)), Spelling(model).readable, old_ids(base, model)],
         schema={"id": pl.UInt32, "token": pl.String, "old_ids": pl.List(pl.UInt32)},
@@ -54,16 +62,26 @@ def origins_of(base: Model, model: Model) -> pl.DataFrame:
     )
 
 
-@lru_cache(1)
-def stored_tokenizer(folder: Path) -> AnyTokenizer:
-    """The folder is named for its content, so what was loaded from it never goes stale."""
-    return open_tokenizer(folder)
+def stored_tokenizer(folder: Path, at_hand: AnyTokenizer | None = None) -> AnyTokenizer:
+    """The folder is named for its content, so what was loaded from it never goes stale.
+
+    `at_hand` is the tokenizer that was just stored there, which then need not be loaded.
+    """
+    if (found := at_hand or _LAST_LOADED.get(folder)) is None:
+        found = open_tokenizer(folder)
+    if folder not in _LAST_LOADED:
+        _LAST_LOADED.clear()
+    return _LAST_LOADED.setdefault(folder, found)
 
 
 def encode_stored(
-    tokenizer: AnyTokenizer, segmented: Segmented, imported: bool, **options: Any
+    tokenizer: AnyTokenizer,
+    segmented: Segmented,
+    imported: bool,
+    rules: Rules | None = None,
+    **options: Any,
 ) -> Encoded:
     """A model from elsewhere has its own way to cut text, so it is given the text back."""
     if isinstance(tokenizer, Codec) and not (imported or needs_plain_text(tokenizer.model)):
-        return tokenizer.encode_segmented(segmented, **options)
+        return tokenizer.encode_segmented(segmented, rules=rules, **options)
     return tokenizer.encode_texts(segmented.joined(), **options)

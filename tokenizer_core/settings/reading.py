@@ -109,7 +109,10 @@ class ReadingSettings(SettingsGroup):
         description="On a bad record: stop, skip it, or replace bad characters and skip the rest.",
     )
     chunk_size: int = Field(
-        16_000_000, ge=1, le=MAX_DOCUMENT_BYTES, description="Bytes of input in one unit of work."
+        16_000_000,
+        ge=1,
+        le=MAX_DOCUMENT_BYTES,
+        description="Bytes of input in one unit of work. The default grows in a large file.",
     )
 
     @field_validator("keep_fields")
@@ -117,6 +120,11 @@ class ReadingSettings(SettingsGroup):
     def _refuse_two_of_a_name(cls, fields: list[str]) -> list[str]:
         _each_once([KeptField.of(field).column for field in fields])
         return fields
+
+    def chunk_size_at(self, offset: int) -> int:
+        """Large chunks spread Prefect's cost, and small ones keep a small corpus parallel."""
+        grown = 0 if self.changed("chunk_size") else min(offset // 2, 4 * self.chunk_size)
+        return max(self.chunk_size, grown)
 
     @property
     def text_fields(self) -> list[str]:

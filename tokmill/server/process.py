@@ -73,6 +73,10 @@ def main(listener: int, running_lock: int) -> None:
         PREFECT_SERVER_UI_STATIC_DIRECTORY=str(folder / "ui"),
         PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT="false",
         PREFECT_SERVER_REGISTER_BLOCKS_ON_START="false",
+        # One by one, recording a run's tasks would take a sixth of two cores from the run.
+        PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE="500",
+        PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL="1",
+        PREFECT_SERVER_SERVICES_EVENT_PERSISTER_BATCH_SIZE="500",
         PREFECT_SERVER_SERVICES_DB_VACUUM_ENABLED="events,flow_runs",
         PREFECT_SERVER_SERVICES_DB_VACUUM_RETENTION_PERIOD=str(HISTORY_DAYS * 86400),
     )

@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 
 from tokenizer_core.errors import TokmillError
-from tokenizer_core.kernels.arrays import Ids, Longs, joined_offsets
+from tokenizer_core.kernels.arrays import Array, Ids, Ints, Longs, joined_offsets, read_only
 from tokenizer_core.kernels.jit import inline, kernel
 from tokenizer_core.kernels.machine import copy_64_bytes
-from tokenizer_core.kernels.strings import arrow_numbers, lists_of, to_series
+from tokenizer_core.kernels.strings import arrow_numbers, gathered_size, lists_of, to_series
 
 if TYPE_CHECKING:
     import polars as pl
@@ -55,6 +55,48 @@ def frame(ids: Ids, offsets: Longs, begin_id: int, end_id: int, framed: Ids) -> 
         framed[n], start = end_id, offsets[document]
         n = offsets[document] = n + (end_id != NO_ID)
     return n
+
+
+@kernel
+def any_marked(marks: Array, references: Ints) -> bool:
+    found = False
+    for word in references:
+        found |= marks[word]
+    return found
+
+
+@kernel
+def _gather(
+    known: Ids,
+    starts: Longs,
+    references: Ints,
+    begin_id: int,
+    end_id: int,
+    ids: Ids,
+    offsets: Longs,
+) -> int:
+    """`offsets` come as those of the documents' words, and become those of their ids."""
+    n = word = 0
+    for document in range(1, len(offsets)):
+        ids[n], n = begin_id, n + (begin_id != NO_ID)
+        for reference in references[word : offsets[document]]:
+            n = copy_ids(known, starts[reference], starts[reference + 1], ids, n)
+        ids[n], word = end_id, offsets[document]
+        n = offsets[document] = n + (end_id != NO_ID)
+    return n
+
+
+def from_known_words(
+    by_word: Encoded, references: Ints, word_offsets: Longs, begin_id: int, end_id: int
+) -> Encoded:
+    """Documents of words that are encoded already, whose ids have ID_SLACK to spare."""
+    (known, starts), offsets = by_word, word_offsets.copy()
+    size = gathered_size(read_only(starts), read_only(references)) + 2 * len(offsets)
+    ids = np.empty(size + ID_SLACK, np.uint32)
+    return Encoded(
+        ids[: _gather(known, starts, read_only(references), begin_id, end_id, ids, offsets)],
+        offsets,
+    )
 
 
 class Encoded(NamedTuple):

@@ -8,12 +8,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tokenizer_core.algorithms.encoding.driver import Fixed, Lookups, encode_words, id_room
-from tokenizer_core.algorithms.encoding.encoded import NO_ID, Encoded, Sampling, frame
+from tokenizer_core.algorithms.encoding.encoded import (
+    ID_SLACK,
+    NO_ID,
+    Encoded,
+    Sampling,
+    any_marked,
+    frame,
+    from_known_words,
+)
 from tokenizer_core.algorithms.encoding.word_cache import empty_cache, new_cache
 from tokenizer_core.algorithms.encoding.workspace import Workspace
 from tokenizer_core.algorithms.spelling import Spelling
 from tokenizer_core.errors import TokmillError
-from tokenizer_core.kernels.arrays import Array, Floats, Ids, Longs, Slab, scratch
+from tokenizer_core.kernels.arrays import Array, Floats, Ids, Longs, Slab, read_only, scratch
 from tokenizer_core.kernels.pinning import pinned
 from tokenizer_core.kernels.spans import find_word_offsets, spans_between
 from tokenizer_core.kernels.strings import BATCH_BYTES, Strings, Texts, batches, text_count
@@ -21,6 +29,7 @@ from tokenizer_core.kernels.threads import map_in_runs
 from tokenizer_core.kernels.trie import build_trie
 from tokenizer_core.text.matching import LSTRIP, RSTRIP, SINGLE_WORD
 from tokenizer_core.text.passes import Pass
+from tokenizer_core.text.rules import Rules
 from tokenizer_core.text.segmented import Segmented
 from tokenizer_core.text.splitting import (
     ShortSplitter,
@@ -32,6 +41,8 @@ from tokenizer_core.text.splitting import (
 )
 
 NO_SEEDS = np.empty(0, np.int64)
+_LEAST_HAN_BYTE = 0xE3  # That a Han character can start with.
+_MOSTLY_HAN = 0.01  # With this share of the lexicon, hardly a batch is without any.
 _FLAG_BITS = {"lstrip": LSTRIP, "rstrip": RSTRIP, "single_word": SINGLE_WORD}
 
 
@@ -158,18 +169,44 @@ class Encoder(ABC):
             return self.encode_words(words, request.from_row(batch[0]), slab)
 
         self._check(request, text_count(texts))
-        work = batches(texts)
+        work = batches(texts, BATCH_BYTES if workers == 1 else None)
         slab = Slab.for_batches(len(work), np.uint32)
         return map_in_runs(encode, work, workers)
 
-    def encode_segmented(self, corpus: Segmented, request: Request, workers: int | None) -> Encoded:
-        """The ids of non-empty documents, which the model's own training rules segmented."""
+    def encode_segmented(
+        self, corpus: Segmented, rules: Rules | None, request: Request, workers: int | None
+    ) -> Encoded:
+        """The ids of non-empty documents, which the model's own training `rules` segmented.
+
+        Where those cut as encoding does, each distinct word is encoded once.
+        """
         self._check(request, len(corpus))
+        lexicon, by_word = corpus.lexicon, None
+        maybe_han = lexicon.data[lexicon.offsets[:-1]] >= _LEAST_HAN_BYTE
+        if not request.sampling and self._cuts_as(rules) and maybe_han.mean() < _MOSTLY_HAN:
+            ids, offsets = self.encode_words(self.as_words(lexicon), Request())
+            by_word = Encoded(np.pad(ids, (0, ID_SLACK)), offsets)
 
         def encode(batch: tuple[int, Segmented]) -> Encoded:
-            return self.encode_words(self._words_of(batch[1]), request.from_row(batch[0]))
+            first, part = batch
+            if by_word and not any_marked(maybe_han, read_only(part.references)):
+                return from_known_words(by_word, part.references, part.word_offsets, *request[:2])
+            return self.encode_words(self._words_of(part), request.from_row(first))
 
         return Encoded.concatenate(map_in_runs(encode, corpus.batches(BATCH_BYTES // 4), workers))
+
+    def _cuts_as(self, rules: Rules | None) -> bool:
+        """Whether these rules give this model's own pieces, in text with no Han."""
+        model = self.model
+        added = {model.tokens[i] for i in model.added_ids}
+        return bool(
+            rules
+            and (model.rules.name, model.rules.dialect) == ("pattern", rules.dialect)
+            and rules.name in ("pattern", "mixed")
+            and {*rules.whole} == added
+            and not model.matching
+            and model.rules.chosen_space_before == "nothing"
+        )
 
     def _words_of(self, corpus: Segmented) -> Words:
         if self.model.rules.name in ("pattern", "raw"):

@@ -13,6 +13,7 @@ from tokenizer_core.kernels.hashing import uniform
 from tokenizer_core.kernels.jit import inline, kernel
 from tokenizer_core.kernels.lexicon import Lexicon, Table, find_word
 from tokenizer_core.kernels.strings import Strings
+from tokenizer_core.text.rules import Rules
 from tokenizer_core.text.segmented import Segmented
 
 DELETED = -1
@@ -48,7 +49,9 @@ class WordEncoder(Encoder):
     def _keep_chances(self) -> Floats:
         return keep_chances(self.model.counts, self.model.total_count, self.model.subsample)
 
-    def encode_segmented(self, corpus: Segmented, request: Request, workers: int | None) -> Encoded:
+    def encode_segmented(
+        self, corpus: Segmented, rules: Rules | None, request: Request, workers: int | None
+    ) -> Encoded:
         """Each distinct word is looked up once. Given seeds, the words are subsampled."""
         self._check(request, len(corpus))
         seeds = np.array(request.seeds).view(np.int64) if len(request.seeds) else None

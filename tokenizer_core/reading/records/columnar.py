@@ -72,6 +72,7 @@ class RowGroups(NamedTuple):
 def row_groups_of(opened: Any, file: SourceFile, most_bytes: int) -> list[RowGroups]:
     """Runs that fill a chunk each. None at all if one is too large, or the footer is damaged."""
     runs: list[RowGroups] = []
+    before = 0  # The bytes of all runs but the last.
     with suppress(Damaged), _naming_damage(file):
         names = _used_columns(opened, file)
         stored = pq.ParquetFile(opened, **_PARQUET_OPTIONS)
@@ -81,7 +82,8 @@ def row_groups_of(opened: Any, file: SourceFile, most_bytes: int) -> list[RowGro
             columns = [group.column(leaf) for leaf in leaves]
             if (size := sum(map(_decoded_size, columns))) > most_bytes:
                 return []
-            if not runs or runs[-1].size + size > file.reading.chunk_size:
+            if not runs or runs[-1].size + size > file.reading.chunk_size_at(before):
+                before += runs[-1].size if runs else 0
                 runs.append(RowGroups(range(number, number), 0, 0, [], xxh3_128_hexdigest(schema)))
             run, codecs = runs[-1], [column.compression for column in columns]
             runs[-1] = RowGroups(
