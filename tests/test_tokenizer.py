@@ -5,6 +5,7 @@ import pickle
 import warnings
 from functools import cache
 from itertools import pairwise
+from string import ascii_letters
 
 import numpy as np
 import polars as pl
@@ -81,6 +82,24 @@ def test_every_way_in_gives_the_same_ids(kind, texts):
     assert ours.encode_segmented(segmented, end_id=0).to_series().to_list() == [
         [*i, 0] for i in ids
     ]
+
+
+@pytest.mark.parametrize("chosen", [{}, {"added_tokens": ["the mill"]}, {"segmenter": "jieba"}])
+@settings(max_examples=50)
+@given(st.lists(awkward_text.filter(bool), max_size=4))
+def test_words_that_are_encoded_once_give_the_same_ids(chosen, texts):
+    ours = trained_with(json.dumps(chosen))
+    # So many other words that a few of Han do not turn the short way off.
+    texts = [*texts, " ".join(f"{a}{b}" for a in ascii_letters for b in ascii_letters), "the mill"]
+    rules = rules_of(TokenizingSettings(**chosen))
+    segmented = Segmenter.from_rules(rules).segment(texts)
+    found = ours.encode_segmented(segmented, rules=rules, bos=True, eos=True).to_series()
+    assert found.to_list() == [ours.encode(text, bos=True, eos=True) for text in texts]
+
+
+@cache
+def trained_with(chosen):
+    return Tokenizer.train(TEXTS, vocab_size=400, bos_token="<s>", **json.loads(chosen))
 
 
 @pytest.mark.parametrize("kind", KINDS)
