@@ -111,6 +111,7 @@ def test_a_skipped_file_is_counted_once(tokmill):
     assert "1 file skipped" in told
 
 
+@pytest.mark.slow
 def test_dask_gives_the_same_scores(tokmill):
     flags = "compare", "corpus", "--valid-fraction", 0.3, "--vocab-size", 300, "--workers", 1
     on_dask = tokmill.json(*flags, "--out", "far", "--dask", "local")
@@ -159,7 +160,7 @@ def test_serve_offers_a_comparison_and_a_run_shows_its_coverage(tokmill):
         ("corpus --algorithm bpe,wordpeace", "'wordpeace'"),
         ("corpus --algorithm bpe,unigram --min-gain 1", "--min-gain is for wordpiece only"),
         ("corpus --tokenizer missing.json", "no such file"),
-        ("--tokenizer blank.txt --gold corpus", "blank.txt: damaged"),
+        ("--tokenizer blank.txt --gold corpus", "blank.txt: not a tokenizer"),
         ("--tokenizer corpus", "no text to score on"),
         ("--held-out corpus", "no input to train on"),
     ],

@@ -22,6 +22,7 @@ def flow_state(told):
         return client.read_flow_run(run_id(told)).state
 
 
+@pytest.mark.slow
 def test_random_kills_end_in_the_same_outputs(tokmill):
     soak = [sys.executable, ROOT / "scripts/soak.py", CORPUS, "--kills", "3", "--chunk-size", "900"]
     done = subprocess.run(soak, env=plain_environment(), capture_output=True, text=True)

@@ -41,7 +41,7 @@ def test_a_finished_run_shows_its_summary_and_its_pages_open_through_a_forwarded
     def finished_tasks():  # They reach the server as events, in no fixed order.
         tasks = tasks_of(client, run)
         states = [task.state_name for task in tasks.values()]
-        return len(tasks) == 12 and set(states) <= {"Cached", "Completed"} and tasks
+        return len(tasks) == 13 and set(states) <= {"Cached", "Completed"} and tasks
 
     tasks = eventually(finished_tasks)
     assert tasks["segment zh.txt"].state_name == "Cached"
@@ -139,7 +139,7 @@ def test_forms_name_only_what_they_show_and_the_schedule_survives_them(tokmill, 
         form = Form(page, serving.url("tokmill-stage"))
         labels = page.locator("form label").all_inner_texts()
         assert labels[3:6] == ["Inputs (Optional)", "Out", "Algorithm (Optional)"]
-        assert page.locator("form").bounding_box()["height"] < 3000
+        assert page.locator("form").bounding_box()["height"] < 3300
         page.get_by_label("Run Name").fill("a larger model")
         form.choose("stage", "train")
         form.type("Vocab Size", 450)

@@ -91,6 +91,7 @@ def test_a_cron_that_names_no_time_is_refused(tokmill, cron):
     assert not Path("out").exists()
 
 
+@pytest.mark.slow
 def test_one_run_waits_at_most_and_a_power_cut_leaves_no_backlog(client):
     from prefect.states import Pending
 

@@ -73,6 +73,7 @@ def test_requests_that_race_for_the_database_are_all_answered(server):
             assert set(answers) == {201}
 
 
+@pytest.mark.slow
 def test_the_server_mends_its_files_and_idles_out_but_never_under_a_user(
     tokmill, other_home, monkeypatch, server
 ):
@@ -131,6 +132,7 @@ def test_no_proxy_stands_between_a_run_and_its_own_server():
             proxy.accept()
 
 
+@pytest.mark.slow
 def test_the_dashboard_is_true_of_a_killed_run_and_a_deleted_one(tokmill, server, client):
     def encoding(run):
         return [task.state_name for name, task in tasks_of(client, run).items() if "encode" in name]

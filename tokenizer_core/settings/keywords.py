@@ -88,6 +88,9 @@ class RunKeywords(TrainingKeywords, total=False):
     until: Stage
     shard_format: ShardFormat
     end_token: str | None
+    bos: bool
+    allow_special: bool
+    word_tables: bool
     shard_size: int | None
     shuffle: bool
     valid_fraction: float
