@@ -155,7 +155,8 @@ def test_forms_name_only_what_they_show_and_the_schedule_survives_them(tokmill, 
         Path("corpus/new.txt").write_text("A new day, and a new sack of wheat.\n")
         nightly = completes(client.create_flow_run_from_deployment(serving.deployment()).id)
         assert nightly["model"]["hash"] == trained["model"]["hash"]
-        assert [stage["computed"] for stage in nightly["stages"].values()] == [1, 1, 0, 0, 1]
+        # The schedule shuffles again, which finished Parquet shards are no use for.
+        assert [stage["computed"] for stage in nightly["stages"].values()] == [1, 1, 0, 0, 4]
         assert list(Path("out/runs").iterdir()) == [
             Path("out/runs") / Path("out/latest").readlink().name
         ]

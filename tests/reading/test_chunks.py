@@ -216,3 +216,12 @@ def test_row_groups_are_read_where_they_lie_and_keyed_by_their_bytes(tmp_path):
     assert keys(tmp_path)[: len(before) - 1] == [chunk.key for chunk in before[:-1]]
     with pytest.raises(TokmillError, match="changed while"):
         texts_in(before)
+
+
+@pytest.mark.parametrize(("distinct", "form"), [(1000, "groups"), (2, "parsed")])
+def test_a_row_group_is_sized_by_what_its_dictionary_unfolds_to(tmp_path, distinct, form):
+    texts = [f"{number % distinct:5000}" for number in range(1000)]
+    saved(tmp_path / "in", "a.parquet", as_parquet(texts))
+    chunks = plan(tmp_path, 6_000_000 if form == "groups" else 1_000_000)
+    assert {part.form for chunk in chunks for part in chunk.parts} == {form}
+    assert texts_in(chunks) == texts

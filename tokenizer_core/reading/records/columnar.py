@@ -98,10 +98,12 @@ def row_groups_of(opened: Any, file: SourceFile, most_bytes: int) -> list[RowGro
 
 
 def _decoded_size(stored: pq.ColumnChunkMetaData) -> int:
-    """Where rows only point into a dictionary, any of them may repeat all of it."""
-    is_text = stored.physical_type == "BYTE_ARRAY"
-    repeats = stored.num_values if is_text and _is_all_codes(stored) else 1
-    return int(stored.total_uncompressed_size * repeats)
+    """Where rows only point into a dictionary, the width of their codes tells how many differ."""
+    if stored.physical_type != "BYTE_ARRAY" or not _is_all_codes(stored):
+        return int(stored.total_uncompressed_size)
+    rows = max(stored.num_values, 1)
+    distinct = min(2 ** min(max(8 * _bytes_of_codes(stored) / rows, 0), 32), rows)
+    return int(stored.total_uncompressed_size * rows / distinct)
 
 
 def _extent(stored: pq.ColumnChunkMetaData) -> tuple[int, int]:
@@ -210,10 +212,12 @@ def _parquet_batches(
 
 def _is_all_codes(stored: pq.ColumnChunkMetaData) -> bool:
     """Whether the rows only point into a dictionary, so that their stored size says nothing."""
-    if not stored.has_dictionary_page:
-        return False
+    return stored.has_dictionary_page and _bytes_of_codes(stored) < 4 * stored.num_values + 2**14
+
+
+def _bytes_of_codes(stored: pq.ColumnChunkMetaData) -> int:
     dictionary = stored.data_page_offset - stored.dictionary_page_offset
-    return bool(stored.total_compressed_size - dictionary < 4 * stored.num_values + 2**14)
+    return int(stored.total_compressed_size - dictionary)
 
 
 def _arrow(opened: Any) -> Any:
