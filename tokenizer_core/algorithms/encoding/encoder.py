@@ -183,7 +183,8 @@ class Encoder(ABC):
         self._check(request, len(corpus))
         lexicon, by_word = corpus.lexicon, None
         maybe_han = lexicon.data[lexicon.offsets[:-1]] >= _LEAST_HAN_BYTE
-        if not request.sampling and self._cuts_as(rules) and maybe_han.mean() < _MOSTLY_HAN:
+        has_little_han = np.count_nonzero(maybe_han) < _MOSTLY_HAN * lexicon.size
+        if has_little_han and not request.sampling and self._cuts_as(rules):
             ids, offsets = self.encode_words(self.as_words(lexicon), Request())
             by_word = Encoded(np.pad(ids, (0, ID_SLACK)), offsets)
 
