@@ -85,6 +85,8 @@ class ChunkEncoder:
     def _add(self, places: pa.Table, encoded: Encoded, words: Array | None = None) -> None:
         """`words` is each document's number of them, where the model drops some."""
         (ids, offsets), size = encoded, self._stamp.vocab_size
+        if ids.max(initial=0) >= size:  # Narrowing would turn it into another token's id.
+            raise ValueError(f"the encoder gave an id outside its vocabulary of {size}")
         self._tables.append(ids_table(places, ids, offsets, size))
         lengths, unk_id = np.diff(offsets), self._tokenizer.unk_id
         tokens, unknown = lengths - (2 - self._frame.count(None)), np.zeros_like(lengths)
