@@ -81,6 +81,21 @@ class Comparison(NamedTuple):
     def cells(self, row: Row) -> list[str]:
         return [column.text(row[name]) for name, column in COLUMNS.items()]
 
+    @property
+    def table(self) -> list[dict[str, str]]:
+        """Each row's cells by their headings, for the dashboard."""
+        headings = ["Tokenizer", *(column.heading for column in COLUMNS.values())]
+        rows = ([row["tokenizer"], *self.cells(row)] for row in self.rows)
+        return [dict(zip(headings, row, strict=True)) for row in rows]
+
+    @property
+    def summary(self) -> list[str]:
+        lines = [
+            f"{name}: {size} entries, {bytes_} bytes a token, {tokens} tokens a word"
+            for name, size, bytes_, tokens, *_ in (row.values() for row in self.table)
+        ]
+        return [*lines, self.scored_on]
+
 
 def write_comparison(comparison: Comparison) -> None:
     import polars as pl
