@@ -1,0 +1,64 @@
+"""Texts for a final figure, from Debian 12. They were named before superwords were tuned.
+
+Tune nothing on them, or they are used up.
+"""
+
+import gettext
+import html
+import io
+import re
+import subprocess
+import tarfile
+import tempfile
+from pathlib import Path
+
+from benchmarks import inputs
+
+_STORIES = ["wesnoth-1.16-httt", "wesnoth-1.16-l", "wesnoth-1.16-sotbe"]
+SOURCES = {
+    "en": {
+        "Essays": ["anarchism"],
+        "Glossary": ["jargon"],
+        "Manuals": ["postgresql-doc-15"],
+        "Stories": _STORIES,
+    },
+    "zh": {
+        "Manuals": ["gimp-help-zh-cn", "kicad-doc-zh"],
+        "Guides": ["maint-guide-zh-cn", "debian-faq-zh-cn"],
+        "Stories": _STORIES,
+    },
+}
+_HAN = re.compile("[\u4e00-\u9fff]")
+
+
+def _files(package):
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(["apt-get", "-qq", "download", package], cwd=folder, check=True)
+        archive = subprocess.check_output(["dpkg-deb", "--fsys-tarfile", *Path(folder).iterdir()])
+    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+        yield from ((file.name, files.extractfile(file)) for file in files if file.isfile())
+
+
+def _paragraphs(package):
+    """Of its web pages; and both sides of its translation into Chinese."""
+    for name, file in _files(package):
+        if name.endswith(".html"):
+            page = file.read().decode(errors="replace")
+            for paragraph in re.findall(r"(?is)<p\b[^>]*>(.*?)(?=</?p\b)", page):
+                yield html.unescape(re.sub("<[^>]*>", "", paragraph))
+        elif name.endswith(".mo") and "/zh_CN/" in name:
+            for english, chinese in gettext.GNUTranslations(file)._catalog.items():
+                if english and isinstance(english, str):
+                    yield from f"{english.rpartition('^')[2]}\n{chinese}".split("\n")
+
+
+def text(language, name):
+    """As the corpora are: a paragraph a line, and none twice."""
+
+    def write(path):
+        found = (p for package in SOURCES[language][name] for p in _paragraphs(package))
+        lines = dict.fromkeys(" ".join(paragraph.split()) for paragraph in found)
+        kept = (line for line in lines if line and bool(_HAN.search(line)) == (language == "zh"))
+        path.write_bytes("".join(line + "\n" for line in kept).encode())
+
+    return inputs.made(f"set-aside/{language}-{name.lower()}.txt", write)
