@@ -19,10 +19,11 @@ from tokenizer_core.algorithms.companions import Companions
 from tokenizer_core.algorithms.merges import NO_SUCH_ID, Merge, Merges, letters_of
 from tokenizer_core.settings.algorithms import TRAITS, AlgorithmName, Traits
 from tokenizer_core.settings.tokenizing import MAX_VOCAB_SIZE, TokenizingSettings
-from tokenizer_core.text.rules import Rules
+from tokenizer_core.text.rules import MAX_WORD_LENGTH, Rules
 
 FORMAT_VERSION = 2
-_SINCE_VERSION_2 = ("companions", "matching")  # A file leaves these out unless they are used.
+# A file leaves these out unless they are used.
+_SINCE_VERSION_2 = ("companions", "matching", "drop_punctuation", "min_length")
 _MOST_STEPS = 8  # Each is a pass over all of Unicode when the model is first used.
 SPACE_MARK = "▁"
 BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]
@@ -74,6 +75,8 @@ class Model(BaseModel):
     scores: list[float] = []  # Unigram: each token's log-probability.
 
     stop_words: list[str] = []
+    drop_punctuation: bool = False
+    min_length: int = Field(1, ge=1, le=MAX_WORD_LENGTH)
     subsample: float | None = Field(None, gt=0)
     counts: list[int] = []  # Word models: each token's count, which subsampling reads.
     total_count: int = Field(0, ge=0, lt=2**64)

@@ -68,7 +68,11 @@ def check(model: Model) -> None:
                 "hold. Train bpe or unigram with --segmenter mixed, where jieba guides training "
                 "only, or use pattern, punctuation, whitespace or bert.",
             ),
-            (model.stop_words, "the file cannot delete words. Train without --stop-words."),
+            (
+                model.stop_words or model.drop_punctuation or model.min_length > 1,
+                "the file cannot delete words. "
+                "Train without --stop-words, --drop-punctuation and --min-length.",
+            ),
             (
                 model.word_end_id is not None,
                 "the file has no end-of-word symbol that stands alone. Train without --word-end.",
