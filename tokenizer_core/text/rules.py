@@ -22,6 +22,7 @@ _LATER_FIELDS = (
     "single_digits",
     "letters_apart",
     "lone_spaces",
+    "keep_spaces",
 )
 
 MAX_WORD_LENGTH = 1000  # Bounds the trie's depth, which keeps segmenting linear.
@@ -52,6 +53,7 @@ class Rules(BaseModel):
     letters_apart: bool = False  # It cuts between an ASCII letter and any ASCII but a blank.
     # What `raw` does with a space that leads no word. "squeezed" keeps one that ends a part.
     lone_spaces: Literal["kept", "squeezed", "dropped"] = "kept"
+    keep_spaces: bool = False  # `char` makes a word of each whitespace character too.
 
     @property
     def chosen_space_before(self) -> SpaceBefore:
@@ -85,7 +87,9 @@ class Rules(BaseModel):
             raise ValueError("a character map and its step go together")
         if self.charsmap is not None:
             CharsMap(self.charsmap)
-        of_raw = {*_LATER_FIELDS} - {*self._unused_fields, "charsmap"}
+        of_raw = {*_LATER_FIELDS} - {*self._unused_fields, "charsmap", "keep_spaces"}
+        if self.keep_spaces and self.name != "char":
+            raise ValueError("keep_spaces is only for char")
         if (self.name, self.dialect, self.space_before) == ("pattern", "gpt2", "unspaced_parts"):
             of_raw.remove("space_before")
         if of_raw and self.name != "raw":

@@ -47,7 +47,9 @@ class Runs(NamedTuple):
             "whitespace": Runs(*tables, dropped=PYTHON_SPACE),
             "punctuation": Runs(*tables, dropped=SPACE, apart=WORD),
             "bert": Runs(*tables, dropped=SPACE, leading=BERT_ALONE, alone=True),
-            "char": Runs(*tables, dropped=PYTHON_SPACE, leading=ANY, alone=True),
+            "char": Runs(
+                *tables, dropped=0 if rules.keep_spaces else PYTHON_SPACE, leading=ANY, alone=True
+            ),
             "raw": Runs(
                 *tables,
                 leading=BLANK,
