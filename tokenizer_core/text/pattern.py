@@ -12,7 +12,8 @@ from tokenizer_core.kernels.jit import inline, kernel
 from tokenizer_core.kernels.machine import highest_bit, shift_right, trailing_zeros, wrapping_sum
 from tokenizer_core.kernels.spans import END, WHOLE, span
 from tokenizer_core.kernels.utf8 import entry_at
-from tokenizer_core.text.passes import PassScratch
+from tokenizer_core.text.dialects import Dialect
+from tokenizer_core.text.passes import Pass, PassScratch
 from tokenizer_core.text.pieces import (
     APART,
     BLANK,
@@ -225,3 +226,7 @@ def split_by_pattern(
         for piece in range(first, n):
             out[piece] = span(out[piece], out[piece + 1])
     return n
+
+
+def pattern_pass(dialect: Dialect) -> Pass:
+    return Pass(split_by_pattern, Pattern.of(dialect))
