@@ -17,8 +17,7 @@ from tokenizer_core.text.jieba_tables import jieba_tables
 from tokenizer_core.text.matching import Matcher, split_at_matches
 from tokenizer_core.text.normalising import Edits, Normaliser, splice
 from tokenizer_core.text.passes import Pass, PassScratch
-from tokenizer_core.text.pattern import split_by_pattern
-from tokenizer_core.text.pieces import Pattern
+from tokenizer_core.text.pattern import pattern_pass
 from tokenizer_core.text.rules import Rules
 from tokenizer_core.text.runs import Runs, split_runs
 from tokenizer_core.text.windows import WINDOW
@@ -97,7 +96,7 @@ class Splitter:
         self.whole_passes = matching_pass([normal(string) for string in rules.whole], flags)
         self.passes = list(self.whole_passes)
         if name in ("pattern", "mixed"):
-            self.passes.append(Pass(split_by_pattern, Pattern.of(rules.dialect)))
+            self.passes.append(pattern_pass(rules.dialect))
         elif name == "words":
             self.passes += matching_pass(outside, whole_words=True)
             self.passes.append(Pass(split_runs, Runs.of(rules)))
