@@ -166,7 +166,9 @@ def test_threads_share_a_segmenter_and_it_pickles():
 def test_a_selection_counts_its_own_words_by_first_appearance():
     stored = pa.chunked_array([SEGMENTERS["whitespace"].segment(["a b", "c b b", "a"]).to_arrow()])
     chosen = Segmented.from_arrow(stored).select(pl.Series([False, True, True]).to_numpy())
-    assert chosen.word_counts().rows() == [("c", 1), ("b", 2), ("a", 1)]
+    counts, order = chosen.tally()
+    assert chosen.lexicon.take(order).to_bytes() == [b"c", b"b", b"a"]
+    assert counts[order].tolist() == [1, 2, 1]
 
 
 def test_bad_arguments_are_named():
