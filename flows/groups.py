@@ -17,7 +17,7 @@ _MEMBERS: dict[str, Iterable[str]] = {
         *("inputs", "out", "algorithm", "algorithms", "vocab_size", "vocab_sizes", "tokenizer"),
         *("tokenizers", "held_out", "shard_format", "valid_fraction", "keep_model", "retrain"),
     ),
-    "Reading": ("datasets", *ReadingSettings.model_fields),
+    "Reading": ("datasets", "dedup", *ReadingSettings.model_fields),
     "Words": (*CUTTING, "lowercase", "normal_form", "strip_accents", "counts", "min_freq"),
     "Extending and shrinking": ADAPTING,
     "Special tokens": (*_TOKENS, "chat_template"),

@@ -1,19 +1,22 @@
 """The order of the stages: raw text to a finished run."""
 
 from tokenizer_core.formats.shards.layout import Stamp
+from tokenizer_core.runs.encoding_plan import IdsFound
 from tokenizer_core.runs.history import RunOnDisk
 from tokenizer_core.runs.losses import refuse_losses
 from tokenizer_core.runs.manifest import SegmentedChunk
 from tokenizer_core.runs.preparing import Prepared
+from tokmill.tasks.audit import audit
 from tokmill.tasks.cached import Result
 from tokmill.tasks.count import Counted, count, count_from_table
 from tokmill.tasks.dashboard import Dashboard
+from tokmill.tasks.dedup import deduplicated, signed_input
 from tokmill.tasks.encode import Coder, encode_input, encode_words
 from tokmill.tasks.publish import Outputs
 from tokmill.tasks.runner import Runner, running
 from tokmill.tasks.segment import as_read, chunks_of, segment
 from tokmill.tasks.shards import lay_out
-from tokmill.tasks.train import TRAIN, ModelFound, take_over, train
+from tokmill.tasks.train import TRAIN, take_over, train
 from tokmill.tasks.upload import upload
 from tokmill.tasks.vocab import CHOOSE_VOCAB, vocab
 from tokmill.tasks.watching import Watcher
@@ -35,8 +38,7 @@ def _run_each(runner: Runner, prepared: Prepared, outputs: Outputs, dashboard: D
     settings, source = prepared.settings, prepared.model
     recipe, kept, chunks = source.recipe, source.kept, []
     if settings.makes_words:
-        chunks = segment(runner, prepared.inputs, recipe.rules)
-        _add_chunks(prepared, outputs, chunks)
+        chunks = _read(runner, prepared, outputs, segment(runner, prepared.inputs, recipe.rules))
         if not settings.reaches("count"):
             return
 
@@ -61,15 +63,29 @@ def _run_each(runner: Runner, prepared: Prepared, outputs: Outputs, dashboard: D
     else:
         model = train(runner, table, chunks, recipe, counted.weights)
     outputs.add_model(model)
+    stamp = Stamp(model_hash=model.found.hash, vocab_size=model.found.size)
+    audits = bool(chunks) and settings.learns_subwords_from_text
+    coder = Coder(model.stored, stamp, settings.traits.whole_words, audits)
     if settings.reaches("encode"):
-        _encode(runner, prepared, outputs, chunks, model)
+        encoded = _encode(runner, prepared, outputs, chunks, coder)
+        outputs.add_ids(encoded)
+        outputs.add_shards(lay_out(runner, encoded, stamp, settings))
+    elif audits:
+        encoded = encode_words(runner, chunks, recipe.rules, coder, settings)
+    if audits:
+        outputs.add_audit(audit(runner, model.stored, chunks, encoded))
 
 
-def _add_chunks(prepared: Prepared, outputs: Outputs, chunks: list[SegmentedChunk]) -> None:
+def _read(
+    runner: Runner, prepared: Prepared, outputs: Outputs, chunks: list[SegmentedChunk]
+) -> list[SegmentedChunk]:
+    """What follows the first reading of the input. The chunks come back with their duplicates."""
     settings, standing = prepared.settings, prepared.memory.standing
     if standing and settings.keep_model and not settings.allow_shrinking:
         refuse_losses(prepared.store, standing.manifest, chunks)
-    outputs.add_chunks(chunks)
+    duplicates = deduplicated(runner, chunks, settings, prepared.model.recipe.rules)
+    outputs.add_chunks(duplicates)
+    return duplicates.chunks
 
 
 def _count(runner: Runner, prepared: Prepared, chunks: list[SegmentedChunk]) -> Counted:
@@ -84,23 +100,16 @@ def _count(runner: Runner, prepared: Prepared, chunks: list[SegmentedChunk]) -> 
 
 
 def _encode(
-    runner: Runner,
-    prepared: Prepared,
-    outputs: Outputs,
-    segmented: list[SegmentedChunk],
-    model: Result[ModelFound],
-) -> None:
-    settings, found = prepared.settings, model.found
-    stamp = Stamp(model_hash=found.hash, vocab_size=found.size)
-    coder = Coder(model.stored, stamp, settings.traits.whole_words)
-    if settings.encodes_input:
-        with runner.stage("encode"):
-            chunks = chunks_of(runner, prepared.inputs)
-        encoded = encode_input(runner, chunks, coder, settings)
-        if not settings.makes_words:
-            made = [result.stored for result in encoded]
-            _add_chunks(prepared, outputs, as_read(prepared.inputs, chunks, made))
-    else:
-        encoded = encode_words(runner, segmented, prepared.model.recipe.rules, coder, settings)
-    outputs.add_ids(encoded)
-    outputs.add_shards(lay_out(runner, encoded, stamp, settings))
+    runner: Runner, prepared: Prepared, outputs: Outputs, read: list[SegmentedChunk], coder: Coder
+) -> list[Result[IdsFound]]:
+    settings, inputs, rules = prepared.settings, prepared.inputs, prepared.model.recipe.rules
+    if not settings.encodes_input:
+        return encode_words(runner, read, rules, coder, settings)
+    if not read and settings.dedup != "none":
+        read = _read(runner, prepared, outputs, signed_input(runner, inputs, rules))
+    with runner.stage("encode"):
+        chunks = chunks_of(runner, inputs)
+    encoded = encode_input(runner, chunks, read, coder, settings)
+    if not read:
+        _read(runner, prepared, outputs, as_read(inputs, chunks, [one.stored for one in encoded]))
+    return encoded

@@ -16,9 +16,11 @@ from tokenizer_core.runs.stage_files import (
     DOCUMENTS,
     FREQUENCIES,
     DatasetSize,
+    Selection,
     datasets_in,
-    is_for_training,
+    lot_ranges,
     of_each_document,
+    range_label,
     sums_by_dataset,
     training_documents,
     with_text,
@@ -30,7 +32,6 @@ from tokmill.tasks.cached import CachedTask, Job, Result
 from tokmill.tasks.runner import Runner
 
 ROWS_A_RANGE = 2**22
-_LOTS = 256
 _SUMS = "sums.arrow"
 _TOP_WORDS = 30
 
@@ -81,7 +82,8 @@ def count(
     """The frequency table of the training documents, and what `shares` make of it."""
     store, chunks = runner.store, with_text(chunks)
     parts = runner.run(COUNT, [_count_job(store, chunk, valid_fraction) for chunk in chunks])
-    stored, ranges = [part.stored for part in parts], _ranges(parts)
+    stored = [part.stored for part in parts]
+    ranges = lot_ranges(sum(part.found.distinct_words for part in parts), ROWS_A_RANGE)
     jobs = _merge_jobs(store, stored, ranges, None if runner.redo == "count" else earlier)
     summing = Summing(chunks=stored, ranges=[result.stored for result in runner.run(MERGE, jobs)])
     frequencies = _ranked(runner, "all words", summing.ranges)
@@ -100,20 +102,11 @@ def count(
     work = partial(_weigh, paths, _paths(store, stored), min_freq)
     reads = [(weight, len(group)) for weight, group in groups.items()], min_freq
     after = [one for group in (stored, *groups.values()) for one in group]
-    jobs = [Job(_label(lots), partial(work, lots), (reads, repr(lots)), after) for lots in ranges]
+    jobs = [
+        Job(range_label(lots), partial(work, lots), (reads, repr(lots)), after) for lots in ranges
+    ]
     by_share = _ranked(runner, "by share", [result.stored for result in runner.run(WEIGH, jobs)])
     return Counted(frequencies, by_share.stored, weights, summing)
-
-
-def _ranges(parts: Sequence[Result[CountsFound]]) -> list[range]:
-    """A power of two of them, so that their number seldom changes as a corpus grows."""
-    rows = sum(part.found.distinct_words for part in parts)
-    width = max(_LOTS >> (rows // ROWS_A_RANGE).bit_length(), 1)
-    return [range(start, start + width) for start in range(0, _LOTS, width)]
-
-
-def _label(lots: range) -> str:
-    return f"{lots.start // len(lots) + 1} of {_LOTS // len(lots)}"
 
 
 def _paths(store: Store, parts: Sequence[Stored]) -> list[Path]:
@@ -127,7 +120,7 @@ def _merge_jobs(
     paths = _paths(store, parts)
 
     def job(lots: range, after: list[Stored], start: _Earlier | None = None) -> Job:
-        return Job(_label(lots), partial(_merge, paths, lots, start), repr(lots), after)
+        return Job(range_label(lots), partial(_merge, paths, lots, start), repr(lots), after)
 
     starts: list[_Earlier | None] = [None] * len(ranges)
     # The keys show whether these are the same ranges, summed by the same code.
@@ -149,10 +142,11 @@ def _ranked(runner: Runner, label: str, sums: list[Stored]) -> Result[CountsFoun
 def _count_job(
     store: Store, chunk: SegmentedChunk, valid_fraction: float, only: list[str] | None = None
 ) -> Job:
-    is_counted = not only and chunk.stored.facts["valid_fraction"] == valid_fraction
-    how = datasets_in(chunk.stored), valid_fraction, only, is_counted
+    selection = Selection.of(store, chunk, valid_fraction)
+    is_counted = not only and selection == Selection(chunk.stored.facts["valid_fraction"])
+    how = datasets_in(chunk.stored), selection, only, is_counted
     work = partial(_count, store.path(chunk.stored), *how)
-    return Job(chunk.label, work, (valid_fraction, only), [chunk.stored])
+    return Job(chunk.label, work, (selection.key, only), [chunk.stored])
 
 
 def _only(
@@ -188,7 +182,7 @@ def count_from_table(
 def _count(
     chunk: Path,
     datasets: list[DatasetSize],
-    valid_fraction: float,
+    selection: Selection,
     only: list[str] | None,
     is_counted: bool,
     folder: Path,
@@ -197,9 +191,9 @@ def _count(
         (folder / COUNTS).hardlink_to(chunk / COUNTS)
     else:
         weights = of_each_document(datasets, dict.fromkeys(only, 1), 0) if only else None
-        write_counts(folder, training_documents(chunk, valid_fraction, weights))
+        write_counts(folder, training_documents(chunk, selection, weights))
     sizes = read_columns(chunk / DOCUMENTS)["bytes"].to_numpy()
-    sums = sums_by_dataset(datasets, sizes * is_for_training(chunk, valid_fraction))
+    sums = sums_by_dataset(datasets, sizes * selection.for_training(chunk))
     return CountsFound(
         len(mapped_columns(folder / COUNTS)),
         training_bytes={d[0]: size for d, size in zip(datasets, sums, strict=True)},

@@ -26,7 +26,7 @@ from prefect.settings import get_current_settings
 from tokenizer_core.reporting.compare_page import COLUMNS, PAGE, Comparison
 from tokenizer_core.reporting.pages import spelt_out
 from tokenizer_core.reporting.run_page import coverage_url
-from tokenizer_core.reporting.summary import figures, remarks
+from tokenizer_core.reporting.summary import audit_lines, figures, remarks
 from tokenizer_core.runs.history import REPORT, RunOnDisk
 from tokenizer_core.runs.store import Store
 from tokenizer_core.settings.run import STAGES, Stage
@@ -107,7 +107,13 @@ class Dashboard(Watcher):
             + found[stage]
             for stage, t in tallies
         ]
-        self.send(self._show_summary, run.folder / REPORT, "report", lines, notes)
+        self.send(
+            self._show_summary,
+            run.folder / REPORT,
+            "report",
+            lines + audit_lines(run.manifest),
+            notes,
+        )
         rows = [{"stage": s, "found": found[s], **tally.model_dump()} for s, tally in tallies]
         self.send(create_table_artifact, rows, "stages", "What each stage found and cost")
         if rows := [{"note": line} for line in notes]:

@@ -10,7 +10,7 @@ from tokenizer_core.formats.shards.layout import Stamp
 from tokenizer_core.reading.chunks import Chunk, documents_before, read_in_batches
 from tokenizer_core.runs.encoding_plan import Encoding, IdsFound
 from tokenizer_core.runs.manifest import SegmentedChunk
-from tokenizer_core.runs.stage_files import DatasetSize, datasets_in, with_text
+from tokenizer_core.runs.stage_files import DatasetSize, Selection, datasets_in, with_text
 from tokenizer_core.runs.store import Stored
 from tokenizer_core.settings.run import Settings
 from tokenizer_core.settings.sharding import ShardFormat
@@ -26,15 +26,17 @@ class DocumentsFound(NamedTuple):
 
 
 ENCODE = CachedTask("encode", "encode", IdsFound, "Turn one chunk into ids.")
+WITNESS = CachedTask("train", "witness", IdsFound, "See which tokens one chunk would use.")
 NUMBER = CachedTask("encode", "number", DocumentsFound, "Count a chunk's documents, to seed draws.")
 
 
 class Coder(NamedTuple):
-    """A stored model, and whether it draws for each document even when it is not asked to."""
+    """A stored model, whether it draws for each document unasked, and whether it is audited."""
 
     model: Stored
     stamp: Stamp
     subsamples: bool
+    audits: bool
 
 
 def encoded_format(settings: Settings) -> ShardFormat:
@@ -42,8 +44,15 @@ def encoded_format(settings: Settings) -> ShardFormat:
 
 
 def encode_input(
-    runner: Runner, chunks: Sequence[Chunk], coder: Coder, settings: Settings
+    runner: Runner,
+    chunks: Sequence[Chunk],
+    read: Sequence[SegmentedChunk],
+    coder: Coder,
+    settings: Settings,
 ) -> list[Result[IdsFound]]:
+    """`read` is the same chunks with their duplicates, if the run has read them already."""
+    selections = [Selection.of(runner.store, chunk, settings.valid_fraction) for chunk in read]
+    selections = selections or [Selection(settings.valid_fraction)] * len(chunks)
     counts = [0] * len(chunks)
     if _needs_seeds(coder, settings):
         cut = [number for number, chunk in enumerate(chunks[1:]) if chunk.continues]
@@ -52,9 +61,13 @@ def encode_input(
             counts[number] = result.found.documents
     work = partial(_from_input, *_shared(runner, coder, len(chunks)))
     jobs = []
-    for chunk, before in zip(chunks, documents_before(chunks, counts), strict=True):
-        how = _encoding(coder, settings, (part.file.dataset for part in chunk.parts), before)
-        jobs.append(Job(chunk.label, partial(work, how, chunk), (how, chunk.key), [coder.model]))
+    for chunk, selection, before in zip(
+        chunks, selections, documents_before(chunks, counts), strict=True
+    ):
+        datasets = (part.file.dataset for part in chunk.parts)
+        how = _encoding(coder, settings, datasets, selection, before)
+        reads = how.key, chunk.key
+        jobs.append(Job(chunk.label, partial(work, how, chunk), reads, [coder.model]))
     return runner.run(ENCODE, jobs, flushes=not settings.is_rearranged)
 
 
@@ -67,9 +80,12 @@ def encode_words(
     for chunk, before in zip(chunks, documents_before(chunks, counts), strict=True):
         if with_text([chunk]):
             stored, datasets = chunk.stored, datasets_in(chunk.stored)
-            how = _encoding(coder, settings, (name for name, _, _ in datasets), before)
+            selection = Selection.of(runner.store, chunk, settings.valid_fraction)
+            how = _encoding(coder, settings, (name for name, _, _ in datasets), selection, before)
             own = partial(work, how, rules, runner.store.path(stored), datasets)
-            jobs.append(Job(chunk.label, own, (how, datasets), [stored, coder.model]))
+            jobs.append(Job(chunk.label, own, (how.key, datasets), [stored, coder.model]))
+    if not settings.reaches("encode"):
+        return runner.run(WITNESS, jobs)
     return runner.run(ENCODE, jobs, flushes=not settings.is_rearranged)
 
 
@@ -81,16 +97,19 @@ def _needs_seeds(coder: Coder, settings: Settings) -> bool:
     return settings.enable_sampling or coder.subsamples
 
 
-def _encoding(coder: Coder, settings: Settings, datasets: Iterable[str], before: int) -> Encoding:
+def _encoding(
+    coder: Coder, settings: Settings, datasets: Iterable[str], selection: Selection, before: int
+) -> Encoding:
     all_repeats, seeds = settings.repeats, _needs_seeds(coder, settings)
     repeats = {name: all_repeats[name] for name in datasets if name in all_repeats}
     return Encoding(
-        encoded_format(settings),
+        encoded_format(settings) if settings.reaches("encode") else None,
+        coder.audits,
         bool(settings.tokenizer),
         settings.end_token,
         settings.bos,
         settings.allow_special,
-        settings.valid_fraction,
+        selection,
         (settings.alpha, settings.nbest_size) if settings.enable_sampling else None,
         repeats,
         settings.seed if seeds or repeats else 0,

@@ -10,19 +10,21 @@ from tokenizer_core.runs.drift import measure_drift
 from tokenizer_core.runs.encoding_plan import IdsFound
 from tokenizer_core.runs.history import RunOnDisk
 from tokenizer_core.runs.manifest import (
+    Audit,
     Cache,
     Counts,
     DatasetCounts,
     Manifest,
     ModelRecord,
-    SegmentedChunk,
     Tally,
 )
 from tokenizer_core.runs.preparing import Prepared
 from tokenizer_core.runs.publishing import Publication
 from tokenizer_core.runs.stage_files import (
+    AUDIT,
+    CHECKED_TEXTS,
+    DUPLICATES,
     FREQUENCIES,
-    SAMPLE,
     SEGMENTED,
     VOCAB,
     accounts_of,
@@ -32,8 +34,10 @@ from tokenizer_core.runs.stage_files import (
 )
 from tokenizer_core.runs.store import Stored
 from tokenizer_core.settings.run import Settings, Stage
+from tokmill.tasks.audit import AuditFound
 from tokmill.tasks.cached import Result
 from tokmill.tasks.count import Counted
+from tokmill.tasks.dedup import Duplicates
 from tokmill.tasks.segment import WordsFound
 from tokmill.tasks.shards import ShardFile
 from tokmill.tasks.train import ModelFound
@@ -50,12 +54,18 @@ class Outputs:
         self._publication = Publication(prepared.store, flusher, write_report)
         self._counts, self._cache = Counts(), Cache(segmenting=prepared.inputs.key)
         self._model: ModelRecord | None = None
+        self._audit: Audit | None = None
         self._encoded: list[Stored] = []
         self._frame: Sequence[str | None] = (None, None)
         self._datasets = dict[str, DatasetCounts]()
 
-    def add_chunks(self, chunks: list[SegmentedChunk]) -> None:
+    def add_chunks(self, duplicates: Duplicates) -> None:
+        chunks, self._counts.exact_duplicates, table = duplicates
         self._cache.chunks = chunks
+        dropped = sum(chunk.duplicates.documents for chunk in chunks if chunk.duplicates)
+        self._counts.dropped_duplicates = dropped
+        if table:
+            self._publication.add(DUPLICATES, table, DUPLICATES, dropped)
         for number, chunk in enumerate(with_text(chunks)):
             stored = chunk.stored
             for dataset, documents, size in datasets_in(stored):
@@ -97,8 +107,13 @@ class Outputs:
         counts.ids = counts.train_ids + counts.valid_ids
         for one in self._datasets.values():
             one.share = one.train_ids / max(counts.train_ids, 1)
-        if SAMPLE in self._encoded[0].files:
+        if CHECKED_TEXTS in self._encoded[0].files:
             self._cache.samples = {n: self._encoded[n] for n in sampled_chunks(len(encoded))}
+
+    def add_audit(self, result: Result[AuditFound]) -> None:
+        if result.found.audit:
+            self._audit = Audit.model_validate(result.found.audit)
+            self._publication.add(AUDIT, result.stored, AUDIT, self._audit.tokens)
 
     def add_shards(self, files: list[ShardFile]) -> None:
         for file in files:
@@ -130,6 +145,7 @@ class Outputs:
             frame=(self._frame[0], self._frame[1]),
             ids_changed=bool(model and before and before.model and before.model.hash != model.hash),
             drift=drift,
+            audit=self._audit,
             notices=prepared.model.recipe.notices
             + notices_in(used)
             + _split_notices(before, prepared.settings, counts),

@@ -14,13 +14,14 @@ import pyarrow as pa
 from tokenizer_core.algorithms.budget import sample_budget
 from tokenizer_core.algorithms.recipe import Recipe
 from tokenizer_core.files.columns import read_columns, write_columns
+from tokenizer_core.runs.manifest import SegmentedChunk
 from tokenizer_core.runs.stage_files import (
     DatasetSize,
+    Selection,
     datasets_in,
     of_each_document,
     training_documents,
 )
-from tokenizer_core.runs.store import Stored
 from tokenizer_core.settings.run import Settings
 from tokmill.tasks.cached import CachedTask, Job
 from tokmill.tasks.runner import Runner
@@ -44,12 +45,16 @@ SAMPLE = CachedTask("train", "sample", SampleFound, "Draw one chunk's share of t
 class _Chunk(NamedTuple):
     folder: Path
     datasets: list[DatasetSize]
-    valid_fraction: float
+    selection: Selection
     weights: dict[str, float]
+
+    @property
+    def key(self) -> object:
+        return self.datasets, self.selection.key, self.weights
 
     def read(self) -> Segmented:
         weights = of_each_document(self.datasets, self.weights, 0) if self.weights else None
-        return training_documents(self.folder, self.valid_fraction, weights)
+        return training_documents(self.folder, self.selection, weights)
 
 
 class StoredCorpus(NamedTuple):
@@ -66,21 +71,28 @@ class StoredCorpus(NamedTuple):
 
 
 def stored_corpus(
-    runner: Runner, chunks: Sequence[Stored], recipe: Recipe[Settings], weights: dict[str, float]
+    runner: Runner,
+    chunks: Sequence[SegmentedChunk],
+    recipe: Recipe[Settings],
+    weights: dict[str, float],
 ) -> StoredCorpus:
     store, settings = runner.store, recipe.settings
-    how = settings.valid_fraction, weights
-    own = [_Chunk(store.path(chunk), datasets_in(chunk), *how) for chunk in chunks]
+    stored = [chunk.stored for chunk in chunks]
+    selections = (Selection.of(store, chunk, settings.valid_fraction) for chunk in chunks)
+    own = [
+        _Chunk(store.path(one), datasets_in(one), selection, weights)
+        for one, selection in zip(stored, selections, strict=True)
+    ]
     sizes = [(size, weights.get(name, not weights)) for c in own for name, _, size in c.datasets]
     weighed = sum(size * weight for size, weight in sizes) * (1 - settings.valid_fraction)
     # A power of two, so that a growing corpus keeps its samples.
     share = 2.0 ** ceil(log2(_MARGIN * sample_budget(settings) / max(weighed, 1)))
-    han = sum(chunk.facts["han_bytes"] for chunk in chunks) * max(weights.values(), default=1)
+    han = sum(one.facts["han_bytes"] for one in stored) * max(weights.values(), default=1)
     if share > _LARGEST_SHARE or not (recipe.base or han > _LEAST_HAN_SHARE * weighed):
         return StoredCorpus(own, [], 0)
     jobs = [
-        Job(str(number), partial(_sample, chunk, share), (chunk[1:], share), [stored])
-        for number, (chunk, stored) in enumerate(zip(own, chunks, strict=True), 1)
+        Job(str(number), partial(_sample, chunk, share), (chunk.key, share), [one])
+        for number, (chunk, one) in enumerate(zip(own, stored, strict=True), 1)
     ]
     samples = [store.path(result.stored, _TEXTS) for result in runner.run(SAMPLE, jobs)]
     return StoredCorpus(own, samples, share)

@@ -1,10 +1,14 @@
 """The segment stage: a chunk of input to its words."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from threading import Lock
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+import pyarrow as pa
 
 from tokenizer_core.counting.selection import is_validation
 from tokenizer_core.errors import TokmillError
@@ -23,6 +27,9 @@ from tokenizer_core.runs.store import Stored
 from tokenizer_core.text.rules import Rules
 from tokmill.tasks.cached import CachedTask, Job
 from tokmill.tasks.runner import Runner
+
+if TYPE_CHECKING:
+    from tokenizer_core.text.segmented import Segmented
 
 _SETTING_UP = Lock()  # So that side-by-side chunks do not each build the dictionary's trie.
 
@@ -70,22 +77,26 @@ def as_read(inputs: Inputs, chunks: list[Chunk], made: list[Stored]) -> list[Seg
     return read
 
 
-def _segment(
-    rules: Rules, valid_fraction: float, threads: int, chunk: Chunk, folder: Path
-) -> WordsFound:
+def words_of(rules: Rules, texts: pa.Array, threads: int) -> tuple[Segmented, list[str]]:
+    """With the segmenter's notices."""
     with _SETTING_UP:
         from tokenizer_core.kernels.strings import Strings
         from tokenizer_core.text import segmented
         from tokenizer_core.text.splitting import splitter_for
 
         splitter = splitter_for(rules)
+    return segmented.segment(splitter, Strings.trusted(texts), threads), splitter.notices
+
+
+def _segment(
+    rules: Rules, valid_fraction: float, threads: int, chunk: Chunk, folder: Path
+) -> WordsFound:
     documents, ledger = read_chunk(chunk), Ledger()
     ledger.add(documents)
     if not (datasets := ledger.write(folder)):
         return WordsFound()
-    texts = Strings.trusted(documents.texts)
-    words = segmented.segment(splitter, texts, threads)
+    words, notices = words_of(rules, documents.texts, threads)
     write_segmented(folder, documents.places, words)
     han_bytes = write_counts(folder, words.select(~is_validation(documents.hash, valid_fraction)))
-    sizes = len(documents), len(texts.data), words.word_total
-    return WordsFound(*sizes, splitter.notices, datasets, valid_fraction, han_bytes)
+    sizes = len(documents), sum(size for *_, size in datasets), words.word_total
+    return WordsFound(*sizes, notices, datasets, valid_fraction, han_bytes)

@@ -12,6 +12,7 @@ from tokenizer_core.files.digests import hash_json
 from tokenizer_core.runs.manifest import SegmentedChunk
 from tokenizer_core.runs.stage_files import (
     VOCAB,
+    Selection,
     with_text,
 )
 from tokenizer_core.settings.run import DRAWING, Settings
@@ -56,11 +57,13 @@ def train(
 ) -> Result[ModelFound]:
     store, settings, total = runner.store, recipe.settings, vocab.found.total_count
     reads_corpus = recipe.reads_corpus and not settings.counts
-    corpus = [chunk.stored for chunk in with_text(chunks)] if reads_corpus else []
-    reads = _training_key(recipe), total, (settings.valid_fraction, weights) if corpus else None
+    corpus = with_text(chunks) if reads_corpus else []
+    selected = [Selection.of(store, chunk, settings.valid_fraction).key for chunk in corpus]
+    reads = _training_key(recipe), total, (selected, weights) if corpus else None
     documents = stored_corpus(runner, corpus, recipe, weights) if corpus else None
     work = partial(_train, store.path(vocab.stored, VOCAB), total, documents, recipe)
-    return runner.run_one(TRAIN, Job(settings.algorithm, work, reads, [vocab.stored, *corpus]))
+    after = [vocab.stored, *(chunk.stored for chunk in corpus)]
+    return runner.run_one(TRAIN, Job(settings.algorithm, work, reads, after))
 
 
 def take_over(runner: Runner, tokenizer: AnyTokenizer) -> Result[ModelFound]:

@@ -70,6 +70,7 @@ CASES = {
     "bos": (True, {}),
     "allow_special": (True, {}),
     "word_tables": (True, {}),
+    "dedup": ("exact", {}),
     "valid_fraction": (0.3, {}),
     "until": ("count", {}),
     "counts": ("other.tsv", {}),

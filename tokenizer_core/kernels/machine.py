@@ -110,7 +110,7 @@ def bit_count(builder: Any, value: Any) -> Any:
     return builder.ctpop(value)
 
 
-def _spread(builder: Any, value: Any, vector: Any) -> Any:
+def spread(builder: Any, value: Any, vector: Any) -> Any:
     one = builder.insert_element(vector(ir.Undefined), builder.trunc(value, vector.element), I32(0))
     return builder.shuffle_vector(one, one, ir.VectorType(I32, vector.count)(None))
 
@@ -120,8 +120,8 @@ def bytes_between(builder: Any, data: Any, at: Any, first: Any, last: Any) -> An
     """A bit for each of the 64 bytes from `at`: whether its value is from `first` to `last`."""
     vector = ir.VectorType(I8, 64)
     values = builder.load(pointer(builder, data, at, vector), align=1)
-    shifted = builder.sub(values, _spread(builder, first, vector))
-    width = _spread(builder, builder.sub(last, first), vector)
+    shifted = builder.sub(values, spread(builder, first, vector))
+    width = spread(builder, builder.sub(last, first), vector)
     return builder.bitcast(builder.icmp_unsigned("<=", shifted, width), I64)
 
 
@@ -132,7 +132,7 @@ def least_lane(builder: Any, ints: Any, at: Any, count: Any) -> Any:
     lanes = vector(list(range(LANES)))
     values = builder.load(pointer(builder, ints, at, vector), align=4)
     keys = builder.or_(builder.shl(values, vector([LANE_BITS] * LANES)), lanes)
-    counted = builder.icmp_signed("<", lanes, _spread(builder, count, vector))
+    counted = builder.icmp_signed("<", lanes, spread(builder, count, vector))
     keys = builder.select(counted, keys, vector([-1] * LANES))
     return builder.zext(_call(builder, f"llvm.vector.reduce.umin.v{LANES}i32", I32, keys), I64)
 

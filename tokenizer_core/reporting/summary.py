@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from tokenizer_core.errors import plural
 from tokenizer_core.reading.sources import passed_over
-from tokenizer_core.runs.manifest import Compression, DatasetCounts, Manifest
+from tokenizer_core.reporting.pages import spelt_out
+from tokenizer_core.runs.manifest import AuditedToken, Compression, DatasetCounts, Manifest
 from tokenizer_core.settings.algorithms import TRAITS
 from tokenizer_core.settings.base import flag
 
@@ -39,6 +40,10 @@ def _of_segmenting(manifest: Manifest) -> Iterator[str]:
         yield f"{counts.empty:,} empty"
     if counts.skipped:
         yield f"{counts.skipped:,} skipped"
+    if counts.documents and counts.exact_duplicates is not None:
+        yield f"{counts.exact_duplicates / counts.documents:.1%} exact duplicates"
+    if manifest.settings.get("dedup", "none") != "none":
+        yield f"{plural(counts.dropped_duplicates, 'duplicate')} dropped"
 
 
 def _of_encoding(manifest: Manifest, algorithm: str) -> Iterator[str]:
@@ -73,6 +78,39 @@ def dataset_lines(manifest: Manifest) -> list[str]:
     return _first_of(lines) if len(lines) > 1 else []
 
 
+def audit_lines(manifest: Manifest) -> list[str]:
+    """How many learnt tokens are suspect, with the worst of each kind."""
+    if not (audit := manifest.audit):
+        return []
+
+    def example(lead: str, tokens: list[AuditedToken]) -> str:
+        if not tokens:
+            return ""
+        token = tokens[0]
+        place = f", from {token.place}" if token.place else ""
+        return f'{lead} "{spelt_out(token.text)}" ({plural(token.uses, "use")}{place})'
+
+    return [
+        f"Audit of {plural(audit.tokens, 'learnt token')}"
+        f"{example(': the longest is', audit.longest)}.",
+        f"  Used at most twice: {audit.rare:,}{example(', such as', audit.rarest)}.",
+        f"  From at most three distinct documents: {audit.narrow:,}"
+        f"{example(', such as', audit.narrowest)}.",
+    ]
+
+
+def _of_vocabulary_size(manifest: Manifest) -> Iterator[str]:
+    audit, model = manifest.audit, manifest.model
+    if audit and model and audit.supported is not None:
+        name = "vocab_size" if model.origin == "trained" else "add_tokens"
+        step = 10 ** max(len(str(audit.supported)) - 3, 0)
+        yield (
+            f"The vocabulary is too large for this corpus: {audit.rare / audit.tokens:.0%} of its "
+            f"learnt tokens are used at most twice. The corpus supports about "
+            f"{flag(name)} {audit.supported // step * step}."
+        )
+
+
 def remarks(manifest: Manifest) -> list[str]:
     """What the user should know besides."""
     problems = [
@@ -81,7 +119,7 @@ def remarks(manifest: Manifest) -> list[str]:
         for problem in account.problems
     ]
     skipped = [passed_over(manifest.skipped_files.items())] if manifest.skipped_files else []
-    lines = [*skipped, *_first_of(problems), *manifest.notices]
+    lines = [*skipped, *_first_of(problems), *manifest.notices, *_of_vocabulary_size(manifest)]
     if inherited := [_spelt(name, manifest.settings.get(name)) for name in manifest.inherited]:
         lines.append(f"As in the previous run: {' '.join(inherited)}.")
     if drift := manifest.drift:

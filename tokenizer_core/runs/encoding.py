@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from tokenizer_core.algorithms.encoding.encoded import Encoded, Sampling
-from tokenizer_core.counting.selection import copies_of, is_validation
+from tokenizer_core.counting.selection import copies_of
+from tokenizer_core.counting.witnesses import Witnesses
 from tokenizer_core.files.columns import read_columns, write_columns
 from tokenizer_core.formats.loading import AnyTokenizer
 from tokenizer_core.formats.shards.layout import Stamp, end_token_id, ids_table
@@ -20,10 +21,11 @@ from tokenizer_core.reading.chunks import Chunk, read_in_batches
 from tokenizer_core.reading.documents import Documents
 from tokenizer_core.runs.encoding_plan import Encoding, IdsFound, StoredPiece
 from tokenizer_core.runs.stage_files import (
+    CHECKED_TEXTS,
     DOCUMENTS,
-    SAMPLE,
     SEGMENTED,
     USAGE,
+    WITNESSES,
     DatasetSize,
     Ledger,
     evenly,
@@ -46,6 +48,8 @@ class ChunkEncoder:
         self._frame = [tokenizer.bos_id if how.bos else None, self._end_id]
         self._tables: list[pa.Table] = []
         self._usage: list[Array] = []
+        self._witnesses = Witnesses.of(stamp.vocab_size) if how.audits else None
+        self._documents = 0
 
     def from_input(self, chunk: Chunk, folder: Path) -> IdsFound:
         ledger = Ledger()
@@ -53,10 +57,11 @@ class ChunkEncoder:
             ledger.add(documents)
             if len(documents):
                 if not self._tables:
-                    write_columns(folder / SAMPLE, _sample_of(documents))
+                    write_columns(folder / CHECKED_TEXTS, _sample_of(documents))
                 texts = Strings.trusted(documents.texts)
                 options = self._options(documents.hash, documents.ordinal)
-                self._add(documents.places, self._tokenizer.encode_texts(texts, **options))
+                encoded = self._tokenizer.encode_texts(texts, **options)
+                self._add(documents.places, documents.hash, encoded)
         if not (datasets := ledger.write(folder)):
             return IdsFound()
         return self._finish(read_columns(folder / DOCUMENTS)["hash"].to_numpy(), datasets, folder)
@@ -65,12 +70,12 @@ class ChunkEncoder:
         self, rules: Rules, chunk: Path, datasets: Sequence[DatasetSize], folder: Path
     ) -> IdsFound:
         segmented, places = read_segmented(chunk / SEGMENTED, with_places=True)
-        hashes, ordinals, _ = (c.to_numpy() for c in read_columns(chunk / DOCUMENTS).columns)
+        hashes, ordinals, *_ = (c.to_numpy() for c in read_columns(chunk / DOCUMENTS).columns)
         imported, model = self._how.imported, model_of(self._tokenizer)
         options = self._options(hashes, ordinals)
         encoded = encode_stored(self._tokenizer, segmented, imported, rules, **options)
         drops = model and model.traits.whole_words and not imported
-        self._add(places, encoded, np.diff(segmented.word_offsets) if drops else None)
+        self._add(places, hashes, encoded, np.diff(segmented.word_offsets) if drops else None)
         return self._finish(hashes, datasets, folder)
 
     def _options(self, hashes: Array, ordinals: Array) -> dict[str, Any]:
@@ -82,11 +87,17 @@ class ChunkEncoder:
             options["sampling"] = Sampling(*how.sampling)
         return options | {"end_id": self._end_id, "workers": self._threads}
 
-    def _add(self, places: pa.Table, encoded: Encoded, words: Array | None = None) -> None:
+    def _add(
+        self, places: pa.Table, hashes: Array, encoded: Encoded, words: Array | None = None
+    ) -> None:
         """`words` is each document's number of them, where the model drops some."""
         (ids, offsets), size = encoded, self._stamp.vocab_size
         if ids.max(initial=0) >= size:  # Narrowing would turn it into another token's id.
             raise ValueError(f"the encoder gave an id outside its vocabulary of {size}")
+        if self._witnesses:
+            wanted, _ = self._how.selection.splits(hashes, self._documents)
+            self._witnesses.add(ids, offsets, hashes, wanted, self._documents)
+        self._documents += len(hashes)
         self._tables.append(ids_table(places, ids, offsets, size))
         lengths, unk_id = np.diff(offsets), self._tokenizer.unk_id
         tokens, unknown = lengths - (2 - self._frame.count(None)), np.zeros_like(lengths)
@@ -97,17 +108,23 @@ class ChunkEncoder:
 
     def _finish(self, hashes: Array, datasets: Sequence[DatasetSize], folder: Path) -> IdsFound:
         how, table = self._how, pa.concat_tables(self._tables)
+        if self._witnesses:
+            write_columns(folder / WITNESSES, self._witnesses.to_arrow())
+        if (kind := how.format) is None:
+            return IdsFound(len(table))
         lengths, tokens, unknown, undropped = np.concatenate(self._usage, axis=1)
         usage = {"tokens": undropped.astype(np.int32), "unknown": unknown.astype(np.int32)}
         write_columns(folder / USAGE, pa.table(usage))
 
         def write(stem: str, wanted: Array) -> StoredPiece:
             rows = table if wanted.all() else table.filter(wanted)
-            piece = write_piece(folder / stem, [rows], how.format, self._stamp)
+            piece = write_piece(folder / stem, [rows], kind, self._stamp)
             return stem, piece.documents, piece.ids
 
-        held_out = is_validation(hashes, how.valid_fraction)
-        copies = copies_of(hashes, of_each_document(datasets, how.repeats, 1), how.seed) * ~held_out
+        trained_on, held_out = how.selection.splits(hashes)
+        copies = (
+            copies_of(hashes, of_each_document(datasets, how.repeats, 1), how.seed) * trained_on
+        )
         passes: list[StoredPiece] = []
         for done, wanted in enumerate(_passes(copies)):
             is_again = passes and passes[-1][1] == wanted.sum()

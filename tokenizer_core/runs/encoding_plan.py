@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tokenizer_core.runs.stage_files import DatasetSize
+from tokenizer_core.runs.stage_files import DatasetSize, Selection
 from tokenizer_core.settings.sharding import ShardFormat
 
 StoredPiece = tuple[str, int, int]  # Its stem in a job's folder, its documents and its ids.
@@ -12,16 +12,21 @@ StoredPiece = tuple[str, int, int]  # Its stem in a job's folder, its documents 
 class Encoding(NamedTuple):
     """All that encoding reads of the settings."""
 
-    format: ShardFormat
+    format: ShardFormat | None  # None where the ids are only for the audit.
+    audits: bool
     imported: bool
     end_token: str | None
     bos: bool
     allow_special: bool
-    valid_fraction: float
+    selection: Selection
     sampling: tuple[float, int] | None  # --alpha and --nbest-size.
     repeats: dict[str, float]
     seed: int  # 0 where nothing is drawn.
     documents_before: int | None  # In the chunk's file. None where no document needs a seed.
+
+    @property
+    def key(self) -> object:
+        return self._asdict() | {"selection": self.selection.key}
 
 
 class IdsFound(NamedTuple):

@@ -41,8 +41,11 @@ def _idle(recipe: Recipe[Settings], files: list[SourceFile]) -> Iterator[tuple[s
         yield "allow_shrinking", "only --keep-model looks for lost documents"
     if not settings.tokenizer:
         yield "word_tables", "a run makes them unless it has --tokenizer"
-    if not settings.makes_words:
-        yield from ((name, "--tokenizer cuts words only with --word-tables") for name in CUTTING)
+    if not (settings.makes_words or settings.dedup == "near"):
+        yield from (
+            (name, "--tokenizer cuts words only with --word-tables or --dedup near")
+            for name in CUTTING
+        )
     if not (word_lists_of(settings) or settings.counts):
         yield "word_list_encoding", "no dictionary, stop list or count table is read"
     subsamples = recipe.base.subsample if recipe.base else settings.subsample
@@ -50,7 +53,7 @@ def _idle(recipe: Recipe[Settings], files: list[SourceFile]) -> Iterator[tuple[s
     if not (subsamples or samples or settings.shuffle or settings.enable_sampling):
         yield "seed", "nothing is shuffled or sampled"
     if not settings.has_text:
-        of_text = [*ReadingSettings.model_fields, *ShardingSettings.model_fields, *DRAWING]
+        of_text = [*ReadingSettings.model_fields, *ShardingSettings.model_fields, *DRAWING, "dedup"]
         if settings.chosen_segmenter == "mixed" and not settings.traits.whole_words:
             of_text += ["user_dict", "main_dict", "hmm"]  # The model does not store them.
         yield from ((n, "--counts gives no text") for n in of_text if n != "on_error")

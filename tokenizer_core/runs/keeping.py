@@ -33,6 +33,7 @@ _INHERITED = [
     *(name for name in ReadingSettings.model_fields if name != "on_error"),
     "word_list_encoding",
     "word_tables",
+    "dedup",
 ]
 _WAY_OUT = "or use --retrain, which changes the ids."
 

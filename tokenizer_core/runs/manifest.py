@@ -74,6 +74,8 @@ class DatasetCounts(TextCounts):
 class Counts(TextCounts):
     empty: int = 0
     skipped: int = 0
+    exact_duplicates: int | None = None  # Copies of an earlier document. Version 1 did not count.
+    dropped_duplicates: int = 0  # By --dedup. They are among the documents, bytes and tokens.
     words: int = 0
     counted_words: int = 0  # Without the validation documents'; or the count table's total.
     distinct_words: int = 0
@@ -125,12 +127,43 @@ class Drift(Record):
     new: Compression
 
 
+class AuditedToken(Record):
+    """`place` is the first training document that has it, or has the token that it is `inside`."""
+
+    id: int
+    text: str
+    uses: int
+    documents: int  # Distinct ones, counted no further than one more than a few.
+    place: str | None
+    inside: str | None = None
+
+
+class Audit(Record):
+    """Of the tokens that the model learnt, over the training documents."""
+
+    tokens: int
+    rare: int
+    narrow: int  # Not rare, and yet from only a few distinct documents.
+    supported: int | None  # Where too many are rare: the --vocab-size or --add-tokens to take.
+    rarest: list[AuditedToken]
+    narrowest: list[AuditedToken]
+    longest: list[AuditedToken]
+
+
+class Mask(FileRecord):
+    """The places of a chunk's duplicates."""
+
+    path: str  # Among the store's objects.
+    documents: int
+
+
 class SegmentedChunk(Record):
     """A chunk that has been read: by `segment` or, in a run that makes no words, by `encode`."""
 
     label: str
     stored: Stored
     continues: bool = False  # It goes on with the file of the chunk before.
+    duplicates: Mask | None = None
 
 
 class Summing(Record):
@@ -164,6 +197,7 @@ class Manifest(Record):
     frame: tuple[str | None, str | None] = (None, None)  # The tokens round each document.
     ids_changed: bool  # Its model is not the previous run's.
     drift: Drift | None
+    audit: Audit | None = None
     notices: list[str]
     inherited: list[str] = []  # The settings that were left out, and taken from the run before.
     inputs: list[Input]

@@ -7,19 +7,19 @@ from __future__ import annotations
 
 import json
 from base64 import b64encode
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from tokenizer_core.counting.selection import is_validation
-from tokenizer_core.files.columns import read_columns, write_columns
+from tokenizer_core.files.columns import mapped_columns, read_columns, write_columns
 from tokenizer_core.files.versions import SEGMENTED_VERSION, VERSION_KEY
-from tokenizer_core.kernels.arrays import Array, Floats, running_total
+from tokenizer_core.kernels.arrays import Array, Floats, Longs, running_total
 from tokenizer_core.reading.documents import Account, Documents, Problem, merged
 from tokenizer_core.reading.records.batch import offsets_of
 from tokenizer_core.runs.manifest import Input, SegmentedChunk
@@ -29,13 +29,18 @@ if TYPE_CHECKING:
     from tokenizer_core.text.segmented import Segmented
 
 SEGMENTED = "segmented.parquet"
-DOCUMENTS = "documents.arrow"  # Each one's hash, ordinal and size.
+DOCUMENTS = "documents.arrow"  # Each one's hash, ordinal, size and row.
 COUNTS = "counts.arrow"
-SAMPLE = "sample.arrow"  # A few texts for `verify`, where ids come straight from the input.
+CHECKED_TEXTS = "sample.arrow"  # A few texts for `verify`, where ids come straight from the input.
 ACCOUNTS = "accounts.json"
 FREQUENCIES = "frequencies.parquet"
 VOCAB = "vocab.parquet"
+DUPLICATES = "duplicates.parquet"
+NEW_TOKENS = "new_tokens.parquet"
+AUDIT = "audit.parquet"
+WITNESSES = "witnesses.arrow"  # Each token's uses, and the first documents that have it.
 USAGE = "usage.arrow"  # Each document's tokens, dropped words included, and the unknown ones.
+_LOTS = 256
 _HAN_STARTS = range(0xE4, 0xEA)
 
 
@@ -64,7 +69,7 @@ class Ledger:
         if len(documents):
             sizes = np.diff(offsets_of(documents.texts))
             about = {"hash": documents.hash, "ordinal": documents.ordinal, "bytes": sizes}
-            self._about.append(pa.table(about))
+            self._about.append(pa.table(about | {"row": documents.row}))
 
     def write(self, folder: Path) -> list[DatasetSize]:
         accounts = merged(self._accounts)
@@ -139,16 +144,44 @@ def sums_by_dataset(datasets: Sequence[DatasetSize], values: Array) -> list[int]
     return np.diff(running_total(values)[offsets]).tolist()
 
 
-def is_for_training(folder: Path, valid_fraction: float) -> Array:
-    return ~is_validation(read_columns(folder / DOCUMENTS)["hash"].to_numpy(), valid_fraction)
+class Selection(NamedTuple):
+    """Which of a chunk's documents are held out, and which go as duplicates."""
+
+    valid_fraction: float
+    mask: Path | None = None  # The places of the duplicates.
+    mask_hash: str = ""
+
+    @classmethod
+    def of(cls, store: Store, chunk: SegmentedChunk, valid_fraction: float) -> Selection:
+        mask = chunk.duplicates
+        if mask is None:
+            return cls(valid_fraction)
+        return cls(valid_fraction, store.objects / mask.path, mask.hash)
+
+    @property
+    def key(self) -> tuple[float, str]:
+        return self.valid_fraction, self.mask_hash
+
+    def splits(self, hashes: Array, first: int = 0) -> tuple[Array, Array]:
+        """Whether each document is for training, and for validation. They start at `first`."""
+        stays = np.ones(len(hashes), bool)
+        if self.mask:
+            places = mapped_columns(self.mask)["place"].to_numpy()
+            start, end = np.searchsorted(places, np.array([first, first + len(hashes)], np.uint32))
+            stays[places[start:end] - first] = False
+        held_out = is_validation(hashes, self.valid_fraction)
+        return stays & ~held_out, stays & held_out
+
+    def for_training(self, folder: Path) -> Array:
+        return self.splits(read_columns(folder / DOCUMENTS)["hash"].to_numpy())[0]
 
 
 def training_documents(
-    folder: Path, valid_fraction: float, weights: Floats | None = None
+    folder: Path, selection: Selection, weights: Floats | None = None
 ) -> Segmented:
-    """A stored chunk without its validation documents, and without those of no weight."""
+    """A stored chunk without its validation documents, its duplicates, and those of no weight."""
     segmented, _ = read_segmented(folder / SEGMENTED)
-    wanted = is_for_training(folder, valid_fraction)
+    wanted = selection.for_training(folder)
     if weights is None:
         return segmented.select(wanted)
     wanted &= weights > 0
@@ -163,6 +196,38 @@ def accounts_of(store: Store, chunks: Sequence[SegmentedChunk]) -> list[Input]:
         problems = [Problem(*fields)._asdict() for fields in account.problems]
         inputs.append(Input.model_validate(account._asdict() | {"problems": problems}))
     return inputs
+
+
+def by_chunk(numbers: Longs, rows_of: Callable[[int, Longs], pa.Table]) -> pa.Table:
+    """A row for each document's number: its chunk's, shifted by 32 bits, and its place there."""
+    order = np.argsort(numbers)
+    groups = np.split(numbers[order], np.flatnonzero(np.diff(numbers[order] >> 32)) + 1)
+    rows = pa.concat_tables(rows_of(int(some[0] >> 32), some % 2**32) for some in groups)
+    return rows.take(np.argsort(order))
+
+
+def places_of(chunks: Sequence[Path], numbers: Longs) -> pa.Table:
+    """The `dataset`, `source` and `row` of one or more documents, numbered as for `by_chunk`."""
+
+    def of_chunk(number: int, places: Longs) -> pa.Table:
+        folder = chunks[number]
+        accounts = [Account(*fields) for fields in json.loads((folder / ACCOUNTS).read_bytes())]
+        files = np.searchsorted(np.cumsum([account.read for account in accounts]), places, "right")
+        names = {name: [getattr(one, name) for one in accounts] for name in ("dataset", "source")}
+        rows = mapped_columns(folder / DOCUMENTS)["row"].take(places)
+        return pa.table(names).take(files).append_column("row", rows)
+
+    return by_chunk(numbers, of_chunk)
+
+
+def lot_ranges(rows: int, rows_a_range: int) -> list[range]:
+    """A power of two of them, so that their number seldom changes as a corpus grows."""
+    width = max(_LOTS >> (rows // rows_a_range).bit_length(), 1)
+    return [range(start, start + width) for start in range(0, _LOTS, width)]
+
+
+def range_label(lots: range) -> str:
+    return f"{lots.start // len(lots) + 1} of {_LOTS // len(lots)}"
 
 
 def path_in_run(name: str, shard_format: str) -> str:

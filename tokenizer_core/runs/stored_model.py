@@ -17,6 +17,7 @@ from tokenizer_core.files.versions import VERSIONED
 from tokenizer_core.formats import MAIN_FILES
 from tokenizer_core.formats.exporting import save_model
 from tokenizer_core.formats.loading import AnyTokenizer, open_tokenizer
+from tokenizer_core.runs.stage_files import NEW_TOKENS
 from tokenizer_core.text.rules import Rules
 from tokenizer_core.text.segmented import Segmented
 
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 _LAST_LOADED: dict[Path, AnyTokenizer] = {}
-_OLD_IDS, _NEW_TOKENS = "old_ids.parquet", "new_tokens.parquet"
+_OLD_IDS = "old_ids.parquet"
 
 
 def model_of(tokenizer: AnyTokenizer) -> Model | None:
@@ -49,7 +50,7 @@ def store_origins(base: Model, model: Model, folder: Path) -> None:
     table.select("id", "old_ids").write_parquet(folder / _OLD_IDS, metadata=VERSIONED)
     known = set(base.tokens)
     is_new = pl.Series([token not in known for token in model.tokens])
-    table.filter(is_new).write_parquet(folder / _NEW_TOKENS, metadata=VERSIONED)
+    table.filter(is_new).write_parquet(folder / NEW_TOKENS, metadata=VERSIONED)
 
 
 def origins_of(base: Model, model: Model) -> pl.DataFrame:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow.parquet as pq
 
-from tokenizer_core.counting.selection import copies_of, is_validation, shuffle_keys
+from tokenizer_core.counting.selection import copies_of, shuffle_keys
 from tokenizer_core.errors import TokmillError, plural
 from tokenizer_core.files.columns import read_columns
 from tokenizer_core.formats.loading import AnyTokenizer, open_tokenizer
@@ -19,8 +19,9 @@ from tokenizer_core.runs.holding import find_run, hold_run
 from tokenizer_core.runs.manifest import read_manifest
 from tokenizer_core.runs.shards import Shards
 from tokenizer_core.runs.stage_files import (
+    CHECKED_TEXTS,
     DOCUMENTS,
-    SAMPLE,
+    Selection,
     datasets_in,
     evenly,
     of_each_document,
@@ -136,8 +137,8 @@ def _sample(
     """Some of a chunk's documents, each with its ids where nothing is drawn."""
     settings, samples = run.manifest.settings, run.manifest.cache.samples
     if samples:
-        path = Store(run.folder.parent.parent).path(samples[number], SAMPLE)
-        if not samples[number].files[SAMPLE].matches(path):
+        path = Store(run.folder.parent.parent).path(samples[number], CHECKED_TEXTS)
+        if not samples[number].files[CHECKED_TEXTS].matches(path):
             return []
         table = read_columns(path)
         table = table.filter(in_shards[table["place"].to_numpy()])
@@ -162,13 +163,17 @@ def _destinations(run: RunOnDisk) -> Iterator[np.ndarray]:
     repeats = {d["name"]: d["repeat"] for d in settings.get("datasets", []) if "repeat" in d}
     for chunk in with_text(run.manifest.cache.chunks):
         path = store.path(chunk.stored, DOCUMENTS)
-        if not (fraction or repeats):
+        selection, mask = Selection.of(store, chunk, fraction), chunk.duplicates
+        if mask and not mask.matches(store.objects / mask.path):
+            return
+        if not (fraction or repeats or mask):
             yield np.full(chunk.stored.facts["documents"], _TRAIN)
         elif chunk.stored.files[DOCUMENTS].matches(path):
             hashes = read_columns(path)["hash"].to_numpy()
             each = of_each_document(datasets_in(chunk.stored), repeats, 1)
-            in_training = np.where(copies_of(hashes, each, settings["seed"]), _TRAIN, _LEFT_OUT)
-            yield np.where(is_validation(hashes, fraction), _VALID, in_training)
+            trained_on, held_out = selection.splits(hashes)
+            trained_on &= copies_of(hashes, each, settings["seed"]) > 0
+            yield np.select([trained_on, held_out], [_TRAIN, _VALID], _LEFT_OUT)
         else:
             return
 

@@ -10,7 +10,7 @@ from typing import Any, Literal, Required, TypedDict, TypeVar
 
 from tokenizer_core.settings.algorithms import AlgorithmName, PatternName, SegmenterName
 from tokenizer_core.settings.reading import ReadingKeywords
-from tokenizer_core.settings.run import Settings, Stage
+from tokenizer_core.settings.run import Dedup, Settings, Stage
 from tokenizer_core.settings.sharding import ShardFormat
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -81,6 +81,7 @@ class RunKeywords(TrainingKeywords, total=False):
     tokenizer: AnyPath | None
     extend: AnyPath | None
     shrink: AnyPath | None
+    dedup: Dedup
     keep_model: bool
     retrain: bool
     allow_shrinking: bool

@@ -17,6 +17,8 @@ from tokenizer_core.settings.tokenizing import TokenizingSettings
 Stage = Literal["segment", "count", "vocab", "train", "encode"]
 STAGES: tuple[Stage, ...] = get_args(Stage)
 
+Dedup = Literal["none", "exact", "near"]
+
 CUTTING = ("segmenter", "pattern", "user_dict", "main_dict", "hmm", "word_list_encoding")
 FOR_ONE_RUN = ("until", "retrain", "allow_shrinking", "workers", "dask", "publish")
 DRAWING = ("seed", "enable_sampling", "alpha", "nbest_size")
@@ -65,6 +67,9 @@ class _RunSettings(SettingsGroup):
     word_tables: bool = Field(
         False, description="With --tokenizer, also make the segmented words and their tables."
     )
+    dedup: Dedup = Field(
+        "none", description="Drop documents that are exact, or also near, copies of earlier ones."
+    )
     keep_model: bool = Field(
         False, description="Keep the output folder's model, if it has one, so that ids never move."
     )
@@ -100,6 +105,11 @@ class Settings(ShardingSettings, SourceSettings, _RunSettings):
     def encodes_input(self) -> bool:
         """Whether ids come straight from the input. Stored words have special tokens cut up."""
         return not self.makes_words or self.allow_special
+
+    @property
+    def learns_subwords_from_text(self) -> bool:
+        """Then the text can show where each token came from."""
+        return not (self.tokenizer or self.counts or self.traits.whole_words)
 
     @property
     def has_text(self) -> bool:

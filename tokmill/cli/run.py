@@ -63,12 +63,12 @@ def run_in_terminal(settings: Settings, redo: Stage | None = None) -> Run:
 
 
 def _show(run: Run, as_json: bool) -> None:
-    from tokenizer_core.reporting.summary import dataset_lines, figures, remarks
+    from tokenizer_core.reporting.summary import audit_lines, dataset_lines, figures, remarks
     from tokenizer_core.runs.history import DATA_PATHS
 
     folder, manifest = run.folder, run.manifest
     if as_json:
-        told = {"stages", "counts", "datasets", "drift", "ids_changed", "notices"}
+        told = {"stages", "counts", "datasets", "drift", "audit", "ids_changed", "notices"}
         result = manifest.model_dump(mode="json", include=told)
         model_hash = manifest.model and manifest.model.hash
         click.echo(json.dumps(result | {"model_hash": model_hash, "run": str(folder)}))
@@ -77,7 +77,7 @@ def _show(run: Run, as_json: bool) -> None:
         for name, tally in manifest.stages.items():
             work = f"{tally.computed:>4} computed {tally.cached:>4} cached {tally.seconds:>6.1f} s"
             say(f"{name:<8}{work}  {found[name]}")
-        for line in dataset_lines(manifest):
+        for line in dataset_lines(manifest) + audit_lines(manifest):
             say(line)
         if (listed := folder / DATA_PATHS["train"]).exists():
             say(f"For Megatron: --data-path $(cat {shlex.quote(str(listed))})")

@@ -1,0 +1,43 @@
+"""The audit: what each chunk saw of the model's tokens, put together."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tokenizer_core.runs.encoding_plan import IdsFound
+from tokenizer_core.runs.manifest import SegmentedChunk
+from tokenizer_core.runs.stage_files import with_text
+from tokenizer_core.runs.store import Stored
+from tokmill.tasks.cached import CachedTask, Job, Result
+from tokmill.tasks.runner import Runner
+
+
+class AuditFound(NamedTuple):
+    audit: dict[str, Any] | None
+
+
+AUDIT_TOKENS = CachedTask("train", "audit", AuditFound, "Find rare, narrow and long tokens.")
+
+
+def audit(
+    runner: Runner,
+    model: Stored,
+    chunks: Sequence[SegmentedChunk],
+    encoded: Sequence[Result[IdsFound]],
+) -> Result[AuditFound]:
+    read = [chunk.stored for chunk in with_text(chunks)]
+    seen = [result.stored for result in encoded if result.found.documents]
+    paths = ([runner.store.path(one) for one in some] for some in (read, seen))
+    documents = sum(one.facts["documents"] for one in read)
+    work = partial(_audit, runner.store.path(model), *paths, documents)
+    return runner.run_one(AUDIT_TOKENS, Job("tokens", work, None, [model, *seen, *read]))
+
+
+def _audit(
+    model: Path, chunks: list[Path], encoded: list[Path], documents: int, folder: Path
+) -> AuditFound:
+    from tokenizer_core.runs.audit import write_audit
+
+    found = write_audit(folder, model, chunks, encoded, documents)
+    return AuditFound(found and found.model_dump())
