@@ -22,9 +22,9 @@ _MEMBERS: dict[str, Iterable[str]] = {
     "Extending and shrinking": ADAPTING,
     "Special tokens": (*_TOKENS, "chat_template"),
     "Sampling": DRAWING,
-    "Training": (*ONLY_FOR, *TokenizingSettings.model_fields),
+    "Training": ("superword_shares", *ONLY_FOR, *TokenizingSettings.model_fields),
     "Shards": ShardingSettings.model_fields,
-    "Scoring": ("gold", "held_out_size"),
+    "Scoring": ("gold", "held_out_size", "bigram_size"),
 }
 _THE_REST = "Running"
 TITLES = (*_MEMBERS, _THE_REST)

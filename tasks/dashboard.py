@@ -23,7 +23,7 @@ from prefect.client.schemas.actions import LogCreate
 from prefect.runtime import flow_run
 from prefect.settings import get_current_settings
 
-from tokenizer_core.reporting.compare_page import COLUMNS, PAGE, Comparison
+from tokenizer_core.reporting.compare_page import PAGE, Comparison
 from tokenizer_core.reporting.pages import spelt_out
 from tokenizer_core.reporting.run_page import coverage_url
 from tokenizer_core.reporting.summary import audit_lines, figures, remarks
@@ -125,17 +125,9 @@ class Dashboard(Watcher):
 
     def show_comparison(self, comparison: Comparison) -> None:
         self.send(self.show_progress, 100)
-        headings = ["Tokenizer", *(column.heading for column in COLUMNS.values())]
-        cells = [[row["tokenizer"], *comparison.cells(row)] for row in comparison.rows]
-        lines = [
-            f"{name}: {size} entries, {bytes_} bytes a token, {tokens} tokens a word"
-            for name, size, bytes_, tokens, *_ in cells
-        ]
-        lines.append(comparison.scored_on)
-        page = comparison.folder / PAGE
+        page, lines = comparison.folder / PAGE, comparison.summary
         self.send(self._show_summary, page, "comparison-page", lines, comparison.notices)
-        rows = [dict(zip(headings, row, strict=True)) for row in cells]
-        self.send(create_table_artifact, rows, "comparison", "Scores on unseen text")
+        self.send(create_table_artifact, comparison.table, "comparison", "Scores on unseen text")
 
     def _show_summary(self, page: Path, key: str, lines: list[str], notes: list[str]) -> None:
         """As logs, which are what a run's page opens on. They are sent whatever the log level."""
