@@ -94,7 +94,12 @@ def _kept(
     if vocab := previous.manifest.cache.vocab:
         keeping.recovered(store, vocab, previous, "")
     base = read_model(store.path(model, MODEL_FILE)) if keeping.is_adapted(record) else None
-    return ModelSource(Recipe(settings, base), kept=Kept(record, vocab, model))
+    recipe = Recipe(settings, base)
+    if recipe.rules.name == "words" and not (base or settings.tokenizer):
+        # The rule has revisions, and the model's ids are those of the words that its own gives.
+        rules = read_model(store.path(model, MODEL_FILE)).rules
+        recipe.rules = rules.model_copy(update={"whole": recipe.rules.whole})
+    return ModelSource(recipe, kept=Kept(record, vocab, model))
 
 
 def _imported(settings: Settings, name: str) -> ModelSource:
