@@ -28,9 +28,8 @@ def audit(
 ) -> Result[AuditFound]:
     read = [chunk.stored for chunk in with_text(chunks)]
     seen = [result.stored for result in encoded if result.found.documents]
-    paths = ([runner.store.path(one) for one in some] for some in (read, seen))
-    documents = sum(one.facts["documents"] for one in read)
-    work = partial(_audit, runner.store.path(model), *paths, documents)
+    store, documents = runner.store, sum(one.facts["documents"] for one in read)
+    work = partial(_audit, store.path(model), store.paths(read), store.paths(seen), documents)
     return runner.run_one(AUDIT_TOKENS, Job("tokens", work, None, [model, *seen, *read]))
 
 
@@ -40,4 +39,4 @@ def _audit(
     from tokenizer_core.runs.audit import write_audit
 
     found = write_audit(folder, model, chunks, encoded, documents)
-    return AuditFound(found and found.model_dump())
+    return AuditFound(found.model_dump() if found else None)

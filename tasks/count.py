@@ -98,8 +98,8 @@ def count(
         if weight and sizes[name]:
             alike.setdefault(weight, set()).add(name)
     groups = {w: _only(runner, names, chunks, stored, valid_fraction) for w, names in alike.items()}
-    paths = [(weight, _paths(store, group)) for weight, group in groups.items()]
-    work = partial(_weigh, paths, _paths(store, stored), min_freq)
+    paths = [(weight, store.paths(group, COUNTS)) for weight, group in groups.items()]
+    work = partial(_weigh, paths, store.paths(stored, COUNTS), min_freq)
     reads = [(weight, len(group)) for weight, group in groups.items()], min_freq
     after = [one for group in (stored, *groups.values()) for one in group]
     jobs = [
@@ -109,15 +109,11 @@ def count(
     return Counted(frequencies, by_share.stored, weights, summing)
 
 
-def _paths(store: Store, parts: Sequence[Stored]) -> list[Path]:
-    return [store.path(part, COUNTS) for part in parts]
-
-
 def _merge_jobs(
     store: Store, parts: list[Stored], ranges: list[range], earlier: Summing | None
 ) -> list[Job]:
     """The earlier sums only save work, so they are no part of a key."""
-    paths = _paths(store, parts)
+    paths = store.paths(parts, COUNTS)
 
     def job(lots: range, after: list[Stored], start: _Earlier | None = None) -> Job:
         return Job(range_label(lots), partial(_merge, paths, lots, start), repr(lots), after)
@@ -135,7 +131,7 @@ def _merge_jobs(
 
 
 def _ranked(runner: Runner, label: str, sums: list[Stored]) -> Result[CountsFound]:
-    files = [runner.store.path(one, _SUMS) for one in sums]
+    files = runner.store.paths(sums, _SUMS)
     return runner.run_one(RANK, Job(label, partial(_rank, files), None, sums))
 
 
@@ -207,7 +203,9 @@ def _merge(chunks: list[Path], lots: range, earlier: _Earlier | None, folder: Pa
         store, total, before, places = earlier
         gone = [chunk for chunk, place in zip(before, places, strict=True) if place < 0]
         if all(map(store.is_whole, [total, *gone])) and (
-            sums := updated(store.path(total, _SUMS), _paths(store, before), places, chunks, lots)
+            sums := updated(
+                store.path(total, _SUMS), store.paths(before, COUNTS), places, chunks, lots
+            )
         ):
             sums.write(folder / _SUMS)
             return SumsFound(len(chunks) - len(before) + 2 * len(gone))

@@ -95,8 +95,7 @@ def deduplicated(
     if not stored:
         return Duplicates(chunks)
 
-    def paths(some: Sequence[Stored]) -> list[Path]:
-        return [store.path(one) for one in some]
+    paths = store.paths
 
     def paired(task: CachedTask[PairsFound], signed: list[Stored], keys: int) -> list[Stored]:
         fraction = settings.valid_fraction
@@ -116,7 +115,7 @@ def deduplicated(
         signed = _signed_words(runner, with_text(chunks), rules) if settings.makes_words else stored
         candidates = paired(tasks.match, signed, sum(one.facts["keys"] for one in signed))
 
-    work = partial(_drop, *map(paths, (stored, signed, equal, candidates)))
+    work = partial(_drop, paths(stored), paths(signed), paths(equal), paths(candidates))
     size = min(-(-len(stored) // runner.workers), _CHUNKS_A_JOB)
     batches = [range(len(stored))[at : at + size] for at in range(0, len(stored), size)]
     after = [*candidates, *equal, *signed, *stored]

@@ -59,11 +59,9 @@ def test_no_copy_of_a_validation_document_is_trained_on_at_any_chunk_size(tokmil
     flags = "--dedup", "near", "--valid-fraction", 0.3
     tokmill.json(*RUN, *flags)
     shards, made, table = open_shards(OUT), outputs(OUT), listed()
-    train, valid = (
-        [t.removesuffix(" indeed") for t in texts_in(s)] for s in (shards, shards.valid)
-    )
-    assert len(table) == 120 and max(Counter(train + valid).values()) == 1
-    assert len(train + valid) == len(lines_of(Path("corpus"))) - 120
+    kept = [text.removesuffix(" indeed") for text in texts_in(shards) + texts_in(shards.valid)]
+    assert len(table) == 120 and max(Counter(kept).values()) == 1
+    assert len(kept) == len(lines_of(Path("corpus"))) - 120
     assert (table["matched_row"] > table["row"]).any()
     assert tokmill("verify", OUT).code == 0
 

@@ -65,7 +65,8 @@ def matches(
         from tokenizer_core.counting.minhash import LEAST_SIMILARITY, similarity
 
         candidates = candidates.select(np.lexsort(candidates[::-1]))
-        candidates = candidates.select(np.diff(candidates, prepend=-1).any(axis=0))
+        steps = np.diff(candidates, prepend=-1)
+        candidates = candidates.select(steps[0] | steps[1] != 0)  # A pair may share several keys.
         found = similarity(*map(sketches_of, candidates))
         alike = np.flatnonzero(found >= LEAST_SIMILARITY)
         alike = alike[np.diff(candidates.later[alike], prepend=-1) != 0]

@@ -106,7 +106,9 @@ def signatures(segmented: Segmented, hashes: Hashes) -> Signatures:
     sketches = np.empty((len(hashes), SKETCH_BYTES), np.uint8)
     _sign(
         marked * (sizes > 0),
-        *map(read_only, (segmented.references, segmented.word_offsets, hashes.view(np.int64))),
+        read_only(segmented.references),
+        read_only(segmented.word_offsets),
+        read_only(hashes.view(np.int64)),
         _Lanes(_MULTIPLIERS, least, least.view(np.int64)),
         keys.ravel(),
         sketches.ravel(),

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -69,6 +69,9 @@ class Store:
 
     def path(self, stored: Stored, name: str = "") -> Path:
         return self.objects / stored.folder / name
+
+    def paths(self, several: Iterable[Stored], name: str = "") -> list[Path]:
+        return [self.path(stored, name) for stored in several]
 
     def is_whole(self, stored: Stored) -> bool:
         return all(file.matches(self.path(stored, name)) for name, file in stored.files.items())
