@@ -1,6 +1,6 @@
 """The vocab table: reserved tokens, then the words that pass the filters, by falling count."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 import polars as pl
@@ -21,7 +21,12 @@ def _among(words: Iterable[str]) -> pl.Expr:
     return pl.col("word").is_in(pl.Series(list(words), dtype=pl.String).implode())
 
 
-def vocab_table(frequencies: Frame, settings: TokenizingSettings, stop_words: list[str]) -> Frame:
+def vocab_table(
+    frequencies: Frame,
+    settings: TokenizingSettings,
+    stop_words: list[str],
+    banned: Sequence[str] = (),
+) -> Frame:
     """`id`, `word` and `count`, from the ranked frequency table. Lazy if that is.
 
     In a word vocabulary, a reserved token takes the count of its spelling in the text, and <unk>
@@ -32,7 +37,10 @@ def vocab_table(frequencies: Frame, settings: TokenizingSettings, stop_words: li
     if settings.traits.whole_words:
         ranked = ranked.filter(~_among(stop_words))
         room = settings.chosen_size - len(reserved)
-        words = passing_words(ranked, _among(reserved), settings.min_freq, room).collect().lazy()
+        barred = _among(reserved)
+        if banned:
+            barred |= pl.col("word").str.contains_any(list(banned))
+        words = passing_words(ranked, barred, settings.min_freq, room).collect().lazy()
         counts.update(ranked.filter(_among(reserved[1:])).collect().rows())
         everything, kept = (f.select(pl.sum("count")).collect().item() for f in (ranked, words))
         counts[UNKNOWN] = everything - kept - sum(counts.values())
