@@ -204,6 +204,8 @@ def _splitters(model: Model) -> list[Json]:
         "punctuation": [{"type": "Whitespace"}],
         "bert": [{"type": "BertPreTokenizer"}],
     }
+    if rules.keep_spaces:
+        return [regex_split(r"[\s\S]", "Isolated")]
     return splitters[rules.name] + [byte_level(use_regex=False)] * model.byte_level
 
 
