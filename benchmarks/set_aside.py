@@ -4,6 +4,7 @@ Tune nothing on them, or they are used up.
 """
 
 import gettext
+import gzip
 import html
 import io
 import re
@@ -40,12 +41,14 @@ def _files(package):
 
 
 def _paragraphs(package):
-    """Of its web pages; and both sides of its translation into Chinese."""
+    """Of its web and info pages; and both sides of its translation into Chinese."""
     for name, file in _files(package):
         if name.endswith(".html"):
             page = file.read().decode(errors="replace")
             for paragraph in re.findall(r"(?is)<p\b[^>]*>(.*?)(?=</?p\b)", page):
                 yield html.unescape(re.sub("<[^>]*>", "", paragraph))
+        elif name.endswith(".info.gz"):
+            yield from re.split(r"\n\s*\n", gzip.decompress(file.read()).decode(errors="replace"))
         elif name.endswith(".mo") and "/zh_CN/" in name:
             for english, chinese in gettext.GNUTranslations(file)._catalog.items():
                 if english and isinstance(english, str):

@@ -5,13 +5,14 @@ from typing import Literal
 
 from tokenizer_core.settings.algorithms import PatternName
 
-Dialect = Literal[PatternName, "smollm"]
+Dialect = Literal[PatternName, "smollm", "superword", "superword3"]
 
 _CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 _LEAD, _SYMBOLS = r"[^\r\n\p{L}\p{N}]?", r" ?[^\s\p{L}\p{N}]+"
 _SPACES = r"\s*[\r\n]+|\s+(?!\S)|\s+"
 _GPT2 = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
 _THREES = r"\p{N}{1,3}"
+_REST_OF_LINE = r"[^\r\n\p{N}]+[\r\n]*|[\r\n]+"
 
 
 def _cased_words(ending: str, without: str = "") -> str:
@@ -48,8 +49,17 @@ _ALTERNATIVES: dict[Dialect, tuple[str, ...]] = {
         _SPACES,
     ),
     "smollm": (_GPT2,),
+    "superword": (r"\p{N}", _REST_OF_LINE),
+    "superword3": (_THREES, _REST_OF_LINE),
 }
 PATTERNS = {dialect: "|".join(parts) for dialect, parts in _ALTERNATIVES.items()}
+
+# What a model with superwords splits by. It takes digits as the dialect of its words did.
+WITH_SUPERWORDS: dict[Dialect, Dialect] = {
+    **dict.fromkeys(("qwen2", "qwen3.5", "tekken"), "superword"),
+    **dict.fromkeys(("llama3", "o200k", "kimi", "deepseek"), "superword3"),
+}
+SUPERWORD_DIALECTS = set(WITH_SUPERWORDS.values())
 
 DIGITS = "Digits"  # The library's splitter of that name, whose Unicode is newer than its regexes'.
 # What these match is set apart first. The dialect's pattern then cuts each part alone.

@@ -12,7 +12,8 @@ from tokenizer_core.kernels.jit import inline, kernel
 from tokenizer_core.kernels.machine import highest_bit, shift_right, trailing_zeros, wrapping_sum
 from tokenizer_core.kernels.spans import END, WHOLE, span
 from tokenizer_core.kernels.utf8 import entry_at
-from tokenizer_core.text.dialects import Dialect
+from tokenizer_core.text.dialects import SUPERWORD_DIALECTS, Dialect
+from tokenizer_core.text.long_pieces import split_at_numbers_and_lines
 from tokenizer_core.text.passes import Pass, PassScratch
 from tokenizer_core.text.pieces import (
     APART,
@@ -229,4 +230,5 @@ def split_by_pattern(
 
 
 def pattern_pass(dialect: Dialect) -> Pass:
-    return Pass(split_by_pattern, Pattern.of(dialect))
+    split = split_at_numbers_and_lines if dialect in SUPERWORD_DIALECTS else split_by_pattern
+    return Pass(split, Pattern.of(dialect))

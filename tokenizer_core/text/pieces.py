@@ -52,6 +52,8 @@ class Pattern(NamedTuple):
             "tekken": Pattern(table, cased=True, slashes=True),
             "kimi": Pattern(table, 3, word_contractions=True, cased=True, han_runs=True),
             "deepseek": Pattern(table, 3, ascii_leads=True, walls=NUMBER | APART),
+            "superword": Pattern(table),
+            "superword3": Pattern(table, 3),
         }[dialect]
 
 
@@ -111,7 +113,7 @@ def _kind_at(pattern: Pattern, data: Bytes, at: int, end: int, side: int) -> tup
 
 
 @inline
-def _run_end(
+def run_end(
     pattern: Pattern, data: Bytes, at: int, end: int, side: int, wanted: int, most: int
 ) -> int:
     for _ in range(most):
@@ -198,7 +200,7 @@ def piece_end(pattern: Pattern, data: Bytes, start: int, end: int) -> int:
             wanted, most = NUMBER, pattern.digits or most
         elif not kind & SYMBOL:
             return _unmatched_end(pattern, data, start, end, side)
-    at = _run_end(pattern, data, start, end, side, wanted, most)
+    at = run_end(pattern, data, start, end, side, wanted, most)
     while wanted == SYMBOL and not side and at < end and data[at] < 0x80:
         if not pattern.kinds[data[at]] & TRAILS:
             break

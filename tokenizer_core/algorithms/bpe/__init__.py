@@ -30,9 +30,9 @@ class Bpe(Algorithm):
     reaches_every_token = False
 
     def encoder(self, spelling: Spelling) -> Encoder:
-        from tokenizer_core.algorithms.bpe.encoder import BpeEncoder
+        from tokenizer_core.algorithms.bpe.superwords import bpe_encoder
 
-        return BpeEncoder(spelling)
+        return bpe_encoder(spelling)
 
     def train(self, training: Training) -> Model:
         from tokenizer_core.algorithms.bpe.trainer import train
@@ -74,6 +74,6 @@ class Bpe(Algorithm):
 
 
 def first_tokens(model: Model, size: int) -> Model:
-    """What training to `size` gives, for byte-level BPE without phrases: the same first merges."""
+    """What training to `size` gives, for byte-level BPE with one phase: the same first merges."""
     merges = [merge for merge in model.merges if merge[2] < size]
     return model.model_copy(update={"tokens": model.tokens[:size], "merges": merges})

@@ -23,8 +23,8 @@ from tokenizer_core.kernels.trie import NONE, Trie, exact_key
 from tokenizer_core.kernels.utf8 import bytes_at, entry_at
 
 BOUNDARY_BITS = 1 << 20
-_GAP = -1  # Also marks a cell that a merge has emptied.
-_CELLS = 2048  # With the tables that they read, so many stay in the first cache.
+GAP = -1  # Also marks a cell that a merge has emptied.
+CELLS = 2048  # With the tables that they read, so many stay in the first cache.
 # A longer word is cut, from so many cells on, at the first place that no token can span. Most
 # stretches then fit in one vector. Dropout's draws follow the cuts, so it keeps to longer ones.
 _STRETCH_CELLS, _SAMPLED_STRETCH_BYTES = 24, 512
@@ -198,7 +198,7 @@ def _merge(pairs: Pairs, merged: Ints, symbols: Ints, lengths: Ints, words: Arra
         left_slot, right_slot = _slot(pairs, before, token), _slot(pairs, token, symbols[after])
         prefetch(pairs.slots, left_slot)
         prefetch(pairs.slots, right_slot)
-        symbols[at], symbols[right] = token, _GAP
+        symbols[at], symbols[right] = token, GAP
         lengths[at] = lengths[after - 1] = after - at
         word["left"], word["right"] = left, right
         word["left slot"], word["right slot"] = left_slot, right_slot
@@ -219,39 +219,55 @@ def _rank_new(pairs: Pairs, symbols: Ints, keys: Ints, words: Array) -> None:
                 refresh(keys, word["first"], word["count"], cell)
 
 
+@inline
+def close_stretch(work: Workspace, number: int, word: int, first: int, cell: int) -> int:
+    """Note the stretch in the cells from `first` to `cell`. Returns where the next one starts."""
+    work.merging[number]["first"], work.merging[number]["count"] = first, cell - first
+    work.last_cells[word] = cell - 1
+    for _ in range(room_for_levels(cell - first)):
+        work.symbols[cell], cell = GAP, cell + 1
+    return cell
+
+
+@inline
+def merge_stretches(
+    bpe: BpeTables, work: Workspace, cells: int, count: int, ids: Ids, n: int
+) -> int:
+    """Append their ids at n. Each cell's key is then where the ids up to that cell end."""
+    symbols, keys, words = work.symbols, work.keys, work.merging
+    symbols[cells] = GAP
+    _rank_all(bpe.pairs, work, cells, count)
+
+    while count:
+        count = _choose_merges(bpe.merged, keys, words, count)
+        if work.sampling and count and draw(work) < work.alpha:
+            keys[words[0]["at"]] = NEVER
+            refresh(keys, words[0]["first"], words[0]["count"], words[0]["at"])
+        else:
+            _merge(bpe.pairs, bpe.merged, symbols, work.links, words[:count])
+            _rank_new(bpe.pairs, symbols, keys, words[:count])
+
+    for i in range(cells):
+        ids[n] = symbols[i]
+        n = keys[i] = n + (symbols[i] != GAP)
+    return n
+
+
 @encodes_words_for(BpeTables)
 @routine
 def _encode(
     bpe: BpeTables, data: Bytes, spans: Longs, work: Workspace, ids: Ids, offsets: Longs
 ) -> None:
-    symbols, keys, words = work.symbols, work.keys, work.merging
     # A document's draws go to its merges from left to right.
-    most = 1 if work.sampling else len(words)
+    most = 1 if work.sampling else len(work.merging)
     n = word = done = 0
     while word < len(spans):
         first_word, cell, count = word, 0, 0
-        while word < len(spans) and count < most and cell < _CELLS:
-            first, symbols[cell] = cell, _GAP
+        while word < len(spans) and count < most and cell < CELLS:
+            first, work.symbols[cell] = cell, GAP
             done, cell = _spell_stretch(bpe, data, spans[word], done, work, first + 1)
-            words[count]["first"], words[count]["count"] = first, cell - first
-            work.last_cells[word] = cell - 1
-            for _ in range(room_for_levels(cell - first)):
-                symbols[cell], cell = _GAP, cell + 1
+            cell = close_stretch(work, count, word, first, cell)
             word, count = word + (done == spans[word] & END), count + 1
-        symbols[cell] = _GAP
-        _rank_all(bpe.pairs, work, cell, count)
-
-        while count:
-            count = _choose_merges(bpe.merged, keys, words, count)
-            if work.sampling and count and draw(work) < work.alpha:
-                keys[words[0]["at"]] = NEVER
-                refresh(keys, words[0]["first"], words[0]["count"], words[0]["at"])
-            else:
-                _merge(bpe.pairs, bpe.merged, symbols, work.links, words[:count])
-                _rank_new(bpe.pairs, symbols, keys, words[:count])
-
-        for i in range(cell):
-            ids[n] = symbols[i]
-            n = keys[i] = n + (symbols[i] != _GAP)
+        n = merge_stretches(bpe, work, cell, count, ids, n)
         for i in range(first_word, word):
-            offsets[i + 1] = keys[work.last_cells[i]]
+            offsets[i + 1] = work.keys[work.last_cells[i]]

@@ -6,6 +6,7 @@ from tokenizer_core.algorithms.roles import plain_config, roles_of
 from tokenizer_core.formats import HF_CONFIG
 from tokenizer_core.formats.exports import hf
 from tokenizer_core.formats.exports.common import Export, as_json, refuse
+from tokenizer_core.text.dialects import SUPERWORD_DIALECTS
 
 # The files name no pattern, so the class of transformers must have it built in.
 _CLASSES = {"gpt2": "GPT2Tokenizer", "qwen2": "Qwen2Tokenizer"}
@@ -19,6 +20,10 @@ def convert(model: Model) -> Export:
             (
                 not model.byte_level,
                 "it holds only byte-level BPE. Train with --algorithm bpe --alphabet bytes.",
+            ),
+            (
+                rules.dialect in SUPERWORD_DIALECTS,
+                "its readers split text at spaces, which superwords cross. Use --format hf.",
             ),
             (
                 rules.name != "pattern" or rules.dialect not in _CLASSES,
