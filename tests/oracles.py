@@ -28,12 +28,13 @@ def pair_counts(corpus):
     return pairs
 
 
-def bpe_merges(corpus, wanted, tie_key, longest=math.inf, marker=""):
+def bpe_merges(corpus, wanted, tie_key, longest=math.inf, marker="", banned=()):
     """Count all the pairs again for each merge. `tie_key` sees the pair and the merges so far."""
     merges = []
     while len(merges) < wanted:
         pairs = pair_counts(corpus)
         allowed = [p for p, count in pairs.items() if count > 1 and len(p[0] + p[1]) <= longest]
+        allowed = [p for p in allowed if not any(string in p[0] + p[1] for string in banned)]
         if not allowed:
             break
         merges.append(min(allowed, key=lambda pair: (-pairs[pair], tie_key(pair, merges))))

@@ -10,7 +10,7 @@ from tokenizer_core.algorithms.merging.weighted_words import (
     training_words,
 )
 from tokenizer_core.algorithms.model import Model
-from tokenizer_core.algorithms.pruning import pruned
+from tokenizer_core.algorithms.pruning import pruned, without_banned
 from tokenizer_core.algorithms.registry import ALGORITHMS
 from tokenizer_core.algorithms.renumbering import named_ids
 from tokenizer_core.algorithms.spelling import Spelling
@@ -26,6 +26,8 @@ def adapted(base: Model, training: Training) -> Model:
     if settings.shrink:
         protected = {base.tokens[i] for i in named_ids(base)} | {*model.tokens[len(base.tokens) :]}
         pieces, size = WeightedWords(*training.counted_pieces()), settings.chosen_size
+        if training.banned:
+            model = without_banned(model, algorithm, training.banned, protected)
         model = pruned(model, algorithm, pieces, size, protected, training.workers)
     return model
 

@@ -36,6 +36,7 @@ class Training:
     corpus: Iterable[Segmented | Strings] | None  # The documents, as words or as normalised text.
     workers: int | None
     notices: list[str] = field(default_factory=list)
+    banned: list[str] = field(default_factory=list)  # Normalised as the model's text is.
     # For a finished subword model: the text as it cuts it, and each piece's count.
     pieces: tuple[Strings, Longs] | None = None
 

@@ -5,10 +5,11 @@ it. In BPE it is also worth all that is built from it: if 纽约 is used 9 times
 纽约 is worth 13. So no token outlasts its parts, and each that stays can still be reached.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from tokenizer_core.algorithms.banning import holds_banned
 from tokenizer_core.algorithms.encoding.encoder import Encoder, Request
 from tokenizer_core.algorithms.interface import Algorithm, Structure
 from tokenizer_core.algorithms.merging.weighted_words import WeightedWords
@@ -71,6 +72,21 @@ def _worth(uses: Floats, must_stay: Array, structure: Structure, spelling: Spell
         tokens = built[lengths[built] == length]
         np.add.at(worth, structure.parts[tokens], worth[tokens, None])
     return worth
+
+
+def without_banned(
+    model: Model, algorithm: Algorithm, banned: Sequence[str], protected: Collection[str]
+) -> Model:
+    """Whatever is built from a banned token holds its string too, and so goes with it."""
+    spelling = Spelling(model)
+    structure = algorithm.structure(algorithm.encoder(spelling))
+    holding = holds_banned(spelling, banned)
+    must_stay = np.array([token in protected for token in model.tokens])
+    must_stay[spelling.byte_ids] = True
+    if not model.byte_fallback:
+        must_stay |= structure.is_alphabet
+    is_needed = np.isinf(_worth(np.zeros(len(holding)), must_stay, structure, spelling))
+    return with_only(model, np.flatnonzero(is_needed | ~holding).tolist())
 
 
 def pruned(

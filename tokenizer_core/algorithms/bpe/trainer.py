@@ -31,7 +31,9 @@ def learn(training: Training, longest: int | None, factor: int = 1) -> tuple[Gro
     """`factor` times the merges that the size allows, and the words that the last were made on."""
     settings, workers, words = training.settings, training.workers, training_words(training)
     start = starting_model("bpe", words, training)
-    choice = Choice(ties_by_spelling=not settings.byte_level, max_width=longest)
+    choice = Choice(
+        ties_by_spelling=not settings.byte_level, max_width=longest, banned=training.banned
+    )
     wanted = factor * (settings.chosen_size - len(start.tokens))
     if training.corpus is None or not has_han(words):
         return grow(start, BpeEncoder, words, wanted, choice, workers), words
@@ -50,4 +52,4 @@ def extend(base: Model, training: Training) -> Model:
     """Merges are learnt on the model's own encoding of its own pieces, so each can be reached."""
     pieces, wanted = WeightedWords(*training.counted_pieces()), training.room_in(base)
     longest = training.settings.max_token_length
-    return grow_further(base, BpeEncoder, pieces, wanted, longest, training.workers).model
+    return grow_further(base, BpeEncoder, pieces, wanted, longest, training).model

@@ -32,9 +32,11 @@ def character_counts(words: WeightedWords) -> Longs:
     return totals
 
 
-def _characters(words: WeightedWords, settings: TokenizingSettings) -> list[str]:
+def _characters(words: WeightedWords, settings: TokenizingSettings, banned: list[str]) -> list[str]:
     """The commonest characters that cover enough of the text, in code point order."""
     totals = character_counts(words)
+    if settings.falls_back_to_bytes:
+        totals[[ord(string) for string in banned if len(string) == 1]] = 0
     is_raw = settings.chosen_segmenter == "raw"
     if is_raw:
         totals[ord(SPACE_MARK)] = 0  # It stands for a space, so the real one goes by its bytes.
@@ -47,10 +49,10 @@ def _characters(words: WeightedWords, settings: TokenizingSettings) -> list[str]
     return sorted(characters - {" "} | {SPACE_MARK} if is_raw else characters)
 
 
-def _alphabet(words: WeightedWords, settings: TokenizingSettings) -> list[str]:
+def _alphabet(words: WeightedWords, settings: TokenizingSettings, banned: list[str]) -> list[str]:
     if settings.byte_level:
         return list(BYTE_LETTERS.values())
-    characters = _characters(words, settings)
+    characters = _characters(words, settings, banned)
     if mark := settings.traits.continuation:
         # bert makes each Han character a word, so thousands of ## forms could never be used.
         alone = BERT_ALONE | HAN if settings.chosen_segmenter == "bert" else -1
@@ -70,7 +72,7 @@ def _encoding_rules(rules: Rules, settings: TokenizingSettings) -> Rules:
 def starting_model(algorithm: AlgorithmName, words: WeightedWords, training: Training) -> Model:
     settings = training.settings
     reserved, added = settings.reserved_tokens, list(dict.fromkeys(settings.added_tokens))
-    alphabet = _alphabet(words, settings)
+    alphabet = _alphabet(words, settings, training.banned)
     tokens = [*reserved, *added, *alphabet]
     if len(set(tokens)) < len(tokens):
         twin = next(token for i, token in enumerate(tokens) if token in tokens[i + 1 :])

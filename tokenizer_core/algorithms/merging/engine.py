@@ -1,11 +1,13 @@
 """The one pair-merging engine: BPE, WordPiece, phrases, extension and Unigram's seed all use it."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from tokenizer_core.algorithms.merging import kernel as merging
 from tokenizer_core.algorithms.merging import state
+from tokenizer_core.algorithms.merging.bans import Bans
 from tokenizer_core.algorithms.merging.state import Gathering, Index, Ranking, Rule, Text
 from tokenizer_core.kernels.arrays import Ints, Longs, aligned_zeros, with_room
 from tokenizer_core.kernels.strings import Strings
@@ -22,6 +24,7 @@ class Choice(NamedTuple):
     ties_by_spelling: bool = False
     max_width: int | None = None
     marker: str = ""  # Leads every token that is not the first of its word.
+    banned: Sequence[str] = ()  # No new token's text holds one of these.
 
 
 def weighted_text(cells: Ints, word_ends: Longs, counts: Longs) -> Text:
@@ -48,10 +51,13 @@ def _slots(entries: int, dtype: type) -> np.ndarray:
     return aligned_zeros(1 << (2 * entries - 1).bit_length(), dtype)
 
 
-def learn_merges(text: Text, tokens: list[str], widths: Ints, wanted: int, choice: Choice) -> Longs:
+def learn_merges(
+    text: Text, tokens: list[str], texts: Strings, widths: Ints, wanted: int, choice: Choice
+) -> Longs:
     """Up to `wanted` rows of (left id, right id, count). Row r makes the id len(tokens) + r.
 
-    The text's cells are used up. No new token is spelt like an earlier one.
+    `texts` are what the tokens stand for. The text's cells are used up. No new token is spelt like
+    an earlier one.
     """
     size, known = len(text.cells), len(tokens)
     limit = known + min(wanted, size)
@@ -71,6 +77,7 @@ def learn_merges(text: Text, tokens: list[str], widths: Ints, wanted: int, choic
         with_room(spelt.offsets, known + 1, limit + 2),
         _slots(limit, np.int64),
     )
+    bans = Bans.of(choice.banned, texts, limit)
     tallies = np.zeros(2 * limit + 4, state.TALLY)
     gathering = Gathering(tallies, np.empty(2 * limit + 6, np.int32), np.empty(3 * size, np.int32))
     starts, merges = np.zeros(known + 2, np.int64), np.zeros(3 * limit, np.int64)
@@ -78,8 +85,10 @@ def learn_merges(text: Text, tokens: list[str], widths: Ints, wanted: int, choic
 
     while (done := int(progress["tokens"][0])) < limit:
         until = min(done + _PAUSE_EVERY, limit)
+        if choice.banned:  # A new token's text is no longer than its spelling.
+            bans = bans.with_room(len(texts.data) + len(ranking.spellings))
         outcome = merging.merge_pairs(
-            text, index, ranking, gathering, rule, starts, sweep_at, until, merges
+            text, index, ranking, gathering, rule, bans, starts, sweep_at, until, merges
         )
         if outcome == merging.FINISHED:
             break

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from tokenizer_core.algorithms.encoding.encoder import Encoder
+from tokenizer_core.algorithms.interface import Training
 from tokenizer_core.algorithms.merging.alphabet import character_counts
 from tokenizer_core.algorithms.merging.engine import Choice
 from tokenizer_core.algorithms.merging.growing import Grown, grow
@@ -19,11 +20,12 @@ from tokenizer_core.text.splitting import splitter_for
 _FINER = Rules(name="pattern", dialect="qwen3.5")
 
 
-def _missing_characters(base: Model, pieces: WeightedWords) -> dict[str, int]:
+def _missing_characters(base: Model, pieces: WeightedWords, banned: list[str]) -> dict[str, int]:
     """With their counts, the commonest first. One byte takes one id already."""
     if base.byte_level:
         return {}
     counts, known = character_counts(pieces), set(base.tokens)
+    known.update(banned if base.byte_fallback else ())
     counts[: 128 if base.byte_fallback else 0] = 0
     if base.rules.name == "raw":
         counts[[ord(" "), ord(SPACE_MARK)]] = 0
@@ -38,7 +40,7 @@ def grow_further(
     pieces: WeightedWords,
     wanted: int,
     longest: int | None,
-    workers: int | None,
+    training: Training,
 ) -> Grown:
     """Up to `wanted` new tokens, each of which saves more ids than any that was left out.
 
@@ -46,12 +48,12 @@ def grow_further(
     """
     if base.rules.is_imported_raw:
         pieces = split_again(splitter_for(_FINER), pieces)
-    missing = dict(list(_missing_characters(base, pieces).items())[:wanted])
+    missing = dict(list(_missing_characters(base, pieces, training.banned).items())[:wanted])
     scores = base.scores and base.scores + [min(base.scores)] * len(missing)
     start = base.model_copy(update={"tokens": [*base.tokens, *missing], "scores": scores})
-    choice = Choice(ties_by_spelling=not base.byte_level, max_width=longest)
+    choice = Choice(ties_by_spelling=not base.byte_level, max_width=longest, banned=training.banned)
     room = wanted if base.byte_fallback else wanted - len(missing)
-    model, merge_counts = grow(start, encoder_type, pieces, room, choice, workers)
+    model, merge_counts = grow(start, encoder_type, pieces, room, choice, training.workers)
     counts = np.concatenate([np.array(list(missing.values()), np.int64), merge_counts])
     if len(counts) <= wanted:
         return Grown(model, counts)

@@ -69,7 +69,7 @@ def grow(
     text = _text(encoder, words, workers)
     del encoder  # With its caches.
     release_freed_memory()
-    learnt = learn_merges(text, model.tokens, widths, wanted, choice)
+    learnt = learn_merges(text, model.tokens, spelling.column, widths, wanted, choice)
 
     tokens, marker = list(model.tokens), len(choice.marker)
     lefts, rights = learnt[:, 0].tolist(), learnt[:, 1].tolist()

@@ -5,6 +5,7 @@ pair's places are filed once, side by side, and neighbours are tallied in plain 
 table is asked once for each distinct neighbour, not once for each place.
 """
 
+from tokenizer_core.algorithms.merging.bans import Bans, is_banned
 from tokenizer_core.algorithms.merging.ranking import admit, requeue, rescore_around, take_best
 from tokenizer_core.algorithms.merging.state import (
     BREAK,
@@ -165,6 +166,7 @@ def merge_pairs(
     ranking: Ranking,
     gathering: Gathering,
     rule: Rule,
+    bans: Bans,
     starts: Longs,
     sweep_at: int,
     until: int,
@@ -208,8 +210,10 @@ def merge_pairs(
             return NEEDS_SPELLINGS
         middle = copy_bytes(spellings, offsets[left], offsets[left + 1], spellings, offsets[new])
         copy_bytes(spellings, start, offsets[right + 1], spellings, middle)
-        if not _is_new_spelling(ranking, new):
-            index.pairs[pair]["count"] = 0  # Text such as <unk> must not become that token.
+        is_barred = len(bans.nodes) > 0 and is_banned(bans, left, right, new)
+        # Text such as <unk> must not become that token.
+        if is_barred or not _is_new_spelling(ranking, new):
+            index.pairs[pair]["count"] = 0
             continue
         merges[3 * new], merges[3 * new + 1] = left, right
         merges[3 * new + 2] = _merge(text, index, gathering, rule, pair, new)

@@ -61,6 +61,13 @@ class WeightedWords(NamedTuple):
             cuts -= data[cuts] & 0xC0 == 0x80
         return self.cut_at(cuts)
 
+    def cut_after_lines(self) -> "WeightedWords":
+        """Wherever anything else follows a line end."""
+        data, offsets = self.words
+        is_end = (data == ord("\n")) | (data == ord("\r"))
+        cuts = np.flatnonzero(is_end[:-1] & ~is_end[1:]) + 1
+        return self.cut_at(np.setdiff1d(cuts[cuts < offsets[-1]], offsets))
+
     def cut_at(self, cuts: Longs) -> "WeightedWords":
         """Each part has its word's count. The cuts are places in the data, inside words."""
         data, offsets = self.words

@@ -30,7 +30,7 @@ def extend(base: Model, algorithm: Algorithm, training: Training) -> Model:
     longest = min(settings.max_token_length or LONGEST_PIECE, LONGEST_PIECE)
 
     def candidates(count: int) -> Model:
-        model, counts = grow_further(base, UnigramEncoder, pieces, count, longest, workers)
+        model, counts = grow_further(base, UnigramEncoder, pieces, count, longest, training)
         return _scored(model.model_copy(update={"merges": []}), base, counts / total)
 
     total = max(token_uses(UnigramEncoder(Spelling(base)), pieces, workers).sum(), 1)

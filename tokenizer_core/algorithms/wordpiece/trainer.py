@@ -13,7 +13,8 @@ def train(training: Training) -> Model:
     settings, words = training.settings, training_words(training)
     start = starting_model("wordpiece", words, training)
     min_gain = settings.min_gain if settings.criterion == "likelihood" else None
-    choice = Choice(min_gain, max_width=settings.max_token_length, marker=start.traits.continuation)
+    longest, marker = settings.max_token_length, start.traits.continuation
+    choice = Choice(min_gain, max_width=longest, marker=marker, banned=training.banned)
     wanted = settings.chosen_size - len(start.tokens)
     grown = grow(start, WordPieceEncoder, words, wanted, choice, training.workers)
     return grown.model.model_copy(update={"merges": []})  # Encoding needs the tokens alone.
