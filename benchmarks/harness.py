@@ -16,7 +16,7 @@ PEERS = {
     "current": [
         *("gigabpe==0.1.0", "gigatoken==0.10.0", "jieba==0.42.1", "nanotoken==0.1.0"),
         *("rjieba==0.2.2", "sentencepiece==0.2.3", "tokenizers==1.0.1", "tokie==0.1.4"),
-        *("snaptokens==0.2.6", "pyarrow>=27"),
+        *("snaptokens==0.2.6", "rensa>=0.5,<0.6", "pyarrow>=27"),
     ],
     "old": ["tokenizers==0.23.3"],  # The last that trains.
 }
