@@ -1,13 +1,14 @@
-"""The words that each phase of training on Chinese reads.
+"""The words that each phase of training reads.
 
-The first phase reads jieba's words, with their counts leant towards jieba's dictionary: a corpus
-overrates its own names and jargon, and the dictionary knows general Chinese. The second reads the
-whole pieces that the model will encode, counted again from the corpus.
+On Chinese the first phase reads jieba's words, with their counts leant towards jieba's dictionary:
+a corpus overrates its own names and jargon, and the dictionary knows general Chinese. The last
+reads the whole pieces that the model will encode, counted again from the corpus.
 """
 
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,11 +31,17 @@ from tokenizer_core.text.segmented import Segmented
 
 Corpus = Iterable[Segmented | Strings]  # The training documents: as words, or as normalised text.
 _SAMPLE_SEED = 1  # Validation takes the lowest hashes, so the sample must not go by those.
-
-DICTIONARY_WEIGHT = 0.22
-COMPOUND_WEIGHT = 0.6  # For words of three characters or more, which return as phrases if earned.
 _NOT_HAN = -1.0
 _LEAST_HAN_SHARE = 0.005
+
+
+class Blend(NamedTuple):
+    dictionary_weight: float
+    compound_weight: float  # For words of three characters or more. They may return as phrases.
+
+
+# Superwords win back more of the corpus's own words, so the first phase can lean further.
+BEFORE_PHRASES, BEFORE_SUPERWORDS = Blend(0.22, 0.6), Blend(0.4, 1.0)
 
 
 @dataclass(frozen=True)
@@ -107,13 +114,14 @@ def _dictionary_shares(jieba: Jieba, words: Strings, shares: Floats) -> None:
             shares[word] = math.exp(jieba.log_frequencies[key + 1] - jieba.log_total)
 
 
-def smoothed(words: WeightedWords, jieba: Jieba) -> WeightedWords:
+def smoothed(words: WeightedWords, jieba: Jieba, blend: Blend) -> WeightedWords:
     shares = np.empty(len(words.counts))
     _dictionary_shares(jieba, words.words, shares)
     han, counts = shares != _NOT_HAN, words.counts.copy()
     expected = shares[han] * counts[han].sum()
-    weights = np.where(np.diff(words.words.offsets)[han] > 2 * HAN_BYTES, COMPOUND_WEIGHT, 1)
-    counts[han] = np.rint(weights * (counts[han] + DICTIONARY_WEIGHT * (expected - counts[han])))
+    is_compound = np.diff(words.words.offsets)[han] > 2 * HAN_BYTES
+    leant = counts[han] + blend.dictionary_weight * (expected - counts[han])
+    counts[han] = np.rint(np.where(is_compound, blend.compound_weight, 1) * leant)
     return WeightedWords(words.words, counts).by_count()
 
 
