@@ -3,7 +3,7 @@ import importlib
 
 SUITES = [
     *("steps", "sizes", "filters", "runs", "cluster", "pipeline", "scale"),
-    *("formats", "quality", "kernels", "published", "duplicates", "chart"),
+    *("formats", "quality", "kernels", "published", "duplicates", "superwords", "chart"),
 ]
 
 parser = argparse.ArgumentParser("python -m benchmarks", description="tokmill against its peers.")

@@ -88,7 +88,8 @@ def stored_corpus(
     # A power of two, so that a growing corpus keeps its samples.
     share = 2.0 ** ceil(log2(_MARGIN * sample_budget(settings) / max(weighed, 1)))
     han = sum(one.facts["han_bytes"] for one in stored) * max(weights.values(), default=1)
-    if share > _LARGEST_SHARE or not (recipe.base or han > _LEAST_HAN_SHARE * weighed):
+    is_read = recipe.base or settings.superword_share or han > _LEAST_HAN_SHARE * weighed
+    if share > _LARGEST_SHARE or not is_read:
         return StoredCorpus(own, [], 0)
     jobs = [
         Job(str(number), partial(_sample, chunk, share), (chunk.key, share), [one])

@@ -31,6 +31,7 @@ _NOT_FOR_TRAINING = {
     "user_dict",
     "main_dict",
     "stop_words",
+    "ban_tokens",
     "word_list_encoding",
     "chat_template",
     "extend",
@@ -86,6 +87,7 @@ def _training_key(recipe: Recipe[Settings]) -> dict[str, Any]:
         "rules": recipe.rules.model_dump_json(),
         "vocab": vocab_key(recipe),
         "base": recipe.base and hash_json(recipe.base.model_dump_json()),
+        "banned": hash_json(recipe.banned),
         "shrinks": bool(settings.shrink),
         "template": recipe.template and hash_json(recipe.template, settings.template_tokens),
     }

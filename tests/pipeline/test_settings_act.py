@@ -59,6 +59,8 @@ CASES = {
     "min_gain": (20, {"algorithm": "wordpiece"}),
     "keep_share": (0.95, {"algorithm": "unigram", "vocab_size": 560}),
     "phrase_share": (0.9, {"vocab_size": 400}),
+    "superword_share": (0.3, {}),
+    "ban_tokens": (["ban.list"], {}),
     "add_tokens": (7, {}),
     "enable_sampling": (True, {}),
     "alpha": (0.9, SAMPLING),
@@ -165,6 +167,7 @@ def test_each_setting_acts_or_is_refused_with_each_kind_of_model(tokmill, source
     Path("corpus/odd.txt").write_text("Café Ａ１ 赵小禾说\tthe mill<|endoftext|>\n" * 3, "utf-8")
     Path("more.txt").write_text("More text.\n")
     Path("user.dict").write_text("在纽约 9999999\n", "utf-8")
+    Path("ban.list").write_text("e\n的\n纽\n", "utf-8")
     Path("stop.list").write_text("the\n")
     words = [
         *Path("corpus/en.txt").read_text().split(),

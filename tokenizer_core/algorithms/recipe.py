@@ -56,6 +56,9 @@ class Recipe(Generic[S]):
         encoding = settings.word_list_encoding
         lines = {line for path in settings.stop_words for _, line in lines_of(path, encoding)}
         self.stop_lines = sorted(lines)
+        self._ban_lines = {s for path in settings.ban_tokens for _, s in lines_of(path, encoding)}
+        if settings.ban_tokens and not self._ban_lines:
+            self.notices.append("--ban-tokens lists no string, so nothing is banned.")
         if base and lines and self.stop_words != base.stop_words:
             raise TokmillError(
                 f"--stop-words does not go with {self._flag}: the model has its own."
@@ -141,17 +144,28 @@ class Recipe(Generic[S]):
         normal = set(map(Normaliser(self.rules.steps).text, self.stop_lines))
         return sorted(normal - {"", *self.settings.reserved_tokens})
 
+    @cached_property
+    def banned(self) -> list[str]:
+        """Normalised as the model's text is."""
+        if not self._ban_lines:
+            return []
+        from tokenizer_core.text.normalising import Normaliser
+
+        rules = self.base.rules if self.base else self.rules
+        normal = Normaliser(rules.steps, rules.charsmap).text
+        return sorted({normal(line).strip() for line in self._ban_lines} - {""})
+
     @property
     def reads_corpus(self) -> bool:
         """Whether training reads the documents again, for merges across words."""
         if self.base and not self.base.traits.whole_words:
             return self._learns and self.rules.name in LOSSLESS
-        return self.settings.chosen_phrase_share > 0
+        return self.settings.chosen_phrase_share > 0 or self.settings.superword_share > 0
 
     def vocab(self, frequencies: Frame) -> Frame:
         from tokenizer_core.counting.vocab import vocab_table
 
-        return vocab_table(frequencies, self.settings, self.stop_words)
+        return vocab_table(frequencies, self.settings, self.stop_words, self.banned)
 
     def train(
         self,
@@ -163,15 +177,22 @@ class Recipe(Generic[S]):
         """`corpus` is the training documents, unless there is only a table of counts."""
         import polars as pl
 
+        from tokenizer_core.algorithms.banning import ban_notices
+
         settings, base, start = self.settings, self.base, self.start
         if self._learns and vocab.filter(pl.col("count") > 0).head(1).collect().is_empty():
             raise TokmillError("there are no words to train on. Check the input, and --min-freq.")
+        if settings.superword_share and corpus is None:
+            raise TokmillError(
+                "superword_share needs text to train on, and a count table has none."
+            )
         corpus = corpus if self.reads_corpus else None
         if base and corpus is not None and settings.min_freq:
             raise TokmillError(f"--min-freq does not go with {self._flag}, which reads the text.")
         training = Training(
             settings, self.rules, self.stop_words, vocab, total_count, corpus, workers
         )
+        training.banned = self.banned
         del vocab
         if base and start:
             from tokenizer_core.algorithms.adapting import adapted
@@ -181,6 +202,7 @@ class Recipe(Generic[S]):
             model = ALGORITHMS[settings.algorithm].train(training)
             model = configured(model, settings, self.template)
         notices = [*self._of_size(model), *template_notices(model, self.template)]
+        notices += ban_notices(model, base, self.banned)
         return Trained(model, training.notices + notices)
 
     def _of_size(self, model: Model) -> Iterator[str]:
@@ -220,10 +242,10 @@ def _unused_in_extending(
         "byte_fallback": settings.byte_fallback == base.byte_fallback,
         "subsample": settings.subsample == base.subsample,
         **dict.fromkeys(("character_coverage", "phrase_share", "keep_share"), False),
-        **dict.fromkeys(("criterion", "min_gain"), False),
+        **dict.fromkeys(("criterion", "min_gain", "superword_share"), False),
         "max_token_length": bool(settings.add_tokens or not settings.base_name),
         **dict.fromkeys(
-            ("min_freq", "memory"),
+            ("min_freq", "memory", "ban_tokens"),
             bool(settings.add_tokens or not settings.extend or settings.shrink),
         ),
         **dict.fromkeys(("user_dict", "main_dict", "hmm"), has_dictionaries),

@@ -19,7 +19,7 @@ from tokenizer_core.settings.sharding import ShardingSettings
 from tokenizer_core.settings.tokenizing import ADAPTING
 
 _SHAPING = [*(name for name in TRAINING if name not in ADAPTING), "tokenizer"]
-_FILES = ("user_dict", "main_dict", "stop_words")
+_FILES = ("user_dict", "main_dict", "stop_words", "ban_tokens")
 _STORED_IN_MODELS = (
     *("algorithm", "lowercase", "normal_form", "strip_accents", "tokenizer"),
     *("pad_token", "spare_tokens", "chat_template"),
@@ -160,7 +160,7 @@ def continued(
     if not settings.retrain:
         _require_same_split(merged.valid_fraction, previous.manifest.settings, model)
     for name in _FILES if is_kept else ():
-        if _hashes(getattr(merged, name)) != model.recipe[name]:
+        if _hashes(getattr(merged, name)) != model.recipe.get(name, []):
             raise TokmillError(
                 f"{flag(name)} does not hold what it did when the kept model was made. "
                 f"Put that back, {_WAY_OUT}"

@@ -49,6 +49,7 @@ TRAITS: dict[AlgorithmName, Traits] = {
             "word_end",
             "byte_fallback",
             "phrase_share",
+            "superword_share",
             "enable_sampling",
         ),
         eos_token=END_OF_TEXT,

@@ -30,7 +30,8 @@ def refuse_changed(settings: SettingsGroup, names: Iterable[str], reason: str) -
 
 def word_lists_of(settings: SettingsGroup) -> list[Any]:
     values: Mapping[str, Any] = vars(settings)
-    return [values[name] for name in ("user_dict", "main_dict", "stop_words") if values.get(name)]
+    names = "user_dict", "main_dict", "stop_words", "ban_tokens"
+    return [values[name] for name in names if values.get(name)]
 
 
 def refuse_unread(settings: SettingsGroup, reading: Iterable[str] = ()) -> None:

@@ -42,6 +42,7 @@ class VocabKeywords(CountingKeywords, total=False):
     vocab_size: int | None
     min_freq: int
     stop_words: AnyPath | Sequence[AnyPath]
+    ban_tokens: AnyPath | Sequence[AnyPath]
     subsample: float | None
     seed: int
     special_tokens: Sequence[str]
@@ -64,6 +65,7 @@ class TrainingKeywords(VocabKeywords, total=False):
     min_gain: float
     keep_share: float
     phrase_share: float | None
+    superword_share: float
     chat_template: AnyPath | None
     add_tokens: int | None
     memory: int

@@ -145,8 +145,9 @@ class Settings(ShardingSettings, SourceSettings, _RunSettings):
             raise ValueError(
                 "--publish needs a run that makes shards. Check --until and the input."
             )
-        if self.counts and self.phrase_share:
-            raise ValueError("--phrase-share needs text to train on, and --counts gives none.")
+        for name in ("phrase_share", "superword_share"):
+            if self.counts and getattr(self, name):
+                raise ValueError(f"{flag(name)} needs text to train on, and --counts gives none.")
         for name in TRAINING:
             if self.tokenizer and name not in CUTTING and self.changed(name):
                 raise ValueError(f"{flag(name)} does not go with --tokenizer, which is used as is.")

@@ -67,6 +67,9 @@ class TokenizingSettings(SettingsGroup):
     )
     min_freq: int = Field(0, ge=0, description="Leave out words seen fewer times than this.")
     stop_words: list[Path] = Field([], description="A file of words to delete (word, char).")
+    ban_tokens: list[Path] = Field(
+        [], description="A file of strings, one a line, that no learnt token may contain."
+    )
     subsample: float | None = Field(
         None, gt=0, description="Thin out words more frequent than this share, such as 1e-4."
     )
@@ -117,7 +120,10 @@ class TokenizingSettings(SettingsGroup):
         ge=0,
         le=1,
         description=f"Share of merges that may cross jieba's words. Default: {DEFAULT_PHRASE_SHARE}"
-        " under mixed.",
+        " under mixed, less --superword-share.",
+    )
+    superword_share: float = Field(
+        0.0, ge=0, le=1, description="Share of merges, the last, that may cross spaces. Try 0.3."
     )
     extend: str | None = Field(
         None, description="A model (folder, file or hub name) to add tokens to, keeping its ids."
@@ -170,7 +176,9 @@ class TokenizingSettings(SettingsGroup):
     def chosen_phrase_share(self) -> float:
         if "phrase_share" not in self.traits.own_settings or self.chosen_segmenter != "mixed":
             return 0.0
-        return DEFAULT_PHRASE_SHARE if self.phrase_share is None else self.phrase_share
+        if self.phrase_share is None:  # Superwords cross jieba's words too.
+            return round(max(DEFAULT_PHRASE_SHARE - self.superword_share, 0), 9)
+        return self.phrase_share
 
     @property
     def _listed_tokens(self) -> list[str]:
@@ -278,6 +286,15 @@ def _of_training(settings: TokenizingSettings) -> Iterator[str]:
         )
     if settings.phrase_share and segmenter != "mixed":
         yield "--phrase-share needs --segmenter mixed."
+    if settings.superword_share and not (settings.byte_level and segmenter in ("mixed", "pattern")):
+        yield "--superword-share is for byte-level BPE, with --segmenter mixed or pattern."
+    if settings.superword_share + settings.chosen_phrase_share > 1:
+        yield "--phrase-share and --superword-share add up to more than 1. Lower one of them."
+    if settings.superword_share and settings.pattern == "gpt2":
+        yield (
+            "--superword-share does not go with --pattern gpt2, whose numbers take the space "
+            "before them. Use another pattern, such as llama3."
+        )
     if settings.min_gain and settings.criterion != "likelihood":
         yield "--min-gain needs --criterion likelihood."
 
