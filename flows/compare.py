@@ -11,10 +11,14 @@ from pydantic import WithJsonSchema
 
 from tokenizer_core.algorithms.recipe import Recipe
 from tokenizer_core.errors import TokmillError, plural
+from tokenizer_core.evaluation.by_dataset import DatasetScores
 from tokenizer_core.evaluation.inputs import FOUND, Files, find_files
+from tokenizer_core.evaluation.recommending import Candidate
+from tokenizer_core.evaluation.scores import Scores
 from tokenizer_core.reading.chunks import Chunk, plan_chunks
+from tokenizer_core.reading.opening import SourceFile
 from tokenizer_core.reading.sources import Sources
-from tokenizer_core.reporting.compare_page import Comparison, Row, write_comparison
+from tokenizer_core.reporting.compare_page import Comparison, Entry, write_comparison
 from tokenizer_core.runs.history import COMPARISON
 from tokenizer_core.runs.inputs import Inputs
 from tokenizer_core.runs.manifest import Input, SegmentedChunk
@@ -28,12 +32,20 @@ from tokenizer_core.text.rules import Rules
 from tokmill.flows.caller import CALLER, Caller
 from tokmill.flows.forms import form_of, named_in
 from tokmill.flows.served import FLOW_OPTIONS, checked, name_given, starting_folder, tell_outcome
-from tokmill.tasks.cached import Result
+from tokmill.tasks.cached import Job, Result
 from tokmill.tasks.count import Counted, count
 from tokmill.tasks.dashboard import Dashboard
 from tokmill.tasks.publish import notices_in
 from tokmill.tasks.runner import Runner, running
-from tokmill.tasks.score import SCORE, SampleFound, ScoresFound, TestTexts, sample_texts, score_job
+from tokmill.tasks.score import (
+    SCORE,
+    Drawing,
+    SampleFound,
+    ScoresFound,
+    TestTexts,
+    sample_texts,
+    score_job,
+)
 from tokmill.tasks.segment import chunks_of, segment
 from tokmill.tasks.train import train
 from tokmill.tasks.vocab import vocab
@@ -41,6 +53,7 @@ from tokmill.tasks.watching import Watcher
 
 # Each has a plural that takes its place in the form.
 PLURALS = {"algorithm": "algorithms", "vocab_size": "vocab_sizes"}
+_MOST_APART = 20  # More plain inputs, as from a shell's glob, are scored as one dataset.
 Given = CompareSettings | dict[str, Any]
 Form = Annotated[Given, WithJsonSchema(form_of(CompareSettings, (*NOT_COMPARED, *PLURALS)))]
 
@@ -73,17 +86,12 @@ def _compare(given: Given) -> Comparison:
         with running(store, prepared.settings, None, watcher, dashboard) as runner:
             texts = _sample(runner, inputs, settings, files)
             # These first, so that a damaged one is found before any training.
-            existing = _score_existing(runner, files, texts)
+            existing = _score_existing(runner, settings, files, texts)
             trained, accounts = _score_trained(runner, inputs, settings.candidates, texts)
-        bad_records = _bad_records(settings, accounts, texts)
-        comparison = Comparison(
-            store.out / COMPARISON,
-            trained + existing,
-            _scored_on(settings, texts),
-            Recipe(settings.word_cutting).notices
-            + notices_in(runner.used)
-            + _notices(settings, inputs, files, bad_records),
-        )
+        notices = Recipe(settings.word_cutting).notices + notices_in(runner.used)
+        notices += _notices(settings, inputs, files, _bad_records(settings, accounts, texts))
+        folder, scored_on = store.out / COMPARISON, _scored_on(settings, texts)
+        comparison = Comparison(folder, trained + existing, bool(texts.gold), scored_on, notices)
         write_comparison(comparison)
         caller.result = comparison
         dashboard.show_comparison(comparison)
@@ -92,82 +100,108 @@ def _compare(given: Given) -> Comparison:
 
 
 def _sample(runner: Runner, inputs: Inputs, settings: CompareSettings, files: Files) -> TestTexts:
-    def sampled(label: str, chunks: list[Chunk], share: float, fault: str) -> Result[SampleFound]:
-        texts = sample_texts(runner, label, chunks, share, settings)
+    def sampled(
+        label: str, chunks: list[Chunk], drawing: Drawing, fault: str
+    ) -> Result[SampleFound]:
+        texts = sample_texts(runner, label, chunks, drawing)
         if not texts.found.has_words:
             raise TokmillError(fault)
         return texts
+
+    def drawing_of(found: list[SourceFile]) -> Drawing:
+        names = list(dict.fromkeys(file.dataset for file in found))
+        if len(names) > _MOST_APART:
+            names = [dataset.name for dataset in settings.datasets if dataset.name in names]
+        return Drawing(settings.held_out_size, settings.seed, names)
 
     def named(label: str, found: Sources, parts: Path) -> Result[SampleFound] | None:
         if not found.files:
             return None
         chunks = plan_chunks(found.files, parts, runner.workers)
-        return sampled(label, chunks, 0, f"--{label} {found.files[0].path}: holds no words.")
+        fault = f"--{label} {found.files[0].path}: holds no words."
+        return sampled(label, chunks, drawing_of(found.files), fault)
 
-    held_out = named("held-out", files.held_out, runner.store.held_out_parts)
-    if settings.has_text and not held_out:
+    held_out, training = named("held-out", files.held_out, runner.store.held_out_parts), None
+    gold = named("gold", files.gold, runner.store.gold_parts)
+    if settings.has_text:
+        chunks, fraction = chunks_of(runner, inputs), settings.chosen_fraction
+        split = drawing_of(inputs.files)._replace(valid_fraction=fraction)
         fault = (
-            f"--valid-fraction {settings.chosen_fraction} holds out no words of this input. "
+            f"--valid-fraction {fraction} holds out no words of this input. "
             "Raise it, or name text to score on with --held-out."
         )
-        chunks = chunks_of(runner, inputs)
-        held_out = sampled("validation split", chunks, settings.chosen_fraction, fault)
-    gold = named("gold", files.gold, runner.store.gold_parts)
-    return TestTexts(held_out, gold, rules_of(settings.word_cutting))
+        held_out = held_out or sampled(
+            "validation split", chunks, split._replace(validation=True), fault
+        )
+        drawing = split._replace(size=settings.bigram_size)
+        training = sample_texts(runner, "training split", chunks, drawing)
+    return TestTexts(held_out, gold, training, rules_of(settings.word_cutting))
 
 
-def _score_existing(runner: Runner, files: Files, texts: TestTexts) -> list[Row]:
+def _score_existing(
+    runner: Runner, settings: CompareSettings, files: Files, texts: TestTexts
+) -> list[Entry]:
     store, here = runner.store, f"{starting_folder()}/"
-    named = files.tokenizers.items()
-    jobs = [score_job(store, name.removeprefix(here), path, None, texts) for name, path in named]
-    scored = zip(jobs, runner.run(SCORE, jobs), strict=True)
-    return [_row(job.label, False, result.found) for job, result in scored]
+    named, taken = files.tokenizers.items(), {run.algorithm for run in settings.candidates}
+    jobs = []
+    for name, path in named:
+        label = name.removeprefix(here)
+        jobs.append(score_job(store, "./" * (label in taken) + label, path, None, texts))
+    entries = []
+    for (name, path), job, result in zip(named, jobs, runner.run(SCORE, jobs), strict=True):
+        # An output folder's name would come to mean its next model.
+        source = str(path) if (Path(name) / "latest").exists() else name
+        can_run = settings.has_text and result.found.has_end_token
+        entries.append(
+            _entry(job.label, result.found, settings.run_with(source) if can_run else None)
+        )
+    return entries
 
 
 def _score_trained(
     runner: Runner, inputs: Inputs, candidates: list[Settings], texts: TestTexts
-) -> tuple[list[Row], list[Input]]:
+) -> tuple[list[Entry], list[Input]]:
     """The scores, and what became of the input, which every segmenter reads alike."""
     counted: dict[Rules, tuple[list[SegmentedChunk], Counted]] = {}
     largest: Stored | None = None
     chunks: list[SegmentedChunk] = []
-    jobs = []
+    jobs: list[Job] = []
     for settings in reversed(candidates):
-        is_prefix = settings.byte_level and not settings.chosen_phrase_share
-        label = f"{settings.algorithm} {settings.vocab_size or ''}".strip()
+        recipe, name = Recipe(settings), _name(settings, candidates)
+        is_prefix = settings.byte_level and not recipe.reads_corpus
         if is_prefix and largest:
-            jobs.append(score_job(runner.store, label, largest, settings.chosen_size, texts))
+            jobs.insert(0, score_job(runner.store, name, largest, settings.chosen_size, texts))
             continue
-        recipe = Recipe(settings)
         if recipe.rules not in counted:
             chunks = segment(runner, inputs, recipe.rules)
-            counted[recipe.rules] = (
-                chunks,
-                count(
-                    runner,
-                    chunks,
-                    settings.valid_fraction,
-                    settings.tokenizer_shares,
-                    settings.min_freq,
-                ),
-            )
+            how = settings.valid_fraction, settings.tokenizer_shares, settings.min_freq
+            counted[recipe.rules] = chunks, count(runner, chunks, *how)
         chunks, (_, frequencies, weights, _) = counted[recipe.rules]
         try:
-            model = train(
-                runner, vocab(runner, frequencies, recipe), chunks, recipe, weights
-            ).stored
+            table = vocab(runner, frequencies, recipe)
+            model = train(runner, table, chunks, recipe, weights).stored
         except TokmillError as error:
             raise TokmillError(f"{settings.algorithm}: {error}") from None
         largest = model if is_prefix else largest
-        jobs.append(score_job(runner.store, label, model, None, texts))
-    scored = zip(candidates, runner.run(SCORE, jobs[::-1]), strict=True)
-    rows = [_row(settings.algorithm, True, result.found) for settings, result in scored]
-    return rows, accounts_of(runner.store, chunks)
+        jobs.insert(0, score_job(runner.store, name, model, None, texts))
+    scored = zip(candidates, jobs, runner.run(SCORE, jobs), strict=True)
+    entries = [_entry(job.label, result.found, run) for run, job, result in scored]
+    return entries, accounts_of(runner.store, chunks)
 
 
-def _row(name: str, trained: bool, found: ScoresFound) -> Row:
-    about = {"tokenizer": name, "trained": trained, "algorithm": found.algorithm}
-    return about | found.scores | {"passage": json.loads(found.passage)}
+def _name(run: Settings, candidates: list[Settings]) -> str:
+    """As much as tells it from the others."""
+    has_sizes = any(other.vocab_size != run.vocab_size for other in candidates)
+    return run.algorithm + f" {run.chosen_size:,}" * has_sizes
+
+
+def _entry(name: str, found: ScoresFound, run: Settings | None) -> Entry:
+    datasets = [DatasetScores(*fields) for fields in found.datasets]
+    trained = bool(run and not run.tokenizer)
+    candidate = Candidate(
+        name, found.identity, found.algorithm, trained, Scores(**found.scores), datasets
+    )
+    return Entry(candidate, run, json.loads(found.passages))
 
 
 def _scored_on(settings: CompareSettings, texts: TestTexts) -> str:
@@ -175,11 +209,15 @@ def _scored_on(settings: CompareSettings, texts: TestTexts) -> str:
         return f"{plural(found.documents, 'document')} ({found.bytes:,} bytes)"
 
     gold = texts.gold and f"{described(texts.gold.found)} of gold words"
-    if not texts.held_out:
-        return f"Scored on {gold}."
-    source = "held-out text" if settings.held_out else "the validation split"
-    judge = gold or "the words segmenter"
-    return f"Scored on {described(texts.held_out.found)} of {source}; boundaries by {judge}."
+    scored = gold
+    if texts.held_out:
+        source = "held-out text" if settings.held_out else "the validation split"
+        judge = gold or "the words segmenter"
+        scored = f"{described(texts.held_out.found)} of {source}; boundaries by {judge}"
+    if not texts.training:
+        return f"Scored on {scored}. The bigram model is cross-validated on the same text."
+    size = texts.training.found.bytes
+    return f"Scored on {scored}. The bigram model learnt from {size:,} bytes of the training text."
 
 
 def _bad_records(settings: CompareSettings, accounts: list[Input], texts: TestTexts) -> int:

@@ -9,31 +9,35 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from xxhash import xxh3_128_hexdigest
 
 from tokenizer_core.algorithms.bpe import first_tokens
 from tokenizer_core.algorithms.codec import Codec
 from tokenizer_core.algorithms.model_file import MODEL_FILE, read_model
 from tokenizer_core.counting.selection import is_validation
+from tokenizer_core.evaluation.by_dataset import score_datasets
 from tokenizer_core.evaluation.outline import spelling_of
 from tokenizer_core.evaluation.reference import Reference
-from tokenizer_core.evaluation.sampling import cut_to, sample, with_draws
+from tokenizer_core.evaluation.sampling import sample_of_datasets, with_draws
 from tokenizer_core.evaluation.scores import score
-from tokenizer_core.files.digests import hash_file
-from tokenizer_core.formats.loading import open_tokenizer
+from tokenizer_core.evaluation.scripts import passages_by_script
+from tokenizer_core.files.digests import hash_file, hash_json
+from tokenizer_core.formats.loading import AnyTokenizer, open_tokenizer
+from tokenizer_core.kernels.arrays import Array
 from tokenizer_core.kernels.strings import Strings
 from tokenizer_core.reading.chunks import Chunk, read_chunks
 from tokenizer_core.reading.documents import Documents
 from tokenizer_core.reporting.tokens import shown
 from tokenizer_core.runs.store import Store, Stored
-from tokenizer_core.settings.comparing import CompareSettings
+from tokenizer_core.settings.algorithms import USES_JIEBA
 from tokenizer_core.text.rules import Rules
 from tokenizer_core.text.splitting import splitter_for
 from tokmill.tasks.cached import CachedTask, Job, Result
 from tokmill.tasks.runner import Runner
 
 TEXTS = "texts.parquet"
-_PASSAGE_CHARACTERS = 110
-_SETTING_UP = Lock()  # So that side-by-side jobs share one reference.
+OTHER_INPUTS = "other inputs"
+_SETTING_UP = Lock()  # So that side-by-side jobs share one reading of the samples.
 
 
 class SampleFound(NamedTuple):
@@ -45,8 +49,11 @@ class SampleFound(NamedTuple):
 
 class ScoresFound(NamedTuple):
     algorithm: str
+    identity: str
+    has_end_token: bool
     scores: dict[str, Any]
-    passage: str  # JSON in ASCII: a stray byte is a lone surrogate, which no record can hold.
+    datasets: list[Any]  # The fields of each `DatasetScores`.
+    passages: str  # JSON in ASCII: a stray byte is a lone surrogate, which no record can hold.
 
 
 SAMPLE = CachedTask(
@@ -55,86 +62,115 @@ SAMPLE = CachedTask(
 SCORE = CachedTask("encode", "score", ScoresFound, "Score one tokenizer on the sample.")
 
 
+class Drawing(NamedTuple):
+    """Which documents to sample. Datasets that are not `apart` count as one."""
+
+    size: int
+    seed: int
+    apart: list[str]
+    valid_fraction: float = 0.0
+    validation: bool = False  # The validation documents, and not the rest.
+
+
 class TestTexts(NamedTuple):
-    """The sampled texts to score on. Either may be missing, and not both."""
+    """The samples to score on, of which one may be missing, and the bigram model's, if any."""
 
     held_out: Result[SampleFound] | None
     gold: Result[SampleFound] | None
+    training: Result[SampleFound] | None
     words: Rules
 
 
+class _Texts(NamedTuple):
+    reference: Reference
+    datasets: Array  # Of each of its texts.
+    gold: Reference | None
+    training: Strings | None
+    passages: dict[str, str]
+
+
 def sample_texts(
-    runner: Runner, label: str, chunks: Sequence[Chunk], fraction: float, settings: CompareSettings
+    runner: Runner, label: str, chunks: Sequence[Chunk], drawing: Drawing
 ) -> Result[SampleFound]:
-    """Samples the validation documents, or all of them if `fraction` is 0."""
-    how = fraction, settings.held_out_size, settings.seed
-    work = partial(_sample, chunks, *how, settings.workers)
-    return runner.run_one(SAMPLE, Job(label, work, [how, [chunk.key for chunk in chunks]]))
+    work = partial(_sample, chunks, drawing, runner.workers)
+    return runner.run_one(SAMPLE, Job(label, work, [drawing, [chunk.key for chunk in chunks]]))
 
 
 def score_job(
     store: Store, label: str, model: Stored | Path, size: int | None, texts: TestTexts
 ) -> Job:
     """`model` is trained here, and perhaps cut to `size`; or else it is a tokenizer's file."""
-    samples = [result and result.stored for result in (texts.held_out, texts.gold)]
-    held_out, gold = (store.path(stored, TEXTS) if stored else None for stored in samples)
+    samples = [result and result.stored for result in texts[:3]]
+    paths = tuple(store.path(stored, TEXTS) if stored else None for stored in samples)
     after = [stored for stored in (*samples, model) if isinstance(stored, Stored)]
     path = model if isinstance(model, Path) else store.path(model, MODEL_FILE)
-    reads = hash_file(path), size, texts.words.model_dump_json(), bool(held_out), bool(gold)
-    return Job(label, partial(_score, path, size, held_out, gold, texts.words), reads, after)
+    reads = hash_file(path), size, texts.words.model_dump_json(), list(map(bool, paths))
+    return Job(label, partial(_score, path, size, paths, texts.words), reads, after)
 
 
-def _sample(
-    chunks: Sequence[Chunk],
-    fraction: float,
-    size: int,
-    seed: int,
-    workers: int | None,
-    folder: Path,
-) -> SampleFound:
+def _sample(chunks: Sequence[Chunk], drawing: Drawing, workers: int, folder: Path) -> SampleFound:
     skipped = []
 
     def drawn(documents: Documents) -> pl.DataFrame:
-        skipped.append(sum(account.skipped for account in documents.accounts))
-        hashes = documents.hash
-        wanted = np.arange(len(hashes))
-        if fraction:
-            wanted = wanted[is_validation(hashes, fraction)]
-        ordinals = documents.ordinal[wanted]
-        return with_draws(documents.texts.take(wanted), hashes[wanted], ordinals, seed)
+        accounts, hashes = documents.accounts, documents.hash
+        skipped.append(sum(account.skipped for account in accounts))
+        wanted = np.flatnonzero(is_validation(hashes, drawing.valid_fraction) == drawing.validation)
+        names = [a.dataset if a.dataset in drawing.apart else OTHER_INPUTS for a in accounts]
+        files = np.repeat(np.arange(len(accounts)), [account.read for account in accounts])
+        texts, ordinals = documents.texts.take(wanted), documents.ordinal[wanted]
+        frame = with_draws(texts, hashes[wanted], ordinals, drawing.seed)
+        return frame.with_columns(dataset=pl.Series(names, dtype=pl.String).gather(files[wanted]))
 
-    texts = cut_to(sample(map(drawn, read_chunks(chunks, workers)), size)["text"], size)
-    texts.to_frame().write_parquet(folder / TEXTS, compression="lz4")
+    frames = map(drawn, read_chunks(chunks, workers))
+    found = sample_of_datasets(frames, drawing.size, max(len(drawing.apart), 1))
+    found.drop("draw").write_parquet(folder / TEXTS, compression="lz4")
+    texts = found["text"]
     held, has_words = int(texts.str.len_bytes().sum()), bool(texts.str.contains(r"\S").any())
     return SampleFound(len(texts), held, has_words, sum(skipped))
 
 
-@lru_cache(2)
-def _reference(path: Path, words: Rules | None) -> Reference:
-    """The path is named for its content. Without rules, the text is a gold file's."""
-    texts = pl.read_parquet(path, glob=False)["text"]
-    if words is None:
-        return Reference.from_gold(texts)
-    return Reference.split_by(splitter_for(words), Strings.from_texts(texts))
+@lru_cache(1)
+def _texts(paths: tuple[Path | None, ...], words: Rules) -> _Texts:
+    """Each path is named for its content."""
+    held_out, gold, training = (pl.read_parquet(p, glob=False) if p else None for p in paths)
+    judge = None if gold is None else Reference.from_gold(gold["text"])
+    learnt = None if training is None else Strings.from_texts(training["text"])
+    if held_out is None:
+        assert judge and gold is not None
+        reference, datasets = judge, gold["dataset"]
+    else:
+        reference = Reference.split_by(splitter_for(words), Strings.from_texts(held_out["text"]))
+        datasets = held_out["dataset"]
+    passages = passages_by_script([reference.texts, *([] if learnt is None else [learnt])])
+    return _Texts(reference, datasets.to_numpy(), judge, learnt, passages)
 
 
 def _score(
-    path: Path,
-    size: int | None,
-    held_out: Path | None,
-    gold: Path | None,
-    words: Rules,
-    folder: Path,
+    path: Path, size: int | None, samples: tuple[Path | None, ...], words: Rules, folder: Path
 ) -> ScoresFound:
     with _SETTING_UP:
-        reference = _reference(held_out, words) if held_out else _reference(gold, None)
-        judge = _reference(gold, None) if held_out and gold else None
+        reference, datasets, gold, training, passages = _texts(samples, words)
     tokenizer = Codec(first_tokens(read_model(path), size)) if size else open_tokenizer(path)
     spelling = spelling_of(tokenizer)
-    # Short documents are followed by the next, so that there is something to see.
-    first = reference.texts.rows(0, min(reference.texts.size, 20)).to_arrow().to_pylist()
-    passage = " ".join(first)[:_PASSAGE_CHARACTERS]
-    tokens = json.dumps([shown(spelling, i) for i in tokenizer.encode(passage)])
+    scores = score(tokenizer, reference, None if gold is reference else gold)
+    if not gold and spelling.model.rules.name in USES_JIEBA:  # Its cuts are the judge's own.
+        scores = scores._replace(boundary_precision=None, boundary_recall=None)
+    tokens = {
+        script: [shown(spelling, i) for i in tokenizer.encode(passage)]
+        for script, passage in passages.items()
+    }
     return ScoresFound(
-        spelling.model.algorithm, score(tokenizer, reference, judge)._asdict(), tokens
+        spelling.model.algorithm,
+        _identity(tokenizer),
+        tokenizer.eos_id is not None,
+        scores._asdict(),
+        score_datasets(tokenizer, reference.texts, datasets, training),
+        json.dumps(tokens),
     )
+
+
+def _identity(tokenizer: AnyTokenizer) -> str:
+    """For a model of ours, the hash by which a run's manifest and shards name it."""
+    if isinstance(tokenizer, Codec):
+        return xxh3_128_hexdigest(tokenizer.model.file_content())
+    return hash_json(tokenizer.content)

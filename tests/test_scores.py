@@ -14,10 +14,12 @@ from tokenizer_core import Segmenter, Tokenizer, TokmillError
 from tokenizer_core.algorithms.model import BYTE_LETTERS, Model
 from tokenizer_core.evaluation.reachability import unreachable_ids
 from tokenizer_core.evaluation.reference import Reference
-from tokenizer_core.evaluation.sampling import cut_to, sample, with_draws
+from tokenizer_core.evaluation.sampling import cut_to, sample, sample_of_datasets, with_draws
 from tokenizer_core.evaluation.scores import score
+from tokenizer_core.evaluation.scripts import passages_by_script
 from tokenizer_core.formats.library import LibraryTokenizer
 from tokenizer_core.kernels.hashing import hash_texts
+from tokenizer_core.kernels.strings import Strings
 from tokenizer_core.text.rules import Rules
 
 WORDS = [
@@ -192,3 +194,42 @@ def test_a_sample_is_bounded_and_ignores_chunking():
     assert whole.equals(sample((sample([part], 1000) for part in frame.iter_slices(70)), 1000))
     assert 998 <= cut_to(whole["text"], 1000).str.len_bytes().sum() <= 1000
     assert sorted(sample([frame], 10**6)["text"]) == sorted(texts)
+
+
+def test_a_small_dataset_is_sampled_beside_one_huge_document():
+    texts = ["天" * 9000, *(f"line {n}" for n in range(2000)), *(f"rare {n}" for n in range(30))]
+    frame = with_draws(texts, hash_texts(texts), np.arange(len(texts)), 0)
+    frame = frame.with_columns(dataset=frame["text"].str.head(1))
+    found = sample_of_datasets([frame], 1200, 3)
+    assert found.equals(sample_of_datasets(frame.iter_slices(300), 1200, 3))
+    sizes = Counter(
+        row["dataset"] for row in found.iter_rows(named=True) for _ in row["text"].encode()
+    )
+    assert len(sizes) == 3 and min(sizes.values()) >= 98 and sizes.total() <= 1200
+    assert sorted(sample_of_datasets([frame], 10**6, 3)["text"]) == sorted(texts)
+
+
+def test_each_script_has_a_passage_and_a_stray_symbol_has_none():
+    held_out = ["The mill grinds π sacks of wheat a day."] * 200 + [
+        "水车慢慢地转着，磨坊里满是麦香。"
+    ]
+    training = [
+        "Ｗｉｄｅ",
+        "Мельница мелет зерно.",
+        "みずぐるまがマワッテいます",
+        "โรงสีกำลังบดข้าวสาลี",
+    ]
+    held_out[1:200] = [line.replace("π", "ten") for line in held_out[1:200]]
+    found = passages_by_script([Strings.from_texts(held_out), Strings.from_texts(training)])
+    assert next(iter(found)) == "Latin" and set(found) == {
+        "Latin",
+        "Han",
+        "Cyrillic",
+        "Kana",
+        "Thai",
+    }
+    for script, line in zip(
+        ["Han", "Cyrillic", "Kana", "Thai"], held_out[-1:] + training[1:], strict=True
+    ):
+        assert found[script].startswith(line)
+    assert passages_by_script([Strings.from_texts(["12 + 3"])]) == {"No letters": "12 + 3"}

@@ -3,17 +3,20 @@
 import json
 import os
 import random
+import shutil
 import signal
+import subprocess
 from pathlib import Path
 
 import polars as pl
 import pytest
 
+from tests.conftest import ROOT
 from tests.pipeline.browsing import opened, table_of
 from tests.pipeline.conftest import eventually, lines_of, plain_environment, start
 from tokenizer_core import Tokenizer
 from tokenizer_core.algorithms.bpe import first_tokens
-from tokenizer_core.evaluation import Reference, Scores, score
+from tokenizer_core.evaluation import Reference, Scores, bits_per_byte, score
 
 RESULTS = Path("out/runs/compare")
 
@@ -51,11 +54,11 @@ def test_scores_are_those_of_runs_on_their_validation_split(tokmill):
     assert scores_in(result) == expected
     table = RESULTS / "comparison.parquet"
     assert pl.read_parquet(table).to_dicts() == result["scores"]
-    assert json.loads(pl.read_parquet_metadata(table)["tokmill"]) == {"format_version": 1}
+    assert json.loads(pl.read_parquet_metadata(table)["tokmill"]) == {"format_version": 2}
 
 
 def test_algorithms_and_an_existing_tokenizer_on_named_text(tokmill):
-    texts, gold = ["<script>x</script> <unk> 今天天气很好。"], ["今天 天气 很 好 。"]
+    texts, gold = ["<script>x</script> <unk> 今天天气很好。" * 5], ["今天 天气 很 好 。"]
     Path("unseen.txt").write_text(texts[0], "utf-8")
     Path("gold.txt").write_text(gold[0], "utf-8")
     Path("stop.txt").write_text("。", "utf-8")
@@ -75,15 +78,119 @@ def test_algorithms_and_an_existing_tokenizer_on_named_text(tokmill):
 
     assert scores_in(tokmill.json(*alone)) == [score(existing, references[1])]
     assert scores_in(tokmill.json(*command)) == expected
-    printed = [line.split()[-10:] for line in tokmill(*command).out.splitlines()[2:7]]
-    assert [row[1] for row in printed] == [f"{row.bytes_per_token:.3f}" for row in expected]
+    result, said = tokmill.json(*command), tokmill(*command).out
+    advice = result["recommendation"]
+    assert said.startswith(f"Recommended: {advice['name']}\n") and advice["command"] in said
+    better, *printed = (line.split()[-12:] for line in said.split("Better if")[1].splitlines()[:6])
+    assert better[1:4] == ["lower", "lower", "higher"] and len(better) == 12
+    assert [row[3] for row in printed] == [f"{row.bytes_per_token:.3f}" for row in expected]
     with opened(RESULTS / "comparison.html") as page:
         rows = table_of(page.locator("#scores"))
-        assert [row[0] for row in rows] == ["bpe", "bpe", "word", "word", "<img src=x>模型"]
+        assert [row[0] for row in rows] == [
+            "bpe 300",
+            "bpe 400",
+            "word 300",
+            "word 400",
+            "<img src=x>模型",
+        ]
         assert [row[1:] for row in rows] == printed
-        passages = page.locator(".passage").all_text_contents()
-        assert passages[0].startswith("<script>x</script>␣<unk>␣") and "<unk>" in passages[2]
+        assert page.locator("#scores .better").count() == 12
+        first = page.locator("section").first
+        assert first.locator("pre").inner_text() == advice["command"]
+        assert advice["reason"] in first.inner_text()
+        assert sorted(page.locator("summary").all_text_contents()) == ["Han", "Latin"]
+        assert page.locator(".passage").count() == 2 * 5
+        assert "<script>x</script>␣<unk>␣" in "".join(page.locator(".passage").all_text_contents())
         assert page.locator("svg").count() == 2
+
+
+def built_as_scored(tokmill, result):
+    """Runs the recommended command as a shell would, in an empty folder, so nothing is reused."""
+    (row,) = [row for row in result["scores"] if row["recommended"]]
+    script = "tokmill() { printf '%s\\0' \"$@\"; }; " + result["recommendation"]["command"]
+    words = subprocess.check_output(["sh", "-c", script], text=True).split("\0")[:-1]
+    shutil.rmtree("out/.tokmill")
+    assert tokmill.json(*words)["model_hash"] == row["model_hash"]
+    return words
+
+
+def test_the_command_builds_the_very_model_that_was_scored(tokmill):
+    Path("corpus").rename(odd := Path("it's $HOME; `a` 语料"))
+    Path("my words.txt").write_text("磨坊主 9\n", "utf-8")
+    tokens = ["--special-tokens", "<|a b|>", "--special-tokens", "--", "--added-tokens", '\t\x7f"']
+    flags = ["--user-dict", "my words.txt", "--no-hmm", "--lowercase", "--valid-fraction", 0.3]
+    result = tokmill.json("compare", odd, "--out", "out", "--vocab-size", 330, *flags, *tokens)
+    assert "--no-hmm" in built_as_scored(tokmill, result)
+
+
+def test_each_dataset_is_scored_apart_and_the_command_keeps_their_shares(tokmill):
+    Path("run.toml").write_text(
+        'vocab_size = 330\nvalid_fraction = 0.4\nuntil = "count"\n'
+        '[[datasets]]\nname = "中\\"文"\ninputs = ["corpus/zh.txt"]\ntokenizer_share = 0.9\n'
+        '[[datasets]]\nname = "en"\ninputs = ["corpus/en.txt"]\nrepeat = 2\n',
+        "utf-8",
+    )
+    result = tokmill.json("compare", "--config", "run.toml", "--out", "out")
+    built_as_scored(tokmill, result)
+
+    tokenizer, lines = Tokenizer.load("out"), lines_of(Path("corpus"))
+    valid = pl.read_parquet("out/latest/valid/*.parquet").select("source", "row").rows()
+    training = Reference.from_texts([line[2] for line in lines if line[:2] not in valid])
+    assert pl.read_parquet(RESULTS / "datasets.parquet").to_dicts() == result["datasets"]
+    assert [row["dataset"] for row in result["datasets"]] == ["en", '中"文']
+    for row, source in zip(result["datasets"], ["en.txt", "zh.txt"], strict=True):
+        own = Reference.from_texts([t for *at, t in lines if tuple(at) in valid and source in at])
+        assert row["bytes_per_token"] == score(tokenizer, own).bytes_per_token
+        assert row["bits_per_byte"] == pytest.approx(bits_per_byte(tokenizer, own, training).total)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--algorithm unigram --segmenter raw --vocab-size 600,700",
+        "--algorithm word,bpe,char --stop-words stop.txt --word-list-encoding gbk",
+        "--algorithm bpe,word --vocab-size 400",
+        "--algorithm wordpiece,word --min-gain 0.5 --held-out stop.txt",
+        "--vocab-size 300,9000 --segmenter pattern --added-tokens mill --chat-template chatml",
+    ],
+)
+def test_the_command_holds_whatever_is_compared(tokmill, flags):
+    Path("stop.txt").write_text("the\n")
+    for n in range(9):
+        Path(f"corpus/{n}.md").write_text(f"# Part {n}\n\n- Flour\n- Water, {n} cups\n")
+    command = "compare", "corpus", "--out", "out", "--valid-fraction", 0.3, *flags.split()
+    built_as_scored(tokmill, tokmill.json(*command))
+
+
+@pytest.mark.slow
+def test_an_existing_tokenizer_is_recommended_with_the_run_that_uses_it(tokmill):
+    Tokenizer.train([Path("corpus")], vocab_size=500).save("bpe")
+    flags = "corpus --out out --valid-fraction 0.3 --vocab-size 257 --tokenizer bpe"
+    tokmill.json("run", "corpus", "--out", "out", "--vocab-size", 257, "--valid-fraction", 0.3)
+    result = tokmill.json("compare", *flags.split(), "--tokenizer", "out")
+    assert [(row["name"], row["same_as"]) for row in result["scores"]] == [
+        ("bpe", "out"),
+        ("./bpe", ""),
+    ]
+    assert "--tokenizer" in built_as_scored(tokmill, result)
+
+
+def test_equal_models_are_one_row_and_no_segmenter_is_its_own_judge(tokmill):
+    flags = "corpus --out out --valid-fraction 0.3 --algorithm word,bpe --vocab-size 5000,6000"
+    result, said = tokmill.json("compare", *flags.split()), tokmill("compare", *flags.split()).out
+    word, bpe = result["scores"]
+    assert (word["same_as"], bpe["same_as"]) == ("word 6,000", "bpe 6,000")
+    assert "bpe 5,000 is the same model as bpe 6,000." in said
+    assert word["boundary_recall"] is None and bpe["own_words"]
+    assert [line.split()[7:9] for line in said.split("Better if")[1].splitlines()[1:3]] == [
+        ["-", "-"]
+    ] * 2
+    assert word["bytes_per_token"] > bpe["bytes_per_token"] and bpe["recommended"]
+
+    old = pl.read_parquet(ROOT / "tests/stored/1/comparison.parquet")
+    new = pl.read_parquet(RESULTS / "comparison.parquet")
+    assert new.select(old.columns).schema == old.schema and len(old) == 2
 
 
 def test_a_runs_config_file_will_do_and_the_text_is_bounded(tokmill):
@@ -162,6 +269,7 @@ def test_serve_offers_a_comparison_and_a_run_shows_its_coverage(tokmill):
         ("corpus --tokenizer missing.json", "no such file"),
         ("--tokenizer blank.txt --gold corpus", "blank.txt: not a tokenizer"),
         ("--tokenizer corpus", "no text to score on"),
+        ("--tokenizer corpus --held-out corpus --bigram-size 999", "would do nothing"),
         ("--held-out corpus", "no input to train on"),
     ],
 )

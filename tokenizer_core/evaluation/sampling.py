@@ -1,32 +1,54 @@
 """A bounded, repeatable sample of documents."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator
 
-import numpy as np
 import polars as pl
 
 from tokenizer_core.kernels.arrays import Array
 from tokenizer_core.kernels.hashing import document_seeds
 from tokenizer_core.kernels.strings import Texts
 
-_SCHEMA = {"draw": pl.UInt64, "text": pl.String}
+_SCHEMA = {"draw": pl.UInt64, "text": pl.String, "dataset": pl.String}
+_EVEN_SHARE = 0.25  # Of a sample, divided evenly, so that a small dataset has enough to score on.
+_BYTES = pl.col("text").str.len_bytes().cast(pl.Int64)
 
 
 def with_draws(texts: Texts, hashes: Array, ordinals: Array, seed: int) -> pl.DataFrame:
-    return pl.DataFrame({"draw": document_seeds(seed, hashes, ordinals), "text": pl.Series(texts)})
+    draws = document_seeds(seed, hashes, ordinals)
+    return pl.DataFrame({"draw": draws, "text": pl.Series(texts)}).with_columns(dataset=pl.lit(""))
 
 
-def sample(frames: Iterable[pl.DataFrame], size: int) -> pl.DataFrame:
-    """The documents with the lowest draws, until they fill `size` bytes.
+def sample(frames: Iterable[pl.DataFrame], size: int, of_each: int = 0) -> pl.DataFrame:
+    """The documents with the lowest draws, until they fill `size` bytes and `of_each` a dataset.
 
     A sample of samples equals a sample of all, so chunks may be sampled apart.
     """
-    kept = pl.DataFrame(schema=_SCHEMA)
+    kept, before = pl.DataFrame(schema=_SCHEMA), _BYTES.cum_sum() - _BYTES
     for frame in frames:
         kept = pl.concat([kept, frame]).sort("draw", maintain_order=True)
-        ends = np.cumsum(kept["text"].str.len_bytes().to_numpy(), dtype=np.int64)
-        kept = kept.head(int(np.searchsorted(ends, size)) + 1)
+        kept = kept.filter((before < size) | (before.over("dataset") < of_each))
     return kept
+
+
+def sample_of_datasets(frames: Iterable[pl.DataFrame], size: int, datasets: int) -> pl.DataFrame:
+    """At most `size` bytes. Each dataset has its even part, and the rest goes by their sizes."""
+    totals, even = Counter[str](), max(int(size * _EVEN_SHARE / datasets), 1)
+
+    def measured() -> Iterator[pl.DataFrame]:
+        for frame in frames:
+            totals.update(dict(frame.group_by("dataset").agg(_BYTES.sum()).rows()))
+            yield frame
+
+    # Twice as much is drawn, so that chance leaves no dataset short of its part.
+    drawn = sample(measured(), 2 * size, 2 * even)
+    assured = sum(min(total, even) for total in totals.values())
+    parts = [pl.DataFrame(schema=_SCHEMA)]
+    for name, total in sorted(totals.items()):
+        rest = max(total - even, 0) * (size - assured) // max(totals.total() - assured, 1)
+        own = sample([drawn.filter(dataset=name)], even + rest)
+        parts.append(own.with_columns(cut_to(own["text"], even + rest)).filter(_BYTES > 0))
+    return pl.concat(parts)
 
 
 def cut_to(texts: pl.Series, size: int) -> pl.Series:

@@ -41,9 +41,9 @@ def score(tokenizer: AnyTokenizer, reference: Reference, gold: Reference | None 
     """Boundaries are judged on `gold` if it is given, and all else on `reference`."""
     spelling = spelling_of(tokenizer)
     model = spelling.model
-    ids, ends = _ids_and_ends(tokenizer, reference.texts)
+    ids, ends = ids_and_ends(tokenizer, reference.texts)
     if gold:
-        _, ends = _ids_and_ends(tokenizer, gold.texts)
+        _, ends = ids_and_ends(tokenizer, gold.texts)
     uses, total = np.bincount(ids, minlength=tokenizer.vocab_size), max(len(ids), 1)
     unused = uses == 0
     unused[model.special_ids] = False
@@ -80,7 +80,7 @@ def _renyi_efficiency(uses: Longs) -> float:
     return float(entropy / np.log(len(uses)))
 
 
-def _ids_and_ends(tokenizer: AnyTokenizer, texts: Strings) -> tuple[Ids, Longs | None]:
+def ids_and_ends(tokenizer: AnyTokenizer, texts: Strings) -> tuple[Ids, Longs | None]:
     """Every token, and the byte at which it ends in the texts laid end to end.
 
     There are no ends where tokenizers 1.x does the encoding, since it gives no offsets.

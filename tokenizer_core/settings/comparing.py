@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 
 from tokenizer_core.settings.algorithms import ONLY_FOR, TRAITS, USES_JIEBA, AlgorithmName
 from tokenizer_core.settings.base import flag
+from tokenizer_core.settings.calls import word_lists_of
 from tokenizer_core.settings.datasets import Dataset, InputNames
 from tokenizer_core.settings.reading import ReadingSettings
 from tokenizer_core.settings.run import Settings, SourceSettings
@@ -15,6 +16,7 @@ from tokenizer_core.settings.tokenizing import ADAPTING, MAX_VOCAB_SIZE
 DEFAULT_VALID_FRACTION = 0.05
 NOT_COMPARED = (*ADAPTING, "enable_sampling", "alpha", "nbest_size")
 _DICTIONARIES = ("user_dict", "main_dict", "hmm")
+_OF_ANY_RUN = {*ReadingSettings.model_fields, "out", "workers", "dask"}
 
 
 class CompareSettings(SourceSettings):
@@ -37,6 +39,12 @@ class CompareSettings(SourceSettings):
     held_out_size: int = Field(
         4_000_000, ge=100, le=500_000_000, description="Most bytes to score on; more is sampled."
     )
+    bigram_size: int = Field(
+        16_000_000,
+        ge=100,
+        le=500_000_000,
+        description="Most bytes of the input that the bigram model learns from; more is sampled.",
+    )
     valid_fraction: float = Field(
         0.0,
         ge=0,
@@ -58,16 +66,18 @@ class CompareSettings(SourceSettings):
     @property
     def candidates(self) -> list[Settings]:
         """The runs whose models are compared: by algorithm as given, then by rising size."""
-        algorithms = dict.fromkeys(self.algorithms or [self.algorithm]) if self.has_text else {}
         sizes: list[int | None] = [*sorted(set(self.vocab_sizes))] or [self.vocab_size]
-        return [self._run_of(algorithm, size) for algorithm in algorithms for size in sizes]
+        return [self._run_of(algorithm, size) for algorithm in self._trained for size in sizes]
+
+    @property
+    def _trained(self) -> list[AlgorithmName]:
+        return [*dict.fromkeys(self.algorithms or [self.algorithm])] if self.has_text else []
 
     @property
     def reading_run(self) -> Settings:
         """A run over the text that is read first, which is enough to plan by."""
-        shared = {*ReadingSettings.model_fields, "out", "workers", "dask"}
         return next(iter(self.candidates), None) or Settings.checked(
-            **self.model_dump(include=shared), inputs=self.held_out or self.gold
+            **self.model_dump(include=_OF_ANY_RUN), inputs=self.held_out or self.gold
         )
 
     @property
@@ -75,6 +85,13 @@ class CompareSettings(SourceSettings):
         """The settings of the `words` segmenter, whose words the tokens are held against."""
         values = self.model_dump(include={*_DICTIONARIES, "word_list_encoding", "on_error", "out"})
         return Settings.checked(**values, algorithm="word", inputs=["-"])
+
+    def run_with(self, tokenizer: str) -> Settings:
+        """The run that encodes the input with an existing tokenizer."""
+        values = self.model_dump(include={*_OF_ANY_RUN, "inputs", "datasets", "valid_fraction"})
+        for dataset in values["datasets"]:
+            dataset.pop("tokenizer_share", None)
+        return Settings.checked(**values, tokenizer=tokenizer)
 
     def _run_of(self, algorithm: AlgorithmName, size: int | None) -> Settings:
         values = self.model_dump(
@@ -85,9 +102,15 @@ class CompareSettings(SourceSettings):
             values.pop("segmenter", None)
         if values.get("segmenter", TRAITS[algorithm].segmenter) not in USES_JIEBA:
             foreign += _DICTIONARIES
-        own = {"algorithm": algorithm, "vocab_size": size, "valid_fraction": self.chosen_fraction}
+        own: dict[str, Any] = {"algorithm": algorithm, "vocab_size": size}
+        own["valid_fraction"] = self.chosen_fraction
         shared = {name: value for name, value in values.items() if name not in foreign}
-        return Settings.checked(**shared | own)
+        if self.document == "auto" and len({TRAITS[a].whole_words for a in self._trained}) > 1:
+            own["document"] = "line"  # As a word model's always are. All must share one split.
+        run = Settings.checked(**shared | own)
+        if word_lists_of(self) and not word_lists_of(run):
+            return Settings.checked(**shared | own | {"word_list_encoding": "utf-8"})
+        return run
 
     @model_validator(mode="after")
     def _refuse_conflicts(self) -> Self:
@@ -96,6 +119,8 @@ class CompareSettings(SourceSettings):
             raise ValueError("there is no input to train on. Name files, folders or globs.")
         if not (self.has_text or self.held_out or self.gold):
             raise ValueError("there is no text to score on. Name some with --held-out.")
+        if self.changed("bigram_size") and not self.has_text:
+            raise ValueError("--bigram-size would do nothing: there is no input to learn from.")
         if name := next(filter(self.changed, NOT_COMPARED), None):
             raise ValueError(f"{flag(name)} does not go with compare. Name a model: --tokenizer.")
         trained = {candidate.algorithm for candidate in self.candidates}

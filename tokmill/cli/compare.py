@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import textwrap
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -29,7 +30,9 @@ from tokmill.cli.terminal import printable, say, tell
 
 if TYPE_CHECKING:
     from tokenizer_core.reporting.compare_page import Comparison
+    from tokenizer_core.reporting.compare_tables import Table
 
+_WIDTH = 100
 _FIELDS = CompareSettings.model_fields
 _SHARED = [
     name
@@ -54,6 +57,7 @@ def _own(name: str, metavar: str, *aliases: str) -> Any:
 @_own("held_out", "PATH")
 @_own("gold", "PATH")
 @_own("held_out_size", "N")
+@_own("bigram_size", "N")
 @_own("valid_fraction", "X")
 @config_flag
 @json_flag
@@ -61,7 +65,8 @@ def _own(name: str, metavar: str, *aliases: str) -> Any:
 def compare(config: Path | None, as_json: bool, **flags: Any) -> None:
     """Train each algorithm at each size, and score those and existing tokenizers on unseen text.
 
-    The table is printed, and written to OUT/runs/compare as Parquet and as a page.
+    It prints the one to take, the command that builds it, and the scores. They are also written
+    to OUT/runs/compare, as Parquet and as a page.
     """
     from tokenizer_core.evaluation.inputs import FOUND, find_files
     from tokmill.cli.progress import Terminal
@@ -92,22 +97,50 @@ def _settings(flags: dict[str, Any], config: Path | None) -> CompareSettings:
 
 
 def _show(comparison: Comparison, as_json: bool) -> None:
-    from tokenizer_core.reporting.compare_page import COLUMNS, PAGE, TABLE
+    from tokenizer_core.reporting.compare_page import PAGE, TABLE
 
     if as_json:
-        click.echo(json.dumps({"scores": comparison.scores, "folder": str(comparison.folder)}))
+        click.echo(json.dumps(comparison.as_json))
     else:
-        headings = [column.heading.rpartition(" ") for column in COLUMNS.values()]
-        lines = [["", *(top for top, _, _ in headings)], ["Tokenizer", *(h[2] for h in headings)]]
-        lines += [[printable(row["tokenizer"]), *comparison.cells(row)] for row in comparison.rows]
-        first, *widths = (max(map(cell_len, column)) for column in zip(*lines, strict=True))
-        for name, *cells in lines:
-            say(
-                "  ".join(
-                    [name + " " * (first - cell_len(name)), *map(str.rjust, cells, widths)]
-                ).rstrip()
-            )
-        say(comparison.scored_on)
+        _show_recommendation(comparison)
+        for title, table in comparison.tables.items():
+            _show_table(title, table)
+        for line in comparison.notes:
+            _say_wrapped(line)
         say(f"Outputs: {comparison.folder / PAGE} and {TABLE}")
     for line in comparison.notices:
         tell(line)
+
+
+def _say_wrapped(text: str, lead: str = "") -> None:
+    indent = " " * len(lead)
+    say(textwrap.fill(lead + text, _WIDTH, subsequent_indent=indent, break_on_hyphens=False))
+
+
+def _show_recommendation(comparison: Comparison) -> None:
+    if not (advice := comparison.advice):
+        return
+    say(f"Recommended: {advice.chosen.name}")
+    _say_wrapped(advice.reason)
+    if comparison.command:
+        say(f"\n  {comparison.command.line}")
+    say("")
+    for line in advice.cautions:
+        _say_wrapped(line, "- ")
+    if advice.cautions:
+        say("")
+
+
+def _show_table(title: str, table: Table) -> None:
+    headings = [column.heading.rpartition(" ") for column in table.columns]
+    lines = [
+        [printable(title), *(top for top, _, _ in headings)],
+        ["Tokenizer", *(bottom for _, _, bottom in headings)],
+        ["Better if", *(column.better for column in table.columns)],
+        *([printable(row.name), *(cell.text for cell in row.cells)] for row in table.rows),
+    ]
+    first, *widths = (max(map(cell_len, column)) for column in zip(*lines, strict=True))
+    for name, *cells in lines:
+        padded = name + " " * (first - cell_len(name))
+        say("  ".join([padded, *map(str.rjust, cells, widths)]).rstrip())
+    say("")
