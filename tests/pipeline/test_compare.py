@@ -270,6 +270,7 @@ def test_serve_offers_a_comparison_and_a_run_shows_its_coverage(tokmill):
         ("--tokenizer blank.txt --gold corpus", "blank.txt: not a tokenizer"),
         ("--tokenizer corpus", "no text to score on"),
         ("--tokenizer corpus --held-out corpus --bigram-size 999", "would do nothing"),
+        ("--tokenizer corpus --held-out corpus --lowercase", "--lowercase would do nothing"),
         ("--held-out corpus", "no input to train on"),
     ],
 )

@@ -10,13 +10,17 @@ from tokenizer_core.settings.base import flag
 from tokenizer_core.settings.calls import word_lists_of
 from tokenizer_core.settings.datasets import Dataset, InputNames
 from tokenizer_core.settings.reading import ReadingSettings
-from tokenizer_core.settings.run import Settings, SourceSettings
+from tokenizer_core.settings.run import TRAINING, Settings, SourceSettings
 from tokenizer_core.settings.tokenizing import ADAPTING, MAX_VOCAB_SIZE
 
 DEFAULT_VALID_FRACTION = 0.05
 NOT_COMPARED = (*ADAPTING, "enable_sampling", "alpha", "nbest_size")
 _DICTIONARIES = ("user_dict", "main_dict", "hmm")
 _OF_ANY_RUN = {*ReadingSettings.model_fields, "out", "workers", "dask"}
+_OF_TRAINING = (
+    *(name for name in TRAINING if name not in (*_DICTIONARIES, "counts")),
+    *("valid_fraction", "bigram_size"),
+)
 
 
 class CompareSettings(SourceSettings):
@@ -119,10 +123,10 @@ class CompareSettings(SourceSettings):
             raise ValueError("there is no input to train on. Name files, folders or globs.")
         if not (self.has_text or self.held_out or self.gold):
             raise ValueError("there is no text to score on. Name some with --held-out.")
-        if self.changed("bigram_size") and not self.has_text:
-            raise ValueError("--bigram-size would do nothing: there is no input to learn from.")
         if name := next(filter(self.changed, NOT_COMPARED), None):
             raise ValueError(f"{flag(name)} does not go with compare. Name a model: --tokenizer.")
+        if not self.has_text and (name := next(filter(self.changed, _OF_TRAINING), None)):
+            raise ValueError(f"{flag(name)} would do nothing: there is no input to learn from.")
         trained = {candidate.algorithm for candidate in self.candidates}
         for name, algorithms in ONLY_FOR.items():
             if trained and self.changed(name) and trained.isdisjoint(algorithms):
