@@ -15,7 +15,7 @@ from tokenizer_core.evaluation.by_dataset import DatasetScores
 from tokenizer_core.evaluation.inputs import FOUND, Files, find_files
 from tokenizer_core.evaluation.recommending import Candidate
 from tokenizer_core.evaluation.scores import Scores
-from tokenizer_core.reading.chunks import Chunk, plan_chunks
+from tokenizer_core.reading.chunks import plan_chunks
 from tokenizer_core.reading.opening import SourceFile
 from tokenizer_core.reading.sources import Sources
 from tokenizer_core.reporting.compare_page import Comparison, Entry, write_comparison
@@ -23,9 +23,9 @@ from tokenizer_core.runs.history import COMPARISON
 from tokenizer_core.runs.inputs import Inputs
 from tokenizer_core.runs.manifest import Input, SegmentedChunk
 from tokenizer_core.runs.preparing import prepare
-from tokenizer_core.runs.stage_files import accounts_of
+from tokenizer_core.runs.stage_files import Selection, accounts_of
 from tokenizer_core.runs.store import Stored
-from tokenizer_core.settings.comparing import NOT_COMPARED, CompareSettings
+from tokenizer_core.settings.comparing import NOT_COMPARED, PLURALS, CompareSettings
 from tokenizer_core.settings.run import Settings
 from tokenizer_core.text.dictionary import rules_of
 from tokenizer_core.text.rules import Rules
@@ -35,6 +35,7 @@ from tokmill.flows.served import FLOW_OPTIONS, checked, name_given, starting_fol
 from tokmill.tasks.cached import Job, Result
 from tokmill.tasks.count import Counted, count
 from tokmill.tasks.dashboard import Dashboard
+from tokmill.tasks.dedup import deduplicated
 from tokmill.tasks.publish import notices_in
 from tokmill.tasks.runner import Runner, running
 from tokmill.tasks.score import (
@@ -42,6 +43,7 @@ from tokmill.tasks.score import (
     Drawing,
     SampleFound,
     ScoresFound,
+    Selected,
     TestTexts,
     sample_texts,
     score_job,
@@ -51,8 +53,6 @@ from tokmill.tasks.train import train
 from tokmill.tasks.vocab import vocab
 from tokmill.tasks.watching import Watcher
 
-# Each has a plural that takes its place in the form.
-PLURALS = {"algorithm": "algorithms", "vocab_size": "vocab_sizes"}
 _MOST_APART = 20  # More plain inputs, as from a shell's glob, are scored as one dataset.
 Given = CompareSettings | dict[str, Any]
 Form = Annotated[Given, WithJsonSchema(form_of(CompareSettings, (*NOT_COMPARED, *PLURALS)))]
@@ -101,7 +101,7 @@ def _compare(given: Given) -> Comparison:
 
 def _sample(runner: Runner, inputs: Inputs, settings: CompareSettings, files: Files) -> TestTexts:
     def sampled(
-        label: str, chunks: list[Chunk], drawing: Drawing, fault: str
+        label: str, chunks: list[Selected], drawing: Drawing, fault: str
     ) -> Result[SampleFound]:
         texts = sample_texts(runner, label, chunks, drawing)
         if not texts.found.has_words:
@@ -119,15 +119,15 @@ def _sample(runner: Runner, inputs: Inputs, settings: CompareSettings, files: Fi
             return None
         chunks = plan_chunks(found.files, parts, runner.workers)
         fault = f"--{label} {found.files[0].path}: holds no words."
-        return sampled(label, chunks, drawing_of(found.files), fault)
+        whole = [(chunk, Selection(0)) for chunk in chunks]
+        return sampled(label, whole, drawing_of(found.files), fault)
 
     held_out, training = named("held-out", files.held_out, runner.store.held_out_parts), None
     gold = named("gold", files.gold, runner.store.gold_parts)
     if settings.has_text:
-        chunks, fraction = chunks_of(runner, inputs), settings.chosen_fraction
-        split = drawing_of(inputs.files)._replace(valid_fraction=fraction)
+        chunks, split = _selected(runner, inputs), drawing_of(inputs.files)
         fault = (
-            f"--valid-fraction {fraction} holds out no words of this input. "
+            f"--valid-fraction {settings.chosen_fraction} holds out no words of this input. "
             "Raise it, or name text to score on with --held-out."
         )
         held_out = held_out or sampled(
@@ -136,6 +136,20 @@ def _sample(runner: Runner, inputs: Inputs, settings: CompareSettings, files: Fi
         drawing = split._replace(size=settings.bigram_size)
         training = sample_texts(runner, "training split", chunks, drawing)
     return TestTexts(held_out, gold, training, rules_of(settings.word_cutting))
+
+
+def _selected(runner: Runner, inputs: Inputs) -> list[Selected]:
+    """All are scored on one text, so its near-duplicates go by the first model's words."""
+    run, chunks = inputs.settings, chunks_of(runner, inputs)
+    if run.dedup == "none":
+        return [(chunk, Selection(run.valid_fraction)) for chunk in chunks]
+    read = zip(chunks, _read(runner, inputs, run, Recipe(run).rules), strict=True)
+    return [(chunk, Selection.of(runner.store, one, run.valid_fraction)) for chunk, one in read]
+
+
+def _read(runner: Runner, inputs: Inputs, run: Settings, rules: Rules) -> list[SegmentedChunk]:
+    chunks = segment(runner, inputs, rules)
+    return chunks if run.dedup == "none" else deduplicated(runner, chunks, run, rules).chunks
 
 
 def _score_existing(
@@ -168,12 +182,12 @@ def _score_trained(
     jobs: list[Job] = []
     for settings in reversed(candidates):
         recipe, name = Recipe(settings), _name(settings, candidates)
-        is_prefix = settings.byte_level and not recipe.reads_corpus
+        is_prefix = settings.byte_level and not (recipe.reads_corpus or settings.ban_tokens)
         if is_prefix and largest:
             jobs.insert(0, score_job(runner.store, name, largest, settings.chosen_size, texts))
             continue
         if recipe.rules not in counted:
-            chunks = segment(runner, inputs, recipe.rules)
+            chunks = _read(runner, inputs, settings, recipe.rules)
             how = settings.valid_fraction, settings.tokenizer_shares, settings.min_freq
             counted[recipe.rules] = chunks, count(runner, chunks, *how)
         chunks, (_, frequencies, weights, _) = counted[recipe.rules]
@@ -192,14 +206,16 @@ def _score_trained(
 def _name(run: Settings, candidates: list[Settings]) -> str:
     """As much as tells it from the others."""
     has_sizes = any(other.vocab_size != run.vocab_size for other in candidates)
-    return run.algorithm + f" {run.chosen_size:,}" * has_sizes
+    size, share = f" {run.chosen_size:,}", f" superwords {run.superword_share}"
+    return run.algorithm + size * has_sizes + share * bool(run.superword_share)
 
 
 def _entry(name: str, found: ScoresFound, run: Settings | None) -> Entry:
     datasets = [DatasetScores(*fields) for fields in found.datasets]
-    trained = bool(run and not run.tokenizer)
+    share = run.superword_share if run and not run.tokenizer else None
+    trained = share is not None
     candidate = Candidate(
-        name, found.identity, found.algorithm, trained, Scores(**found.scores), datasets
+        name, found.identity, found.algorithm, trained, Scores(**found.scores), datasets, share
     )
     return Entry(candidate, run, json.loads(found.passages))
 

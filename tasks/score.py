@@ -14,7 +14,6 @@ from xxhash import xxh3_128_hexdigest
 from tokenizer_core.algorithms.bpe import first_tokens
 from tokenizer_core.algorithms.codec import Codec
 from tokenizer_core.algorithms.model_file import MODEL_FILE, read_model
-from tokenizer_core.counting.selection import is_validation
 from tokenizer_core.evaluation.by_dataset import score_datasets
 from tokenizer_core.evaluation.outline import spelling_of
 from tokenizer_core.evaluation.reference import Reference
@@ -28,6 +27,7 @@ from tokenizer_core.kernels.strings import Strings
 from tokenizer_core.reading.chunks import Chunk, read_chunks
 from tokenizer_core.reading.documents import Documents
 from tokenizer_core.reporting.tokens import shown
+from tokenizer_core.runs.stage_files import Selection
 from tokenizer_core.runs.store import Store, Stored
 from tokenizer_core.settings.algorithms import USES_JIEBA
 from tokenizer_core.text.rules import Rules
@@ -38,6 +38,7 @@ from tokmill.tasks.runner import Runner
 TEXTS = "texts.parquet"
 OTHER_INPUTS = "other inputs"
 _SETTING_UP = Lock()  # So that side-by-side jobs share one reading of the samples.
+Selected = tuple[Chunk, Selection]
 
 
 class SampleFound(NamedTuple):
@@ -68,8 +69,7 @@ class Drawing(NamedTuple):
     size: int
     seed: int
     apart: list[str]
-    valid_fraction: float = 0.0
-    validation: bool = False  # The validation documents, and not the rest.
+    validation: bool = False  # The validation documents, and not the training ones.
 
 
 class TestTexts(NamedTuple):
@@ -90,10 +90,11 @@ class _Texts(NamedTuple):
 
 
 def sample_texts(
-    runner: Runner, label: str, chunks: Sequence[Chunk], drawing: Drawing
+    runner: Runner, label: str, chunks: Sequence[Selected], drawing: Drawing
 ) -> Result[SampleFound]:
     work = partial(_sample, chunks, drawing, runner.workers)
-    return runner.run_one(SAMPLE, Job(label, work, [drawing, [chunk.key for chunk in chunks]]))
+    reads = drawing, [(chunk.key, selection.key) for chunk, selection in chunks]
+    return runner.run_one(SAMPLE, Job(label, work, reads))
 
 
 def score_job(
@@ -108,20 +109,23 @@ def score_job(
     return Job(label, partial(_score, path, size, paths, texts.words), reads, after)
 
 
-def _sample(chunks: Sequence[Chunk], drawing: Drawing, workers: int, folder: Path) -> SampleFound:
+def _sample(
+    chunks: Sequence[Selected], drawing: Drawing, workers: int, folder: Path
+) -> SampleFound:
     skipped = []
 
-    def drawn(documents: Documents) -> pl.DataFrame:
+    def drawn(documents: Documents, selection: Selection) -> pl.DataFrame:
         accounts, hashes = documents.accounts, documents.hash
         skipped.append(sum(account.skipped for account in accounts))
-        wanted = np.flatnonzero(is_validation(hashes, drawing.valid_fraction) == drawing.validation)
+        wanted = np.flatnonzero(selection.splits(hashes)[drawing.validation])
         names = [a.dataset if a.dataset in drawing.apart else OTHER_INPUTS for a in accounts]
         files = np.repeat(np.arange(len(accounts)), [account.read for account in accounts])
         texts, ordinals = documents.texts.take(wanted), documents.ordinal[wanted]
         frame = with_draws(texts, hashes[wanted], ordinals, drawing.seed)
         return frame.with_columns(dataset=pl.Series(names, dtype=pl.String).gather(files[wanted]))
 
-    frames = map(drawn, read_chunks(chunks, workers))
+    plain, selections = zip(*chunks, strict=True)
+    frames = map(drawn, read_chunks(plain, workers), selections)
     found = sample_of_datasets(frames, drawing.size, max(len(drawing.apart), 1))
     found.drop("draw").write_parquet(folder / TEXTS, compression="lz4")
     texts = found["text"]

@@ -150,6 +150,8 @@ def test_each_dataset_is_scored_apart_and_the_command_keeps_their_shares(tokmill
     [
         "--algorithm unigram --segmenter raw --vocab-size 600,700",
         "--algorithm word,bpe,char --stop-words stop.txt --word-list-encoding gbk",
+        "--algorithm unigram,bpe --vocab-size 600,700 --superword-share 0.2,0.3 --dedup exact",
+        "--algorithm word,char --dedup near",
         "--algorithm bpe,word --vocab-size 400",
         "--algorithm wordpiece,word --min-gain 0.5 --held-out stop.txt",
         "--vocab-size 300,9000 --segmenter pattern --added-tokens mill --chat-template chatml",
@@ -174,6 +176,30 @@ def test_an_existing_tokenizer_is_recommended_with_the_run_that_uses_it(tokmill)
         ("./bpe", ""),
     ]
     assert "--tokenizer" in built_as_scored(tokmill, result)
+
+
+def test_each_superword_share_is_trained_without_duplicates_or_banned_strings(tokmill):
+    spam = "Order the best cheap flour from our online shop today, and pay nothing until the spring"
+    Path("corpus/spam.txt").write_text("".join(f"{spam} {spam} {n}\n" for n in range(99)))
+    Path("ban.txt").write_text("he")
+    flags = (
+        "corpus --out out --valid-fraction 0.3 --vocab-size 400 --dedup near --ban-tokens ban.txt"
+    )
+    result = tokmill.json("compare", *flags.split(), "--superword-share", "0.4,0")
+    plain, superwords = result["scores"]
+    assert (plain["name"], superwords["name"]) == ("bpe", "bpe superwords 0.4")
+    assert any("untested on superwords" in line for line in result["recommendation"]["cautions"])
+    for row in plain, superwords:
+        run = tokmill.json("run", *flags.split(), "--superword-share", row["superword_share"])
+        assert run["model_hash"] == row["model_hash"]
+
+    def texts_in(folder):
+        rows = pl.read_parquet(f"out/latest/{folder}/*.parquet").select("source", "row").rows()
+        return Reference.from_texts([t for *at, t in lines_of(Path("corpus")) if tuple(at) in rows])
+
+    expected = bits_per_byte(Tokenizer.load("out"), texts_in("valid"), texts_in("shards"))
+    assert run["counts"]["dropped_duplicates"] > 90
+    assert superwords["bits_per_byte"] == pytest.approx(expected.total)
 
 
 def test_equal_models_are_one_row_and_no_segmenter_is_its_own_judge(tokmill):
@@ -271,6 +297,9 @@ def test_serve_offers_a_comparison_and_a_run_shows_its_coverage(tokmill):
         ("--tokenizer corpus", "no text to score on"),
         ("--tokenizer corpus --held-out corpus --bigram-size 999", "would do nothing"),
         ("--tokenizer corpus --held-out corpus --lowercase", "--lowercase would do nothing"),
+        ("--tokenizer corpus --held-out corpus --dedup near", "--dedup would do nothing"),
+        ("corpus --algorithm unigram --superword-share 0,0.3", "is for bpe only"),
+        ("corpus --segmenter bert --superword-share 0,0.3", "is for byte-level BPE"),
         ("--held-out corpus", "no input to train on"),
     ],
 )

@@ -177,7 +177,9 @@ def _charts(rows: list[Row]) -> list[str]:
     for row in rows:
         if row["trained"] and not TRAITS[row["algorithm"]].whole_words and row["bytes_per_token"]:
             share = row["superword_share"]
-            kinds.setdefault(row["algorithm"] + f" {share}" * bool(share), []).append(row)
+            kinds.setdefault(row["algorithm"] + f" superwords {share}" * bool(share), []).append(
+                row
+            )
     lines = {kind: own for kind, own in kinds.items() if len({r["vocab_size"] for r in own}) > 1}
     return [
         plots.by_size(

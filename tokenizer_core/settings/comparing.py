@@ -10,16 +10,18 @@ from tokenizer_core.settings.base import flag
 from tokenizer_core.settings.calls import word_lists_of
 from tokenizer_core.settings.datasets import Dataset, InputNames
 from tokenizer_core.settings.reading import ReadingSettings
-from tokenizer_core.settings.run import TRAINING, Settings, SourceSettings
+from tokenizer_core.settings.run import TRAINING, Dedup, Settings, SourceSettings
 from tokenizer_core.settings.tokenizing import ADAPTING, MAX_VOCAB_SIZE
 
 DEFAULT_VALID_FRACTION = 0.05
 NOT_COMPARED = (*ADAPTING, "enable_sampling", "alpha", "nbest_size")
+# Each has a plural that takes its place among the flags and in the form.
+PLURALS = {name: f"{name}s" for name in ("algorithm", "vocab_size", "superword_share")}
 _DICTIONARIES = ("user_dict", "main_dict", "hmm")
-_OF_ANY_RUN = {*ReadingSettings.model_fields, "out", "workers", "dask"}
+_OF_ANY_RUN = {*ReadingSettings.model_fields, "out", "dedup", "workers", "dask"}
 _OF_TRAINING = (
     *(name for name in TRAINING if name not in (*_DICTIONARIES, "counts")),
-    *("valid_fraction", "bigram_size"),
+    *("superword_shares", "dedup", "valid_fraction", "bigram_size"),
 )
 
 
@@ -33,6 +35,10 @@ class CompareSettings(SourceSettings):
     vocab_sizes: list[Annotated[int, Field(ge=1, le=MAX_VOCAB_SIZE)]] = Field(
         [], description="Sizes to train each algorithm at. Default: the algorithm's own."
     )
+    superword_shares: list[Annotated[float, Field(ge=0, le=1)]] = Field(
+        [], description="Shares of merges that may cross spaces, to train BPE with. 0 is plain."
+    )
+    dedup: Dedup = Settings.model_fields["dedup"]  # type: ignore[assignment]
     tokenizers: list[str] = Field(
         [], description="Existing tokenizers to score: folders, files or hub names."
     )
@@ -69,9 +75,15 @@ class CompareSettings(SourceSettings):
 
     @property
     def candidates(self) -> list[Settings]:
-        """The runs whose models are compared: by algorithm as given, then by rising size."""
+        """The runs whose models are compared: by algorithm as given, then by share and size."""
         sizes: list[int | None] = [*sorted(set(self.vocab_sizes))] or [self.vocab_size]
-        return [self._run_of(algorithm, size) for algorithm in self._trained for size in sizes]
+        shares = sorted(set(self.superword_shares)) or [self.superword_share]
+        return [
+            self._run_of(algorithm, size, share)
+            for algorithm in self._trained
+            for share in (shares if algorithm in ONLY_FOR["superword_share"] else [0.0])
+            for size in sizes
+        ]
 
     @property
     def _trained(self) -> list[AlgorithmName]:
@@ -97,7 +109,7 @@ class CompareSettings(SourceSettings):
             dataset.pop("tokenizer_share", None)
         return Settings.checked(**values, tokenizer=tokenizer)
 
-    def _run_of(self, algorithm: AlgorithmName, size: int | None) -> Settings:
+    def _run_of(self, algorithm: AlgorithmName, size: int | None, share: float) -> Settings:
         values = self.model_dump(
             include=set(Settings.model_fields) - {"seed"}, exclude_defaults=True
         )
@@ -107,7 +119,7 @@ class CompareSettings(SourceSettings):
         if values.get("segmenter", TRAITS[algorithm].segmenter) not in USES_JIEBA:
             foreign += _DICTIONARIES
         own: dict[str, Any] = {"algorithm": algorithm, "vocab_size": size}
-        own["valid_fraction"] = self.chosen_fraction
+        own |= {"valid_fraction": self.chosen_fraction, "superword_share": share}
         shared = {name: value for name, value in values.items() if name not in foreign}
         if self.document == "auto" and len({TRAITS[a].whole_words for a in self._trained}) > 1:
             own["document"] = "line"  # As a word model's always are. All must share one split.
@@ -129,7 +141,8 @@ class CompareSettings(SourceSettings):
             raise ValueError(f"{flag(name)} would do nothing: there is no input to learn from.")
         trained = {candidate.algorithm for candidate in self.candidates}
         for name, algorithms in ONLY_FOR.items():
-            if trained and self.changed(name) and trained.isdisjoint(algorithms):
+            is_named = self.changed(name) or (name in PLURALS and any(getattr(self, PLURALS[name])))
+            if trained and is_named and trained.isdisjoint(algorithms):
                 raise ValueError(f"{flag(name)} is for {' and '.join(algorithms)} only.")
         return self
 

@@ -14,6 +14,7 @@ from rich.cells import cell_len
 from tokenizer_core.settings.base import flag
 from tokenizer_core.settings.comparing import (
     NOT_COMPARED,
+    PLURALS,
     CompareSettings,
     for_comparing,
 )
@@ -37,7 +38,7 @@ _FIELDS = CompareSettings.model_fields
 _SHARED = [
     name
     for name in EVERY_FLAG
-    if name in _FIELDS and name not in (*NOT_COMPARED, "algorithm", "vocab_size", "valid_fraction")
+    if name in _FIELDS and name not in (*NOT_COMPARED, *PLURALS, "valid_fraction")
 ]
 
 
@@ -53,6 +54,7 @@ def _own(name: str, metavar: str, *aliases: str) -> Any:
 @click.argument("inputs", nargs=-1, metavar="INPUT...")
 @_own("algorithms", "A,B", "--algorithm")
 @_own("vocab_sizes", "N,N", "--vocab-size")
+@_own("superword_shares", "X,X", "--superword-share")
 @_own("tokenizers", "MODEL", "--tokenizer")
 @_own("held_out", "PATH")
 @_own("gold", "PATH")
@@ -89,7 +91,7 @@ def compare(config: Path | None, as_json: bool, **flags: Any) -> None:
 
 
 def _settings(flags: dict[str, Any], config: Path | None) -> CompareSettings:
-    for name in "algorithms", "vocab_sizes":
+    for name in PLURALS.values():
         flags[name] = tuple(item.strip() for text in flags[name] for item in text.split(","))
     values = given(flags, config)
     out_of(values)
