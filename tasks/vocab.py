@@ -32,6 +32,7 @@ def vocab_key(recipe: Recipe[Settings]) -> dict[str, Any]:
     if settings.traits.whole_words:
         steps = recipe.rules.steps if recipe.stop_lines else ()
         key |= {"size": settings.chosen_size, "stop_words": recipe.stop_lines, "steps": steps}
+        key |= {"banned": recipe.banned}
     return key
 
 
