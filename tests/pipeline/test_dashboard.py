@@ -41,7 +41,7 @@ def test_a_finished_run_shows_its_summary_and_its_pages_open_through_a_forwarded
     def finished_tasks():  # They reach the server as events, in no fixed order.
         tasks = tasks_of(client, run)
         states = [task.state_name for task in tasks.values()]
-        return len(tasks) == 13 and set(states) <= {"Cached", "Completed"} and tasks
+        return len(tasks) == 15 and set(states) <= {"Cached", "Completed"} and tasks
 
     tasks = eventually(finished_tasks)
     assert tasks["segment zh.txt"].state_name == "Cached"

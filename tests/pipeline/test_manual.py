@@ -61,7 +61,7 @@ def test_the_stored_tables_have_a_version(tokmill):
     assert tokmill("run", "corpus", "--out", "out").code == 0
     run = Path("out/latest")
     tables = [*run.glob("*.parquet"), *run.glob("segmented/*")]
-    assert len(tables) == 4
+    assert len(tables) == 5
     for table in tables:
         assert pl.read_parquet_metadata(table)["tokmill.format_version"] == (
             "2" if table.parent.name == "segmented" else "1"

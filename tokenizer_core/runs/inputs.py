@@ -34,6 +34,7 @@ class Inputs:
         self.stored_chunks: list[SegmentedChunk] | None = None
         self.files: list[SourceFile] = []
         self._planning: Future[list[Chunk]] | None = None
+        self._chunks: list[Chunk] | None = None
         last = next(kept_runs(store.out), None) if reuse and not settings.encodes_input else None
         if last and self._fits(last.manifest.cache):
             self.stored_chunks = last.manifest.cache.chunks
@@ -69,10 +70,10 @@ class Inputs:
 
     def chunks(self, on_cluster: Spread) -> list[Chunk]:
         self.start_reading()
-        if not self._planning:
-            self._planning = Future()
-            self._planning.set_result(self._plan_chunks(on_cluster))
-        return self._planning.result(LONG_WAIT)
+        if self._chunks is None:
+            planning = self._planning
+            self._chunks = planning.result(LONG_WAIT) if planning else self._plan_chunks(on_cluster)
+        return self._chunks
 
     def _plan_chunks(self, spread: Spread | None) -> list[Chunk]:
         if not self.files:

@@ -53,6 +53,8 @@ def _anchor(name: str, value: object, folder: Path) -> object:
         return anchored({str(key).replace("-", "_"): one for key, one in value.items()}, folder)
     if name == "chat_template" and value == CHATML:
         return value
+    if name in ("tokenizer", "extend", "shrink") and hasattr(value, "save"):
+        raise TokmillError(f"{name} is a folder, a file or a hub name. Save the tokenizer first.")
     if name not in _PATHS + _URLS or not isinstance(value, str | PathLike):
         return value
     if is_url(str(value)):
