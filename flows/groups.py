@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from tokenizer_core.settings.algorithms import ONLY_FOR
 from tokenizer_core.settings.reading import ReadingSettings
-from tokenizer_core.settings.run import CUTTING, DRAWING
+from tokenizer_core.settings.run import CLEANING, CUTTING, DRAWING
 from tokenizer_core.settings.sharding import ShardingSettings
 from tokenizer_core.settings.tokenizing import ADAPTING, TokenizingSettings
 
@@ -18,7 +18,10 @@ _MEMBERS: dict[str, Iterable[str]] = {
         *("tokenizers", "held_out", "shard_format", "valid_fraction", "keep_model", "retrain"),
     ),
     "Reading": ("datasets", "dedup", *ReadingSettings.model_fields),
-    "Words": (*CUTTING, "lowercase", "normal_form", "strip_accents", "counts", "min_freq"),
+    "Words": (
+        *(*CUTTING, "lowercase", "normal_form", "strip_accents", "counts", "min_freq"),
+        *CLEANING,
+    ),
     "Extending and shrinking": ADAPTING,
     "Special tokens": (*_TOKENS, "chat_template"),
     "Sampling": DRAWING,

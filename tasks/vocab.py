@@ -1,14 +1,16 @@
 """The vocab stage: the frequency table to the words that training reads."""
 
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from tokenizer_core.algorithms.recipe import Recipe
+from tokenizer_core.files.digests import hash_json
 from tokenizer_core.files.versions import VERSIONED
 from tokenizer_core.runs.stage_files import FREQUENCIES, VOCAB
 from tokenizer_core.runs.store import Stored
-from tokenizer_core.settings.run import Settings
+from tokenizer_core.settings.run import CLEANING, Settings
 from tokmill.tasks.cached import CachedTask, Job, Result
 from tokmill.tasks.runner import Runner
 
@@ -16,6 +18,7 @@ from tokmill.tasks.runner import Runner
 class VocabFound(NamedTuple):
     entries: int
     total_count: int  # Of the frequency table.
+    notices: Sequence[str] = ()
 
 
 CHOOSE_VOCAB = CachedTask("vocab", "vocab", VocabFound, "Choose the words that training reads.")
@@ -30,9 +33,11 @@ def vocab_key(recipe: Recipe[Settings]) -> dict[str, Any]:
     settings = recipe.settings
     key: dict[str, Any] = {"reserved": settings.reserved_tokens, "min_freq": settings.min_freq}
     if settings.traits.whole_words:
-        steps = recipe.rules.steps if recipe.stop_lines else ()
-        key |= {"size": settings.chosen_size, "stop_words": recipe.stop_lines, "steps": steps}
+        key |= settings.model_dump(include=set(CLEANING))
+        key |= {"size": settings.chosen_size, "stop_words": recipe.stop_lines}
         key |= {"banned": recipe.banned}
+        if recipe.stop_lines:  # The rules normalise them, and say which can never match.
+            key["rules"] = hash_json(recipe.rules.model_dump_json())
     return key
 
 
@@ -44,6 +49,5 @@ def _vocab(frequencies: Path, recipe: Recipe[Settings], folder: Path) -> VocabFo
         folder / VOCAB, compression="lz4", statistics=False, metadata=VERSIONED
     )
     written = pl.scan_parquet(folder / VOCAB, glob=False, hive_partitioning=False)
-    return VocabFound(
-        written.select(pl.len()).collect().item(), ranked.select(pl.sum("count")).collect().item()
-    )
+    entries, total = written.select(pl.len()), ranked.select(pl.sum("count"))
+    return VocabFound(entries.collect().item(), total.collect().item(), recipe.stop_word_notices())

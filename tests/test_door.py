@@ -90,7 +90,7 @@ BAD_COLUMNS = {
     "Path": (lambda: [*BEFORE, Path("a")], "Path"),
     "surrogate": (lambda: iter([*BEFORE, "a\ud83d"]), r"surrogate U\+D83D at character 1"),
     "bytes": (lambda: np.array([*BEFORE, GBK], "S"), "not UTF-8"),
-    "pandas": (lambda: pd.Series([*BEFORE, None]), "null"),
+    "pandas": (lambda: pd.Series([*BEFORE, 5, None]), "int"),
     "polars": (lambda: pl.Series([*BEFORE, None]), "null"),
     "Categorical": (lambda: pl.Series([*BEFORE, None], dtype=pl.Categorical), "null"),
     "dictionary": (

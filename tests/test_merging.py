@@ -16,11 +16,23 @@ from tokenizer_core.counting.merging import (
 from tokenizer_core.kernels.strings import Strings
 
 
+def documents_of(count):
+    return (count + 1) // 2
+
+
+def plain_table(counters):
+    return [
+        (word, count, sum(documents_of(counter[word]) for counter in counters))
+        for word, count in sum(counters, Counter()).most_common()
+    ]
+
+
 def count_files(folder, counters):
     """Named for their content, as in the store."""
     paths = [folder / f"[{hash(tuple(counter.items()))}]" for counter in counters]
     for path, counter in zip(paths, counters, strict=True):
-        write_chunk_counts(Strings.from_texts(list(counter)), np.array([*counter.values()]), path)
+        counts = np.array([*counter.values()], np.int64)
+        write_chunk_counts(Strings.from_texts(list(counter)), counts, documents_of(counts), path)
     return paths
 
 
@@ -46,12 +58,13 @@ def test_any_ranges_give_a_counters_ranking(tmp_path, width, rows):
         counter.update({"": 2, "null": 2**31 + 1})
     paths = count_files(tmp_path, counters)
     sums = [Sums(range(start, start + width), paths) for start in range(0, 256, width)]
-    assert ranked(tmp_path, sums, rows) == sum(counters, Counter()).most_common()
+    assert ranked(tmp_path, sums, rows) == plain_table(counters)
 
 
 def test_no_words_give_an_empty_table(tmp_path):
     assert ranked(tmp_path, [Sums(range(256), count_files(tmp_path, [{}]))]) == []
-    assert pl.read_parquet(tmp_path / "all").schema == {"word": pl.String, "count": pl.UInt64}
+    schema = {"word": pl.String, "count": pl.UInt64, "documents": pl.UInt64}
+    assert pl.read_parquet(tmp_path / "all").schema == schema
 
 
 def test_sums_that_are_brought_up_to_date_equal_fresh_ones(tmp_path):
@@ -72,5 +85,5 @@ def test_sums_that_are_brought_up_to_date_equal_fresh_ones(tmp_path):
         sums = updated(tmp_path / "earlier", before, new_places(before, now), now, lots)
         refused[change] += sums is None
         if sums:
-            assert ranked(tmp_path, [sums]) == sum(new, Counter()).most_common()
+            assert ranked(tmp_path, [sums]) == plain_table(new)
     assert refused["add"] == refused["append"] == 0 < refused["remove"]

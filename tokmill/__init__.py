@@ -14,6 +14,7 @@ __all__ = [
     "Vocab",
     "count_words",
     "id_corpus",
+    "open_run",
     "open_shards",
     "pipeline",
     "run",
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
         id_corpus,
         open_shards,
     )
-    from tokenizer_core.api.run import Run
+    from tokenizer_core.api.run import Run, open_run
     from tokenizer_core.settings.run import Settings
     from tokmill.calling import run
     from tokmill.flows.pipeline import pipeline
@@ -41,6 +42,7 @@ else:
         | {
             "Run": "tokenizer_core.api.run",
             "Settings": "tokenizer_core.settings.run",
+            "open_run": "tokenizer_core.api.run",
             "pipeline": "tokmill.flows.pipeline",
             "run": "tokmill.calling",
         },

@@ -64,5 +64,5 @@ def test_the_stored_tables_have_a_version(tokmill):
     assert len(tables) == 5
     for table in tables:
         assert pl.read_parquet_metadata(table)["tokmill.format_version"] == (
-            "2" if table.parent.name == "segmented" else "1"
+            "1" if table.stem in ("vocab", "audit") else "2"
         )

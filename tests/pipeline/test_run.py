@@ -30,7 +30,8 @@ def test_outputs_agree_with_plain_counting_and_with_tokenizers(tokmill):
     segmented = pl.read_parquet(LATEST / "segmented/*.parquet").drop("dataset").rows()
     assert [(source, row, "".join(words)) for source, row, words in segmented] == lines
     counted = Counter(word for _, _, words in segmented for word in words)
-    assert pl.read_parquet(LATEST / "frequencies.parquet").rows() == counted.most_common()
+    frequencies = pl.read_parquet(LATEST / "frequencies.parquet", columns=["word", "count"])
+    assert frequencies.rows() == counted.most_common()
     peer = tokenizers.Tokenizer.from_file(str(LATEST / "model/tokenizer.json"))
     end = peer.token_to_id("<|endoftext|>")
     assert shard_rows() == [(s, row, [*peer.encode(text).ids, end]) for s, row, text in lines]

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import secrets
 import threading
-from collections.abc import Iterable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, Unpack
 
@@ -14,12 +15,13 @@ from tokenizer_core.algorithms.encoding.decoder import Decoder, DecodeStream
 from tokenizer_core.algorithms.encoding.encoded import NO_ID, Encoded, Sampling
 from tokenizer_core.algorithms.encoding.encoder import Encoder, Request, ShortEncoder
 from tokenizer_core.algorithms.encoding.offsets import ShortLocator, Unit, encode_with_offsets
+from tokenizer_core.algorithms.encoding.padding import Padded, Padding, Side, pad_id_in
 from tokenizer_core.algorithms.model import Model
 from tokenizer_core.algorithms.registry import ALGORITHMS
 from tokenizer_core.algorithms.spelling import Spelling
 from tokenizer_core.errors import TokmillError, UnknownIdError
 from tokenizer_core.kernels.arrays import Array
-from tokenizer_core.kernels.columns import NOT_TEXT, check_text
+from tokenizer_core.kernels.columns import NOT_TEXT, check_text, missing_as_empty
 from tokenizer_core.kernels.hashing import document_seeds, hash_texts
 from tokenizer_core.kernels.strings import Texts, held, one_text, to_series
 from tokenizer_core.settings.calls import refuse_others
@@ -64,7 +66,40 @@ _shows_encode_keywords = shows_keywords(
 )
 
 
-class Codec:
+class PadsBatches(ABC):
+    """What a tokenizer gets from `encode_texts`, whether our kernels run it or a library."""
+
+    encode_texts: Callable[..., Encoded]
+
+    @property
+    @abstractmethod
+    def pad_id(self) -> int:
+        """The pad token's id. A model that has none pads with its end or unknown token, or 0."""
+
+    @_shows_encode_keywords
+    def encode_padded(
+        self,
+        texts: Texts,
+        max_length: int | None = None,
+        *,
+        pad_id: int | None = None,
+        padding_side: Side = "right",
+        workers: int | None = None,
+        **options: Unpack[EncodeKeywords],
+    ) -> Padded:
+        """int64 `ids` and a `mask`, with a row for each text. A column's missing text is empty.
+
+        Rows are cut or padded to `max_length`, or to the longest. With `eos`, one that is cut
+        still ends with that token.
+        """
+        refuse_others("encode_padded", options, EncodeKeywords)
+        frame = bool(options.get("bos")), bool(options.get("eos"))
+        pad_id = self.pad_id if pad_id is None else pad_id
+        padding = Padding(max_length, pad_id, padding_side, *frame)
+        return padding([self.encode_texts(missing_as_empty(texts), workers=workers, **options)])
+
+
+class Codec(PadsBatches):
     """Immutable, safe on several threads, and picklable."""
 
     def __init__(self, model: Model) -> None:
@@ -83,6 +118,16 @@ class Codec:
     def encoder(self) -> Encoder:
         """Built on first use, so that training and saving do not pay for its tables."""
         return ALGORITHMS[self.model.algorithm].encoder(self.spelling)
+
+    @cached_property
+    def pad_id(self) -> int:
+        model = self.model
+        special = {model.tokens[i]: i for i in model.special_ids}
+
+        def token_to_id(token: str) -> int | None:
+            return special[token] if token in special else self.spelling.ids.get(token)
+
+        return pad_id_in(model.companions, special, token_to_id, self.eos_id, self.unk_id)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.model,)

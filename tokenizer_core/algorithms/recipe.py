@@ -20,6 +20,7 @@ from tokenizer_core.errors import TokmillError
 from tokenizer_core.settings.algorithms import LOSSLESS, ONLY_FOR, TRAITS
 from tokenizer_core.settings.base import flag
 from tokenizer_core.settings.tokenizing import TokenizingSettings
+from tokenizer_core.text.cleaning import Cleaning, normal_stop_words, read_stop_lists
 from tokenizer_core.text.dictionary import lines_of, rules_of
 from tokenizer_core.text.rules import Rules
 
@@ -47,14 +48,22 @@ def needs_plain_text(model: Model) -> bool:
 class Recipe(Generic[S]):
     """Settings with the files that they name read once, and fitted to the model to start from."""
 
-    def __init__(self, settings: S, base: Model | None = None) -> None:
+    def __init__(
+        self,
+        settings: S,
+        base: Model | None = None,
+        rules: Rules | None = None,
+        stop_words: Iterable[str] = (),
+    ) -> None:
+        """A Python call may bring its own `rules`, and `stop_words` that are in no file."""
         self.notices: list[str] = []
-        self.settings, self.base, self.rules = settings, base, rules_of(settings, self.notices)
+        self.settings, self.base = settings, base
+        self.rules = rules or rules_of(settings, self.notices)
         self._flag = "--shrink" if settings.shrink else "--extend"
         if base:
             self._fit_to(base)
         encoding = settings.word_list_encoding
-        lines = {line for path in settings.stop_words for _, line in lines_of(path, encoding)}
+        lines = read_stop_lists(settings.stop_words, encoding) | {*stop_words}
         self.stop_lines = sorted(lines)
         self._ban_lines = {s for path in settings.ban_tokens for _, s in lines_of(path, encoding)}
         if settings.ban_tokens and not self._ban_lines:
@@ -137,12 +146,18 @@ class Recipe(Generic[S]):
     @cached_property
     def stop_words(self) -> list[str]:
         """Normalised as the text is."""
+        return normal_stop_words(self.stop_lines, self.rules, self.settings.reserved_tokens)
+
+    @property
+    def cleaning(self) -> Cleaning:
+        return Cleaning.of(self.settings, self.stop_words)
+
+    def stop_word_notices(self) -> list[str]:
         if not self.stop_lines:
             return []
-        from tokenizer_core.text.normalising import Normaliser
+        from tokenizer_core.text.cleaner import stop_word_notices
 
-        normal = set(map(Normaliser(self.rules.steps).text, self.stop_lines))
-        return sorted(normal - {"", *self.settings.reserved_tokens})
+        return stop_word_notices(self.rules, self.cleaning)
 
     @cached_property
     def banned(self) -> list[str]:
@@ -240,6 +255,9 @@ def _unused_in_extending(
         "space_runs": " " in base.rules.joined_to_space,
         "alphabet": (settings.alphabet == "bytes") == base.byte_level,
         "byte_fallback": settings.byte_fallback == base.byte_fallback,
+        "drop_punctuation": base.drop_punctuation,
+        "min_length": settings.min_length == base.min_length,
+        "keep_spaces": base.rules.keep_spaces,
         "subsample": settings.subsample == base.subsample,
         **dict.fromkeys(("character_coverage", "phrase_share", "keep_share"), False),
         **dict.fromkeys(("criterion", "min_gain", "superword_share"), False),

@@ -1,9 +1,8 @@
 """The stages in memory, for the Python calls. The flow runs the same `Recipe` on files."""
 
-import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple, Unpack
@@ -13,17 +12,28 @@ import polars as pl
 import pyarrow as pa
 
 from tokenizer_core.algorithms.encoding.encoded import NO_ID, Encoded
+from tokenizer_core.algorithms.encoding.id_lists import flat_ids
+from tokenizer_core.algorithms.encoding.padding import Padded, Padding, Side
 from tokenizer_core.algorithms.model import Model
 from tokenizer_core.algorithms.recipe import Recipe, Trained
+from tokenizer_core.algorithms.roles import usual_roles
 from tokenizer_core.algorithms.words.encoder import WordIds, gather, keep_chances
+from tokenizer_core.api.options import (
+    Listed,
+    checked_settings,
+    cutting_settings,
+    read_cleaning,
+    warn,
+)
 from tokenizer_core.api.segmenter import Segmenter
 from tokenizer_core.api.vocab import Vocab
+from tokenizer_core.corpus.frames import is_count_table
 from tokenizer_core.corpus.reading import Part, Source, TextSource, places_of
 from tokenizer_core.counting.counts import checked_counts, count_texts, rank
-from tokenizer_core.errors import TokmillError, TokmillNotice
+from tokenizer_core.counting.vocab import without_dropped
+from tokenizer_core.errors import TokmillError
 from tokenizer_core.formats.exporting import refuse_lost_export
 from tokenizer_core.kernels.arrays import Array, Ids, Longs
-from tokenizer_core.kernels.columns import is_table
 from tokenizer_core.kernels.forking import refuse_if_forked
 from tokenizer_core.kernels.hashing import document_seeds, hash_texts
 from tokenizer_core.kernels.lexicon import Lexicon
@@ -40,6 +50,10 @@ from tokenizer_core.settings.keywords import (
 )
 from tokenizer_core.settings.reading import ReadingKeywords
 from tokenizer_core.settings.run import SourceSettings
+from tokenizer_core.text.cleaner import stop_word_notices
+from tokenizer_core.text.cleaning import Cleaning
+from tokenizer_core.text.dictionary import rules_of
+from tokenizer_core.text.rules import Rules
 from tokenizer_core.text.segmented import PART_BYTES, Segmented, count_frame, segment
 from tokenizer_core.text.splitting import Splitter, splitter_for
 
@@ -50,14 +64,16 @@ class IdCorpus:
     table: pl.DataFrame  # The vocabulary: id, word, count.
     ids: pl.Series  # A list for each document.
     unknown_share: float  # Of the ids, those that are <unk>.
-    dropped_share: float  # Of the words, those that stop lists and subsampling removed.
-    _origins: list[Documents] = field(default_factory=list, repr=False)
+    dropped_share: float  # Of the words, those that cleaning and subsampling removed.
+    pad_id: int
+    eos_id: int | None  # Every list ends with it.
+    _places: Callable[[], pa.Table] = field(repr=False)
 
     @cached_property
     def documents(self) -> pl.DataFrame:
         """For each list of ids: `dataset`, `source`, `row` from 1, and the kept fields."""
         refuse_if_forked()
-        return pl.DataFrame(places_of(self._origins, len(self.ids)))
+        return pl.DataFrame(self._places())
 
     @cached_property
     def vocab(self) -> Vocab:
@@ -69,6 +85,21 @@ class IdCorpus:
     def to_flat(self) -> Ids:
         return self.ids.explode(empty_as_null=False).to_numpy()
 
+    def to_padded(
+        self,
+        max_length: int | None = None,
+        *,
+        pad_id: int | None = None,
+        padding_side: Side = "right",
+    ) -> Padded:
+        """int64 `ids` and a `mask`, with a row for each row of `documents`.
+
+        Rows are cut or padded to `max_length`, or to the longest. One that is cut keeps its end id.
+        """
+        pad_id = self.pad_id if pad_id is None else pad_id
+        padding = Padding(max_length, pad_id, padding_side, closes=self.eos_id is not None)
+        return padding(Encoded(*flat_ids(chunk)) for chunk in self.ids.get_chunks())
+
 
 class _Part(NamedTuple):
     segmented: Segmented
@@ -77,23 +108,39 @@ class _Part(NamedTuple):
 
 
 def _recipe(options: dict[str, Any], base: Model | None = None) -> Recipe[SourceSettings]:
-    recipe = Recipe(SourceSettings.checked(**options), base)
-    for notice in recipe.notices:
-        warnings.warn(notice, TokmillNotice, stacklevel=3)
+    for alias, name in ("reserved_tokens", "special_tokens"), ("max_size", "vocab_size"):
+        if (value := options.pop(alias, None)) is not None:
+            if options.get(name):
+                raise TokmillError(f"{alias} is Vocab's name for {name}. Give one of the two.")
+            options[name] = value
+    settings, listed = checked_settings(options)
+    notices: list[str] = []
+    rules = listed.added_to(rules_of(settings, notices))
+    recipe = Recipe(settings, base, rules, listed.stop_words)
+    if not {*listed.user_dict} <= {word for word, _ in recipe.rules.user_words}:
+        raise TokmillError("user_dict would do nothing: that model keeps its own dictionaries.")
+    warn([*notices, *recipe.notices, *_of_dictionary(recipe.rules), *recipe.stop_word_notices()], 2)
     return recipe
+
+
+def _of_dictionary(rules: Rules) -> list[str]:
+    return splitter_for(rules).notices if rules.user_words else []
 
 
 @shows_keywords(CountingKeywords)
 def count_words(
     source: Source,
-    segmenter: SegmenterName | Segmenter = "mixed",
+    segmenter: SegmenterName | Segmenter | None = None,
     *,
+    with_documents: bool = False,
     workers: int | None = None,
     **options: Unpack[CountingKeywords],
 ) -> pl.DataFrame:
     """`word` and `count`, by falling count and then by first appearance.
 
-    The source is a list of Paths, or a column or list of texts.
+    The source is a list of Paths, or a column, list or frame of texts. `with_documents` adds the
+    column `documents`: how many have the word. The segmenter is `mixed`, whose counts a subword
+    model can be trained from, or `words` if any words are to be dropped.
     """
     refuse_others("count_words", options, CountingKeywords)
     if options.get("keep_fields"):
@@ -101,26 +148,49 @@ def count_words(
     if isinstance(segmenter, Segmenter):
         for name in options.keys() - ReadingKeywords.__annotations__.keys():
             raise TokmillError(f"{name} would do nothing here. Give it to the Segmenter.")
-        return _count(source, SourceSettings.checked(**options), segmenter.splitter, workers)[0]
-    recipe = _recipe({"segmenter": segmenter, **options})
-    if is_table(source):
-        cutting = "user_dict", "main_dict", "hmm", "added_tokens"
-        refuse_changed(recipe.settings, cutting, "a count table's words are not cut again")
-    return _count(source, recipe.settings, splitter_for(recipe.rules), workers)[0]
+        settings, _ = cutting_settings({"segmenter": segmenter.rules.name, **options})
+        splitter, cleaning = segmenter.splitter, Cleaning()
+    else:
+        settings, listed = cutting_settings({"segmenter": segmenter, **options})
+        notices: list[str] = []
+        rules = listed.added_to(rules_of(settings, notices))
+        splitter, cleaning = splitter_for(rules), read_cleaning(settings, listed, rules)
+        if is_count_table(source, settings):
+            _refuse_cutting(settings, listed)
+        else:
+            notices += [*_of_dictionary(rules), *stop_word_notices(rules, cleaning)]
+        warn(notices)
+    table = without_dropped(
+        _count(source, settings, splitter, workers, with_documents)[0], cleaning
+    )
+    if with_documents and "documents" not in table.columns:
+        return table.with_columns(documents=pl.lit(None, pl.UInt64))
+    return table if with_documents else table.select("word", "count")
+
+
+def _refuse_cutting(settings: SourceSettings, listed: Listed) -> None:
+    reason = "a count table's words are not cut again"
+    refuse_changed(settings, ("user_dict", "main_dict", "hmm", "added_tokens"), reason)
+    if listed.user_dict:
+        raise TokmillError(f"user_dict would do nothing: {reason}.")
 
 
 def _count(
-    source: Source, settings: SourceSettings, splitter: Splitter, workers: int | None
+    source: Source,
+    settings: SourceSettings,
+    splitter: Splitter,
+    workers: int | None,
+    with_documents: bool = False,
 ) -> tuple[pl.DataFrame, Iterable[Strings] | None]:
     """The frequency table, and the normalised documents if there are any."""
     refuse_if_forked()
-    if is_table(source):
+    if is_count_table(source, settings):
         thread_count(workers)
         refuse_unread(settings, ReadingKeywords.__annotations__)
         return rank(checked_counts(source, splitter)), None
     texts = TextSource(source, settings, workers)
     corpus = (splitter.normalised(Strings.from_texts(part)) for part in texts)
-    return count_texts(texts, splitter, workers), corpus
+    return count_texts(texts, splitter, workers, with_documents), corpus
 
 
 def train_in_memory(
@@ -131,7 +201,7 @@ def train_in_memory(
     workers: int | None,
 ) -> Trained:
     """`changes` says what is done to the base: extend, shrink or both."""
-    refuse_others("Tokenizer.train", options, TrainingKeywords)
+    refuse_others("Tokenizer.train", options.keys() - {"reserved_tokens"}, TrainingKeywords)
     if base:
         options = {"algorithm": base.algorithm, **options, **dict.fromkeys(changes, "given")}
     if isinstance(template := options.get("chat_template"), PathLike):
@@ -141,7 +211,7 @@ def train_in_memory(
     refuse_lost_export(recipe)
     refuse_changed(recipe.settings, ["seed"], "training draws nothing at random")
     refuse_changed(recipe.settings, ["keep_fields"], "a tokenizer keeps no documents")
-    if is_table(source) and recipe.settings.phrase_share:
+    if is_count_table(source, recipe.settings) and recipe.settings.phrase_share:
         raise TokmillError("phrase_share needs text to train on, and a count table has none.")
     frequencies, corpus = _count(source, recipe.settings, splitter_for(recipe.rules), workers)
     total = int(frequencies["count"].sum())
@@ -153,15 +223,23 @@ def train_in_memory(
 
 @shows_keywords(VocabKeywords, algorithm="word")
 def id_corpus(
-    source: Source, *, workers: int | None = None, **options: Unpack[VocabKeywords]
+    source: Source,
+    *,
+    reserved_tokens: Sequence[str] | None = None,
+    max_size: int | None = None,
+    workers: int | None = None,
+    **options: Unpack[VocabKeywords],
 ) -> IdCorpus:
     """Segment, count and encode Paths or texts. The ids are those of a run's shards.
 
     Each text of a list, and each record of a table, has a list of ids, even an empty one.
+    `reserved_tokens` and `max_size` are Vocab's names for `special_tokens` and `vocab_size`.
     """
     refuse_others("id_corpus", options, VocabKeywords)
     refuse_if_forked()
-    recipe = _recipe({"algorithm": "word", **options})
+    algorithm = "char" if options.get("keep_spaces") else "word"
+    as_in_vocab = {"reserved_tokens": reserved_tokens, "max_size": max_size}
+    recipe = _recipe({"algorithm": algorithm, **as_in_vocab, **options})
     settings, splitter = recipe.settings, splitter_for(recipe.rules)
     if not settings.traits.whole_words:
         raise TokmillError("id_corpus is for word and char. For subwords, use Tokenizer.train.")
@@ -182,12 +260,12 @@ def id_corpus(
         parts.append(_Part(segmented, lexicon.add(segmented.lexicon, counts), seeds))
     frequencies = rank(count_frame(lexicon.words, lexicon.counts))
     table = recipe.vocab(frequencies)
-    stop_words, total = Strings.from_texts(recipe.stop_words), int(lexicon.counts.sum())
-    vocabulary = WordIds(Strings.from_texts(table["word"]), stop_words, Vocab.unk)
-    word_ids = vocabulary.look_up(lexicon.words)
+    vocabulary = WordIds(Strings.from_texts(table["word"]), recipe.cleaning, Vocab.unk)
+    word_ids, total = vocabulary.look_up(lexicon.words), int(lexicon.counts.sum())
     keep = keep_chances(table["count"].to_numpy(), total, settings.subsample)
-    eos = settings.chosen_eos
-    end_id = settings.reserved_tokens.index(eos) if eos else NO_ID
+    eos, reserved = settings.chosen_eos, settings.reserved_tokens
+    end_id = reserved.index(eos) if eos else NO_ID
+    pad = settings.pad_token or usual_roles(reserved).get("pad") or eos or reserved[Vocab.unk]
 
     def encode(part: _Part) -> Encoded:
         return gather(part.segmented, word_ids[part.places], end_id, keep, part.seeds)
@@ -198,4 +276,6 @@ def id_corpus(
     kept = sum(len(part.ids) for part in encoded) - (len(ids) if eos else 0)
     unknown = sum(len(part.ids) - int(np.count_nonzero(part.ids)) for part in encoded)
     shares = unknown / max(kept, 1), (total - kept) / max(total, 1)
-    return IdCorpus(frequencies, table, ids, *shares, origins)
+    roles = reserved.index(pad), end_id if eos else None
+    places = partial(places_of, origins, len(ids), texts.kept)
+    return IdCorpus(frequencies, table, ids, *shares, *roles, places)

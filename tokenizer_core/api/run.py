@@ -3,16 +3,23 @@
 from __future__ import annotations
 
 from functools import cached_property
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tokenizer_core.errors import TokmillError
-from tokenizer_core.runs.manifest import Manifest
+from tokenizer_core.runs.holding import find_run
+from tokenizer_core.runs.manifest import Manifest, read_manifest
 
 if TYPE_CHECKING:
+    import polars as pl
+
+    from tokenizer_core.algorithms.encoding.padding import Padded, Side
     from tokenizer_core.api.tokenizer import Tokenizer
     from tokenizer_core.formats.library import LibraryTokenizer
+    from tokenizer_core.formats.shards.layout import Split
     from tokenizer_core.runs.shards import Shards
+    from tokenizer_core.runs.stored_words import StoredWords
 
 
 class Run:
@@ -45,7 +52,56 @@ class Run:
         self._require(self.manifest.complete, "shards")
         return open_shards(self.folder)
 
+    def words(self, split: Split = "train", *, max_length: int | None = None) -> StoredWords:
+        """A list of words for each document, which can be iterated again and again, as gensim does.
+
+        The words that the run's model drops are left out. A document of more than `max_length`
+        words is given as several lists.
+        """
+        from tokenizer_core.runs.stored_words import StoredWords
+
+        return StoredWords(self.folder, split, max_length)
+
+    def to_padded(
+        self,
+        max_length: int | None = None,
+        split: Split = "train",
+        *,
+        pad_id: int | None = None,
+        padding_side: Side = "right",
+    ) -> Padded:
+        """The shards as int64 `ids` and a `mask`, with a row for each row of `documents(split)`.
+
+        Rows are cut or padded to `max_length`, or to the longest. One that is cut keeps its end id.
+        """
+        from tokenizer_core.algorithms.encoding.padding import Padding
+        from tokenizer_core.runs.shard_tables import ids_in
+
+        shards, frame = self._split(split), (token is not None for token in self.manifest.frame)
+        pad_id = self.tokenizer.pad_id if pad_id is None else pad_id
+        return Padding(max_length, pad_id, padding_side, *frame)(ids_in(shards))
+
+    def documents(self, split: Split = "train") -> pl.DataFrame:
+        """For each document of the shards: `dataset`, `source`, `row`, and the kept fields."""
+        import polars as pl
+
+        from tokenizer_core.runs.shard_tables import places_in
+
+        return pl.DataFrame(places_in(self._split(split)))
+
+    def _split(self, split: Split) -> Shards:
+        from tokenizer_core.runs.shards import open_shards
+
+        shards = self.shards
+        return shards if split == "train" else open_shards(self.folder, split)
+
     def _require(self, is_there: bool, what: str) -> None:
         if not is_there:
             last = list(self.manifest.stages)[-1]
             raise TokmillError(f"{self.folder}: has no {what}, since the run ended after {last}.")
+
+
+def open_run(folder: str | PathLike[str]) -> Run:
+    """The finished run that an output folder, its `latest` or a run's own folder holds now."""
+    found = find_run(Path(folder))
+    return Run(found, read_manifest(found))

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import warnings
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from tokenizer_core.algorithms.codec import Codec
 from tokenizer_core.algorithms.model import Model
-from tokenizer_core.errors import TokmillError, TokmillNotice
+from tokenizer_core.api.options import warn
+from tokenizer_core.errors import TokmillError
 from tokenizer_core.formats.exporting import export_model, save_model
 from tokenizer_core.formats.library import LibraryTokenizer
 from tokenizer_core.formats.loading import open_tokenizer
@@ -37,13 +38,15 @@ class Tokenizer(Codec):
         *,
         extend: Tokenizer | AnyPath | None = None,
         shrink: Tokenizer | AnyPath | None = None,
+        reserved_tokens: Sequence[str] | None = None,
         workers: int | None = None,
         **settings: Unpack[TrainingKeywords],
     ) -> Tokenizer:
-        """Train on a list of Paths, a column or list of texts, or a word/count frame or dict.
+        """Train on a list of Paths, a column, list or frame of texts, or a table of counts.
 
         `extend` is a model to add `add_tokens` tokens to, keeping its ids. `shrink` is one to
         cut down to `vocab_size`, which then counts any tokens that are added.
+        `reserved_tokens` is Vocab's name for `special_tokens`.
         """
         refuse_if_forked()
         from tokenizer_core.api.corpus import train_in_memory
@@ -53,8 +56,9 @@ class Tokenizer(Codec):
         base = next(iter(bases.values()), None)
         if any(other != base for other in bases.values()):
             raise TokmillError("extend and shrink name two models, and one call changes one.")
-        model, notices = train_in_memory(source, dict(settings), base, list(bases), workers)
-        _warn(notices)
+        options = {"reserved_tokens": reserved_tokens, **settings}
+        model, notices = train_in_memory(source, options, base, list(bases), workers)
+        warn(notices)
         return cls(model)
 
     @classmethod
@@ -63,7 +67,7 @@ class Tokenizer(Codec):
         opened = open_tokenizer(path)
         if isinstance(opened, Codec):
             return cls(opened.model)
-        _warn(opened.notices)
+        warn(opened.notices)
         return opened
 
     def save(self, folder: AnyPath) -> None:
@@ -71,12 +75,12 @@ class Tokenizer(Codec):
 
         An earlier model that tokmill wrote there is replaced. Anyone else's is refused.
         """
-        _warn(save_model(self.model, Path(folder)))
+        warn(save_model(self.model, Path(folder)))
 
     def export(self, format: ExportFormat, path: AnyPath) -> list[Path]:
         """Write another tool's files that give the same ids, or refuse."""
         files, notices = export_model(self.model, format, Path(path))
-        _warn(notices)
+        warn(notices)
         return files
 
     def write_embeddings(
@@ -90,7 +94,7 @@ class Tokenizer(Codec):
         from tokenizer_core.formats.weights.embeddings import rewrite_embeddings
 
         done = rewrite_embeddings(self.model, weights, to, tokenizer)
-        _warn(done.notices)
+        warn(done.notices)
         return done.folder
 
 
@@ -98,8 +102,3 @@ def _model_of(given: Tokenizer | AnyPath) -> Model:
     if not isinstance(given, str | PathLike | Codec | LibraryTokenizer):
         raise TokmillError(f"give a Tokenizer, a path or a hub name, not a {type(given).__name__}.")
     return (open_tokenizer(given) if isinstance(given, str | PathLike) else given).model
-
-
-def _warn(notices: list[str]) -> None:
-    for notice in notices:
-        warnings.warn(notice, TokmillNotice, stacklevel=3)

@@ -23,6 +23,7 @@ from tokenizer_core.files.versions import TABLE_VERSION, VERSION_KEY, VERSIONED,
 from tokenizer_core.kernels.columns import is_table
 from tokenizer_core.kernels.forking import refuse_if_forked
 from tokenizer_core.kernels.strings import Strings
+from tokenizer_core.text.cleaning import Cleaning
 
 
 class Vocab:
@@ -149,7 +150,7 @@ class Vocab:
 
     @cached_property
     def _word_ids(self) -> WordIds:
-        return WordIds(Strings.from_texts(self.idx_to_token), Strings.from_bytes([]), self.unk)
+        return WordIds(Strings.from_texts(self.idx_to_token), Cleaning(), self.unk)
 
     def to_tokens(self, indices: Any) -> Any:
         if hasattr(indices, "tolist"):  # An array or a tensor.

@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from tokenizer_core.corpus.frames import read_frame
 from tokenizer_core.errors import TokmillError, TokmillNotice
 from tokenizer_core.files.urls import Address, is_url
 from tokenizer_core.kernels.arrays import Longs
-from tokenizer_core.kernels.columns import as_column
+from tokenizer_core.kernels.columns import is_table, missing_as_empty
 from tokenizer_core.kernels.strings import Strings, Texts, batches, text_count
 from tokenizer_core.kernels.threads import thread_count
 from tokenizer_core.reading.documents import Documents
@@ -27,7 +28,8 @@ from tokenizer_core.settings.datasets import plain_datasets
 from tokenizer_core.settings.reading import ReadingKeywords, ReadingSettings
 from tokenizer_core.settings.run import SourceSettings
 
-# Paths; or texts, as a list or a polars, pandas or Arrow column; or a word/count frame or dict.
+# Paths; or texts, as a list or as a column or frame of polars, pandas or Arrow; or a word/count
+# frame or dict.
 Source = Iterable[str] | Iterable[PathLike[str]] | PathLike[str] | Mapping[str, int] | Any
 
 
@@ -83,7 +85,12 @@ class TextSource:
                 f"{brief(source)} could be a file's name or a text. For a file or folder, write "
                 f"Path({brief(source)}); for a text, write [{brief(source)}]."
             )
-        column = [source] if isinstance(source, PathLike) else as_column(source)
+        self.kept: dict[str, pa.Array] = {}
+        unread = set(ReadingKeywords.__annotations__)
+        if is_table(source) and not isinstance(source, Mapping):
+            source, self.kept = read_frame(source, settings)
+            unread -= {"text_field", "keep_fields"}
+        column = [source] if isinstance(source, PathLike) else missing_as_empty(source)
         self._parts: list[tuple[int, Texts]] = []
         self._files: list[SourceFile] = []
         self._keeps_fields = bool(settings.keep_fields)
@@ -92,7 +99,7 @@ class TextSource:
             self._files = _files_in(map(_as_path, column), reading)
             refuse_unread(settings)
         else:
-            refuse_unread(settings, ReadingKeywords.__annotations__)
+            refuse_unread(settings, sorted(unread))
             self._parts = batches(column, part_bytes)
         self._workers = thread_count(workers)
 
@@ -111,12 +118,12 @@ class TextSource:
             yield Part(Strings.trusted(read.texts), read.ordinal)
 
 
-def places_of(origins: list[Documents], count: int) -> pa.Table:
-    """Texts that were in memory have a row, and no dataset or source."""
+def places_of(origins: list[Documents], count: int, kept: dict[str, pa.Array]) -> pa.Table:
+    """Texts that were in memory have a row and a frame's `kept` columns, but no source."""
     if origins:
         return pa.concat_tables(documents.places for documents in origins)
     nowhere = pa.nulls(count, pa.string())
-    return pa.table({"dataset": nowhere, "source": nowhere, "row": np.arange(1, count + 1)})
+    return pa.table({"dataset": nowhere, "source": nowhere, "row": np.arange(1, count + 1)} | kept)
 
 
 def _as_path(value: Any) -> Path:

@@ -6,6 +6,7 @@ from typing import TypeVar
 import polars as pl
 
 from tokenizer_core.settings.tokenizing import TokenizingSettings
+from tokenizer_core.text.cleaning import Cleaning
 
 Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 
@@ -19,6 +20,16 @@ def passing_words(ranked: Frame, barred: pl.Expr, min_freq: int, room: int | Non
 
 def _among(words: Iterable[str]) -> pl.Expr:
     return pl.col("word").is_in(pl.Series(list(words), dtype=pl.String).implode())
+
+
+def without_dropped(
+    table: pl.DataFrame, cleaning: Cleaning, reserved: Sequence[str] = ()
+) -> pl.DataFrame:
+    if not cleaning.drops_any:
+        return table
+    from tokenizer_core.text.cleaner import cleaner_for  # A subword vocabulary needs no kernel.
+
+    return table.filter(cleaner_for(cleaning).keeps(table["word"], reserved))
 
 
 def vocab_table(
@@ -35,7 +46,8 @@ def vocab_table(
     ranked, reserved = frequencies.lazy().select("word", "count"), settings.reserved_tokens
     counts = dict.fromkeys(reserved, 0)
     if settings.traits.whole_words:
-        ranked = ranked.filter(~_among(stop_words))
+        if (cleaning := Cleaning.of(settings, stop_words)).drops_any:
+            ranked = without_dropped(ranked.collect(), cleaning, reserved).lazy()
         room = settings.chosen_size - len(reserved)
         barred = _among(reserved)
         if banned:

@@ -6,6 +6,7 @@ from tokenizer_core.errors import TokmillError
 
 TABLE_VERSION = "1"
 SEGMENTED_VERSION = "2"  # Version 1 had neither `dataset` nor kept fields.
+FREQUENCIES_VERSION = "2"  # Version 1 had no `documents`.
 VERSION_KEY = "tokmill.format_version"
 VERSIONED = {VERSION_KEY: TABLE_VERSION}
 

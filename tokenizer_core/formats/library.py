@@ -13,9 +13,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tokenizer_core.algorithms.codec import EncodeKeywords
+from tokenizer_core.algorithms.codec import EncodeKeywords, PadsBatches
+from tokenizer_core.algorithms.companions import Companions
 from tokenizer_core.algorithms.encoding.encoded import Encoded, Sampling
 from tokenizer_core.algorithms.encoding.id_lists import flat_ids, not_ids
+from tokenizer_core.algorithms.encoding.padding import pad_id_in
 from tokenizer_core.algorithms.model import Model
 from tokenizer_core.errors import InexpressibleError, TokmillError, UnknownIdError
 from tokenizer_core.formats import MAIN_FILES
@@ -53,7 +55,7 @@ def _hide_special_tokens(content: hf.Json) -> hf.Json:
     return content | {"model": model, "added_tokens": added, "post_processor": None}
 
 
-class LibraryTokenizer:
+class LibraryTokenizer(PadsBatches):
     """The encoding and decoding part of `Tokenizer`. The library chooses its own thread count."""
 
     def __init__(
@@ -88,6 +90,13 @@ class LibraryTokenizer:
             case {"unk_token": str(token)}:
                 return self.ids.get(token)
         return None
+
+    @cached_property
+    def pad_id(self) -> int:
+        sections = {"padding": self._as_given.get("padding")}
+        companions = Companions.model_construct(sections=sections, files=self.files)
+        special = [t["content"] for t in self.content.get("added_tokens", []) if t.get("special")]
+        return pad_id_in(companions, special, self.token_to_id, self.eos_id, self.unk_id)
 
     def __reduce__(self) -> tuple[Any, ...]:
         named = self._name, self._reason, self.bos_id, self.eos_id

@@ -55,10 +55,21 @@ def as_column(texts: Any) -> Any:
             "Name its column of texts" if is_table(texts) else "Give a list or a column of str"
         )
         raise TokmillError(f"expected several texts, not this {_kind(texts)}. {way_out}.")
+    if hasattr(texts, "isna") and (missing := texts.isna()).any():  # pandas' empty cells.
+        return np.where(missing, "", np.asarray(texts, object)).tolist()
     if hasattr(getattr(texts, "array", None), "__arrow_array__"):  # pandas keeps it in Arrow.
         return _large_strings(pa.array(texts))
     # numpy pads its strings with zeros, which only its own `tolist` takes off rightly.
     return texts.tolist() if hasattr(texts, "tolist") else list(texts)
+
+
+def missing_as_empty(texts: Any) -> Any:
+    """As `as_column`, with an empty text for each null of a polars or Arrow column too."""
+    column = as_column(texts)
+    if isinstance(column, list):
+        return column
+    nulls = column.null_count() if is_series(column) else column.null_count
+    return column.fill_null("") if nulls else column
 
 
 def _can_be_listed(value: Any) -> bool:

@@ -34,8 +34,10 @@ def measure_drift(
             is_new = known[np.searchsorted(known, seen)] != seen
             columns = about["bytes"], usage["tokens"], usage["unknown"]
             new += [is_new.sum(), *(column.to_numpy()[is_new].sum() for column in columns)]
-    tokens = counts.tokens + counts.dropped  # As each document's are stored.
-    everything = np.array([counts.documents, counts.bytes, tokens, counts.unknown])
+    # As each document's are stored: as if no word had been dropped.
+    tokens = counts.tokens + counts.dropped
+    unknown = sum(ids.facts["unknown_words"] for ids in encoded)
+    everything = np.array([counts.documents, counts.bytes, tokens, unknown])
     drift = Drift(old=_compression(everything - new), new=_compression(new))
     return drift if drift.old.documents and drift.new.documents else None
 

@@ -48,6 +48,7 @@ class ChunkEncoder:
         self._frame = [tokenizer.bos_id if how.bos else None, self._end_id]
         self._tables: list[pa.Table] = []
         self._usage: list[Array] = []
+        self._unknown_words: Array | None = None  # Of each document, before any is drawn out.
         self._witnesses = Witnesses.of(stamp.vocab_size) if how.audits else None
         self._documents = 0
 
@@ -76,6 +77,9 @@ class ChunkEncoder:
         encoded = encode_stored(self._tokenizer, segmented, imported, rules, **options)
         drops = model and model.traits.whole_words and not imported
         self._add(places, hashes, encoded, np.diff(segmented.word_offsets) if drops else None)
+        if model and model.subsample and not imported:  # Drift asks what the model does not know.
+            whole = encode_stored(self._tokenizer, segmented, imported, workers=self._threads)
+            self._unknown_words = _occurrences(whole, model.unk_id)
         return self._finish(hashes, datasets, folder)
 
     def _options(self, hashes: Array, ordinals: Array) -> dict[str, Any]:
@@ -102,8 +106,7 @@ class ChunkEncoder:
         lengths, unk_id = np.diff(offsets), self._tokenizer.unk_id
         tokens, unknown = lengths - (2 - self._frame.count(None)), np.zeros_like(lengths)
         if unk_id is not None:
-            found = np.searchsorted(np.flatnonzero(ids == unk_id), offsets)
-            unknown = np.diff(found) - self._frame.count(unk_id)
+            unknown = _occurrences(encoded, unk_id) - self._frame.count(unk_id)
         self._usage.append(np.stack([lengths, tokens, unknown, tokens if words is None else words]))
 
     def _finish(self, hashes: Array, datasets: Sequence[DatasetSize], folder: Path) -> IdsFound:
@@ -113,7 +116,8 @@ class ChunkEncoder:
         if (kind := how.format) is None:
             return IdsFound(len(table))
         lengths, tokens, unknown, undropped = np.concatenate(self._usage, axis=1)
-        usage = {"tokens": undropped.astype(np.int32), "unknown": unknown.astype(np.int32)}
+        unknown_words = unknown if self._unknown_words is None else self._unknown_words
+        usage = {"tokens": undropped.astype(np.int32), "unknown": unknown_words.astype(np.int32)}
         write_columns(folder / USAGE, pa.table(usage))
 
         def write(stem: str, wanted: Array) -> StoredPiece:
@@ -147,7 +151,12 @@ class ChunkEncoder:
             valid=write("valid", held_out) if held_out.any() else None,
             figures={d[0]: {name: sums[name][i] for name in sums} for i, d in enumerate(datasets)},
             frame=[None if i is None else self._tokenizer.id_to_token(i) for i in self._frame],
+            unknown_words=int(unknown_words.sum()),
         )
+
+
+def _occurrences(encoded: Encoded, token_id: int | None) -> Array:
+    return np.diff(np.searchsorted(np.flatnonzero(encoded.ids == token_id), encoded.offsets))
 
 
 def _passes(copies: Array) -> Iterator[Array]:

@@ -37,3 +37,4 @@ class IdsFound(NamedTuple):
     valid: StoredPiece | None = None
     figures: dict[str, dict[str, int]] = {}  # noqa: RUF012  (by dataset)
     frame: Sequence[str | None] = (None, None)
+    unknown_words: int = 0  # The unknown ids, with those that subsampling dropped.

@@ -39,7 +39,7 @@ DUPLICATES = "duplicates.parquet"
 NEW_TOKENS = "new_tokens.parquet"
 AUDIT = "audit.parquet"
 WITNESSES = "witnesses.arrow"  # Each token's uses, and the first documents that have it.
-USAGE = "usage.arrow"  # Each document's tokens, dropped words included, and the unknown ones.
+USAGE = "usage.arrow"  # Each document's tokens and unknown tokens, dropped words included.
 _LOTS = 256
 _HAN_STARTS = range(0xE4, 0xEA)
 
@@ -87,11 +87,12 @@ class Ledger:
 
 def write_counts(folder: Path, segmented: Segmented) -> int:
     """Returns about how many of the bytes are Han: those of words that start as Han does."""
+    from tokenizer_core.counting.document_counts import document_counts
     from tokenizer_core.counting.merging import write_chunk_counts
 
     counts, order = segmented.tally()
     words, counts = segmented.lexicon.take(order), counts[order]
-    write_chunk_counts(words, counts, folder / COUNTS)
+    write_chunk_counts(words, counts, document_counts(segmented, order), folder / COUNTS)
     is_han = np.isin(words.data[words.offsets[:-1]], _HAN_STARTS)
     return int(np.diff(words.offsets)[is_han] @ counts[is_han])
 

@@ -18,7 +18,7 @@ LOSSLESS = ("mixed", "pattern", "jieba", "raw")
 USES_JIEBA = ("mixed", "jieba", "words")
 
 _ANY: tuple[SegmenterName, ...] = get_args(SegmenterName)
-_OF_WORDS = ("stop_words", "subsample")
+_OF_WORDS = ("stop_words", "drop_punctuation", "subsample")
 _OF_RAW = ("single_digits", "space_runs")
 _OF_SUBWORDS = ("added_tokens", "character_coverage", "max_token_length", "memory", "chat_template")
 
@@ -77,12 +77,14 @@ TRAITS: dict[AlgorithmName, Traits] = {
     "word": Traits(
         "words",
         tuple(name for name in _ANY if name != "raw"),
-        _OF_WORDS,
+        (*_OF_WORDS, "min_length"),
         whole_words=True,
         decodes_with_spaces=True,
         extendable=True,
     ),
-    "char": Traits("char", ("char",), _OF_WORDS, whole_words=True, extendable=True),
+    "char": Traits(
+        "char", ("char",), (*_OF_WORDS, "keep_spaces"), whole_words=True, extendable=True
+    ),
 }
 
 # Each setting that only some algorithms take, with those.

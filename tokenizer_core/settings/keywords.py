@@ -4,7 +4,7 @@ The models beside this file check the values, and hold the defaults and the desc
 """
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from os import PathLike
 from typing import Any, Literal, Required, TypedDict, TypeVar
 
@@ -28,12 +28,19 @@ class SegmentingKeywords(TypedDict, total=False):
     added_tokens: Sequence[str]
 
 
-class SegmenterKeywords(SegmentingKeywords, total=False):
+class CleaningKeywords(TypedDict, total=False):
+    stop_words: AnyPath | Iterable[AnyPath]  # Files or, outside a run, the words themselves.
+    drop_punctuation: bool
+    min_length: int
+    keep_spaces: bool
+
+
+class SegmenterKeywords(SegmentingKeywords, CleaningKeywords, total=False):
     on_error: Literal["stop", "skip", "replace"]
 
 
-class CountingKeywords(ReadingKeywords, SegmentingKeywords, total=False):
-    user_dict: AnyPath | None
+class CountingKeywords(ReadingKeywords, SegmentingKeywords, CleaningKeywords, total=False):
+    user_dict: AnyPath | Iterable[str] | None  # Likewise.
 
 
 class VocabKeywords(CountingKeywords, total=False):
@@ -41,7 +48,6 @@ class VocabKeywords(CountingKeywords, total=False):
     segmenter: SegmenterName | None
     vocab_size: int | None
     min_freq: int
-    stop_words: AnyPath | Sequence[AnyPath]
     ban_tokens: AnyPath | Sequence[AnyPath]
     subsample: float | None
     seed: int

@@ -67,6 +67,13 @@ class TokenizingSettings(SettingsGroup):
     )
     min_freq: int = Field(0, ge=0, description="Leave out words seen fewer times than this.")
     stop_words: list[Path] = Field([], description="A file of words to delete (word, char).")
+    drop_punctuation: bool = Field(
+        False, description="Delete words that are only punctuation (word, char)."
+    )
+    min_length: int = Field(
+        1, ge=1, le=1000, description="Delete words of fewer characters than this (word)."
+    )
+    keep_spaces: bool = Field(False, description="Make a token of each space too (char).")
     ban_tokens: list[Path] = Field(
         [], description="A file of strings, one a line, that no learnt token may contain."
     )
@@ -263,6 +270,8 @@ def _of_segmenter(settings: TokenizingSettings) -> Iterator[str]:
             f"--segmenter {segmenter} does not go with --algorithm {algorithm}. "
             f"Use {', '.join(allowed)}, or another algorithm."
         )
+    if settings.min_length > 1 and segmenter == "char":
+        yield "--min-length would delete every word of --segmenter char."
     if settings.pattern and segmenter not in ("mixed", "pattern"):
         yield "--pattern needs --segmenter mixed or pattern."
     is_llama_s = settings.single_digits or settings.space_runs

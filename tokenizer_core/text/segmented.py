@@ -106,10 +106,6 @@ class Segmented:
         """The count of each word of the lexicon, and those that occur by first appearance."""
         return tally(self.references, self.lexicon.size)
 
-    def word_counts(self) -> pl.DataFrame:
-        counts, order = self.tally()
-        return count_frame(self.lexicon.take(order), counts[order])
-
     def joined(self) -> Strings:
         """Each document's words end to end: under a lossless segmenter, its normalised text."""
         return self.lexicon.take(self.references, self.word_offsets)

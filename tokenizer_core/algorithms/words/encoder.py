@@ -1,4 +1,4 @@
-"""Word and character models: one id for each word, none for a stop word, and subsampling."""
+"""Word and character models: one id for each word, none for a dropped word, and subsampling."""
 
 from functools import cached_property
 from typing import NamedTuple
@@ -8,11 +8,14 @@ import numpy as np
 from tokenizer_core.algorithms.encoding.encoded import NO_ID, Encoded
 from tokenizer_core.algorithms.encoding.encoder import Encoder, Request
 from tokenizer_core.algorithms.encoding.workspace import Workspace, encodes_each_word_for
+from tokenizer_core.algorithms.model import Model
 from tokenizer_core.kernels.arrays import Bytes, Floats, Ids, Ints, Longs, read_only
 from tokenizer_core.kernels.hashing import uniform
 from tokenizer_core.kernels.jit import inline, kernel
 from tokenizer_core.kernels.lexicon import Lexicon, Table, find_word
 from tokenizer_core.kernels.strings import Strings
+from tokenizer_core.text.cleaner import CleaningTables, cleaner_for, is_dropped
+from tokenizer_core.text.cleaning import Cleaning
 from tokenizer_core.text.rules import Rules
 from tokenizer_core.text.segmented import Segmented
 
@@ -20,29 +23,37 @@ DELETED = -1
 _KEEP_ALL = np.empty(0)
 
 
+def cleaning_of(model: Model) -> Cleaning:
+    return Cleaning(
+        tuple(model.stop_words), model.drop_punctuation, model.min_length, model.rules.keep_spaces
+    )
+
+
 class WordTables(NamedTuple):
-    table: Table
-    ids: Ints  # By the table's number for a word + 1, so that an unknown word's comes first.
+    tokens: Table  # Its number for a word is the word's id.
+    unk_id: int
+    cleaning: CleaningTables
 
 
 class WordIds:
-    def __init__(self, tokens: Strings, stop_words: Strings, unk_id: int) -> None:
-        self._lexicon = Lexicon()
+    """A token is never dropped, so that a reserved one stays whatever it looks like."""
+
+    def __init__(self, tokens: Strings, cleaning: Cleaning, unk_id: int) -> None:
+        self._lexicon, self._cleaner = Lexicon(), cleaner_for(cleaning)
         self._lexicon.add(tokens)
-        deleted = self._lexicon.add(stop_words)
-        ids = np.arange(-1, self._lexicon.size, dtype=np.int32)
-        ids[0], ids[deleted + 1] = unk_id, DELETED
-        self.tables = WordTables(self._lexicon.table, ids)
+        self.tables = WordTables(self._lexicon.table, unk_id, self._cleaner.tables)
 
     def look_up(self, words: Strings) -> Ints:
-        return self.tables.ids[self._lexicon.find(words) + 1]
+        ids = self._lexicon.find(words)
+        others = np.flatnonzero(ids < 0).astype(np.int32)
+        ids[others] = np.where(self._cleaner.keeps(words.take(others)), self.tables.unk_id, DELETED)
+        return ids
 
 
 class WordEncoder(Encoder):
     def _build_tables(self) -> WordTables:
-        model = self.model
-        tokens, stop_words = map(Strings.from_texts, (model.tokens, model.stop_words))
-        self._word_ids = WordIds(tokens, stop_words, model.unk_id or 0)
+        tokens = Strings.from_texts(self.model.tokens)
+        self._word_ids = WordIds(tokens, cleaning_of(self.model), self.model.unk_id or 0)
         return self._word_ids.tables
 
     @cached_property
@@ -88,8 +99,9 @@ def keep_chances(counts: Longs | list[int], total: int, threshold: float | None)
 def _append(
     model: WordTables, data: Bytes, start: int, end: int, _work: Workspace, ids: Ids, n: int
 ) -> int:
-    found = ids[n] = model.ids[find_word(model.table, data, start, end) + 1]
-    return n + (found != DELETED)
+    found = find_word(model.tokens, data, start, end)
+    ids[n] = found if found >= 0 else model.unk_id
+    return n + (found >= 0 or not is_dropped(model.cleaning, data, start, end))
 
 
 @kernel

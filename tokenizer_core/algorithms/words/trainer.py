@@ -4,6 +4,8 @@ import polars as pl
 
 from tokenizer_core.algorithms.interface import Training
 from tokenizer_core.algorithms.model import Model, role_ids
+from tokenizer_core.algorithms.words.encoder import cleaning_of
+from tokenizer_core.counting.vocab import without_dropped
 
 
 def train(training: Training) -> Model:
@@ -14,6 +16,8 @@ def train(training: Training) -> Model:
         rules=training.rules,
         tokens=tokens,
         stop_words=training.stop_words,
+        drop_punctuation=settings.drop_punctuation,
+        min_length=settings.min_length,
         subsample=settings.subsample,
         counts=counts,
         total_count=training.total_count or sum(counts),
@@ -23,9 +27,8 @@ def train(training: Training) -> Model:
 
 def extend(base: Model, training: Training) -> Model:
     table, wanted = training.take_vocab().collect(), training.room_in(base)
-    known = pl.Series([*base.tokens, *base.stop_words]).implode()
-    new = table.filter(pl.col("count") > 0, ~pl.col("word").is_in(known))
-    new = new.head(wanted)
+    new = table.filter(pl.col("count") > 0, ~pl.col("word").is_in(pl.Series(base.tokens).implode()))
+    new = without_dropped(new, cleaning_of(base)).head(wanted)
     # Subsampling reads shares, so new counts are put on the scale of the old.
     scale = base.total_count / max(table["count"].sum(), 1)
     counts = base.counts and base.counts + [max(round(n * scale), 1) for n in new["count"]]
