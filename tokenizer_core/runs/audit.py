@@ -18,7 +18,7 @@ from tokenizer_core.runs.stage_files import AUDIT, NEW_TOKENS, WITNESSES, places
 
 RARE_USES = 2
 _MOST_RARE_SHARE = 0.1  # A sound BPE has a few in a hundred, as steps to longer tokens.
-_SUPPORTED_USES = 6  # A model with as many tokens as were used so often stays under that share.
+_SUPPORTED_USES = 8  # A model with as many tokens as were used so often stays under that share.
 _LEAST_DOCUMENTS = 30  # With fewer, such as a few books, it is no news that a token is from a few.
 _LISTED = 12
 _LONGEST_TEXT = 80
