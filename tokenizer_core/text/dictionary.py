@@ -60,5 +60,6 @@ def rules_of(settings: TokenizingSettings, notices: list[str] | None = None) -> 
             if user
             else (),
             "whole": settings.added_tokens,
+            "keep_spaces": settings.keep_spaces,
         }
     )
