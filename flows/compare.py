@@ -253,6 +253,11 @@ def _notices(
         notices.append(f"{plural(len(skipped), 'file')} skipped, as {path}: {reason}.")
     if bad_records:
         notices.append(f"{plural(bad_records, 'bad record')} skipped.")
+    if settings.has_text and settings.held_out:
+        notices.append(
+            "The bigram model learnt from the input. On held-out text of another kind, such as "
+            "another language, bits per byte favours short tokens."
+        )
     if settings.tokenizers and settings.has_text and not settings.held_out:
         notices.append(
             "An existing tokenizer that was trained on all of this input has seen the text that "

@@ -172,7 +172,8 @@ def candidate(name, bits, tokens, *, swing=0, lost=0, blocks=32, size=1000, **ot
         (candidate("bpe b", 1.5, 50, lost=1e-5), "bpe b", "a guide, not proof"),
         (candidate("unigram", 1.9, 100), "unigram", "flatters Unigram. Of the others, take bpe a"),
         (candidate("bpe b", 1.9, 80, superword_share=0.3), "bpe b", "untested on superwords"),
-        (candidate("bpe b", 2.1, 80, superword_share=0.3), "bpe a", "it needs 20.0% fewer"),
+        (candidate("bpe b", 2.1, 80, superword_share=0.3), "bpe a", "bpe b needs 20.0% fewer"),
+        (candidate("bpe b", 2, 100), "bpe a", "either will do"),
         (candidate("bpe b", 1.9, 80, size=2000), "bpe b", "untested across sizes"),
     ],
 )

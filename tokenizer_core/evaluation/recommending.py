@@ -9,6 +9,7 @@ from tokenizer_core.evaluation.scores import Scores
 
 # A bigram model only stands in for a real one, so a smaller gap decides nothing, however sure.
 LEAST_GAP = 0.005
+_NOTABLE_SAVING = 0.05
 _SAME_SIZE = 1.1
 _NEGLIGIBLE_LOSS = 0.001  # Of the bits, as where NFC changes a few characters.
 _LIMITS = (
@@ -93,6 +94,8 @@ def advise(candidates: Sequence[Candidate]) -> Advice | None:
     chosen = _choice(rivals)
     if len(rivals) > 1:
         reason = _reason(chosen, rivals)
+        if any(_bits(one) < _bits(rivals[0]) for one in scored):
+            reason = f"Only those that keep the text count. {reason}"
     elif len(scored) > 1:
         reason = "It is the only one whose ids keep the text."
     else:
@@ -149,7 +152,9 @@ def _reason(chosen: Candidate, rivals: list[Candidate]) -> str:
         return f"{tie} It has the fewest, but that may be chance."
     if _is_larger(other, chosen):
         return f"{tie} It is the smaller of the two."
-    return f"{tie} It needs {_saving(chosen, other):.1%} fewer tokens than {other.name}."
+    if not (fewer := round(_saving(chosen, other), 3)):
+        return f"{tie} They need about as many tokens too, so either will do."
+    return f"{tie} It needs {fewer:.1%} fewer tokens than {other.name}."
 
 
 def _of_losses(chosen: Candidate, scored: list[Candidate]) -> Iterator[str]:
@@ -178,14 +183,12 @@ def _of_the_measure(chosen: Candidate, rivals: list[Candidate]) -> Iterator[str]
         yield f"The measure flatters Unigram.{other}"
     if not chosen.trained and (other := other_than(lambda one: not one.trained)):
         yield f"An existing tokenizer may have seen the held-out text.{other}"
-    if superwords := [one for one in rivals if one.superword_share]:
+    shortest = min(rivals, key=lambda one: one.scores.tokens)
+    if (fewer := _saving(shortest, chosen)) >= _NOTABLE_SAVING:
+        yield f"If the number of tokens counts most, {shortest.name} needs {fewer:.1%} fewer."
+    if any(one.superword_share for one in rivals):
         doubt = "The measure is untested on superwords, which are only known to give fewer tokens."
-        shortest = min(superwords, key=lambda one: one.scores.tokens)
-        if chosen.superword_share:
-            doubt += other_than(lambda one: one.superword_share)
-        elif (fewer := _saving(shortest, chosen)) > 0:
-            doubt += f" If those count most, take {shortest.name}: it needs {fewer:.1%} fewer."
-        yield doubt
+        yield doubt + (other_than(lambda c: c.superword_share) if chosen.superword_share else "")
     if any(_is_larger(one, chosen) or _is_larger(chosen, one) for one in rivals):
         yield (
             "The measure is untested across sizes. The best size grows with the text that a model "
