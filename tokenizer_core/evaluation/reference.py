@@ -17,6 +17,7 @@ from tokenizer_core.settings.calls import refuse_others
 from tokenizer_core.settings.keywords import shows_keywords
 from tokenizer_core.settings.reading import ReadingKeywords
 from tokenizer_core.settings.run import SourceSettings
+from tokenizer_core.text.dictionary import rules_of
 from tokenizer_core.text.rules import Rules
 from tokenizer_core.text.segmented import segment
 from tokenizer_core.text.splitting import Splitter, splitter_for
@@ -47,7 +48,8 @@ class Reference:
         source: Source, segmenter: _Segmenter | None = None, **reading: Unpack[ReadingKeywords]
     ) -> "Reference":
         """From Paths, or a column or list of texts. The words are the `words` segmenter's."""
-        splitter = segmenter.splitter if segmenter else splitter_for(Rules(name="words"))
+        words = rules_of(SourceSettings.checked(segmenter="words"))
+        splitter = segmenter.splitter if segmenter else splitter_for(words)
         return Reference.split_by(splitter, _gathered(source, reading, "bpe"))
 
     @staticmethod
