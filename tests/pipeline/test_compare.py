@@ -151,7 +151,7 @@ def test_each_dataset_is_scored_apart_and_the_command_keeps_their_shares(tokmill
         "--algorithm unigram --segmenter raw --vocab-size 600,700",
         "--algorithm word,bpe,char --stop-words stop.txt --word-list-encoding gbk",
         "--algorithm unigram,bpe --vocab-size 600,700 --superword-share 0.2,0.3 --dedup exact",
-        "--algorithm word,char --dedup near",
+        "--algorithm word,char --drop-punctuation --min-length 2 --keep-spaces --dedup near",
         "--algorithm bpe,word --vocab-size 400",
         "--algorithm wordpiece,word --min-gain 0.5 --held-out stop.txt",
         "--vocab-size 300,9000 --segmenter pattern --added-tokens mill --chat-template chatml",
