@@ -14,7 +14,7 @@ def cell_budget(memory_mb: int) -> int:
 
 def sample_budget(settings: TokenizingSettings) -> int:
     """The bytes of the corpus whose pieces are counted."""
-    if getattr(settings, "superword_share", 0.0):
+    if settings.superword_share:
         return cell_budget(settings.memory) // _SUPERWORD_SAVING
     is_counted_only = settings.shrink and not settings.add_tokens
     return cell_budget(settings.memory) * (_COUNTING_GAIN if is_counted_only else 1)

@@ -55,16 +55,16 @@ def learn(training: Training, longest: int | None, factor: int = 1) -> tuple[Gro
 
     is_guided = training.rules.name == "mixed" and settings.phrase_share != 0
     is_guided = is_guided and corpus is not None and has_han(words)
-    if corpus is None or not (is_guided or getattr(settings, "superword_share", 0.0)):
+    if corpus is None or not (is_guided or settings.superword_share):
         return grow(start, bpe_encoder, words, wanted, choice, workers), words
     share = sample_budget(settings) / words.text_bytes
-    before_superwords = inside = wanted - round(getattr(settings, "superword_share", 0.0) * wanted)
+    before_superwords = inside = wanted - round(settings.superword_share * wanted)
     if is_guided:
-        blend = BEFORE_SUPERWORDS if getattr(settings, "superword_share", 0.0) else BEFORE_PHRASES
+        blend = BEFORE_SUPERWORDS if settings.superword_share else BEFORE_PHRASES
         words = smoothed(words, splitter_for(training.rules).passes[-1].tables, blend)
         inside -= round(settings.chosen_phrase_share * wanted)
     rules = start.rules
-    if getattr(settings, "superword_share", 0.0):
+    if settings.superword_share:
         rules = rules.model_copy(update={"dialect": WITH_SUPERWORDS[rules.dialect]})
         words = words.cut_after_lines()  # Or it would learn tokens that the split never leaves.
 
@@ -72,7 +72,7 @@ def learn(training: Training, longest: int | None, factor: int = 1) -> tuple[Gro
     grown = Grown(first.model_copy(update={"rules": rules}), counts)
     unmerged = Spelling(start.model_copy(update={"rules": rules}))
     words = count_pieces(bpe_encoder(unmerged), corpus, share, True, workers)
-    if getattr(settings, "superword_share", 0.0):
+    if settings.superword_share:
         if inside < before_superwords:
             shorter = splitter_for(Rules(name="pattern", dialect=start.rules.dialect))
             grown = further(grown, split_again(shorter, words), before_superwords, choice)
