@@ -17,6 +17,7 @@ MODELS = {
     "bpe-nfkc": {"normal_form": "nfkc"},
     "bpe-whitespace": {"segmenter": "whitespace"},
     "bpe-special": {"special_tokens": ["EOS", "<unk>"]},
+    "bpe-superwords": {"superword_share": 0.3},
     "chars": CHARS | {"character_coverage": 0.99},
     "chars-unk": CHARS | {"segmenter": "punctuation"},
     "chars-raw": RAW,
