@@ -104,7 +104,7 @@ def test_merges_in_any_order_give_the_ids_of_a_plain_encoder(data):
     merges = data.draw(st.permutations(list(model.merges)))
     ours = Tokenizer(model.model_copy(update={"merges": merges}))
     pairs = [(model.tokens[left], model.tokens[right]) for left, right, _ in merges]
-    texts += ["".join(texts), data.draw(text)]
+    texts += ["".join(texts) * 3, data.draw(text)]
     expected = [oracles.bpe_encode(text.translate(BYTE_LETTERS), pairs) for text in texts]
     assert [[model.tokens[i] for i in ids] for ids in ids_of(ours, texts)] == expected
 

@@ -27,7 +27,7 @@ GAP = -1  # Also marks a cell that a merge has emptied.
 CELLS = 2048  # With the tables that they read, so many stay in the first cache.
 # A longer word is cut, from so many cells on, at the first place that no token can span. Most
 # stretches then fit in one vector. Dropout's draws follow the cuts, so it keeps to longer ones.
-_STRETCH_CELLS, _SAMPLED_STRETCH_BYTES = 24, 512
+STRETCH_CELLS, _SAMPLED_STRETCH_BYTES = 24, 512
 
 
 class Pairs(NamedTuple):
@@ -61,7 +61,7 @@ def boundary_hash(before: int, after: int) -> int:
 
 
 @inline
-def _may_span(bpe: BpeTables, data: Bytes, at: int) -> bool:
+def may_span(bpe: BpeTables, data: Bytes, at: int) -> bool:
     """Whether a token could hold both the byte before `at` and the one there."""
     around, merged = bytes_at(data, at - 2, 4), bpe.merged_boundaries
     before, after = around & 0xFFFF, around >> 16
@@ -127,10 +127,10 @@ def _spell(
 ) -> tuple[int, int]:
     """Put the first symbols of data[at:end] in cells. Returns where the stretch ends in both."""
     symbols, by_bytes = work.symbols, work.sampling and bpe.byte_level
-    full = cell + (0 if work.sampling else _STRETCH_CELLS)
+    full = cell + (0 if work.sampling else STRETCH_CELLS)
     long_enough = at + (_SAMPLED_STRETCH_BYTES if work.sampling else 0)
     while at < end:
-        if cell >= full and long_enough <= at < end - 2 and not _may_span(bpe, data, at):
+        if cell >= full and long_enough <= at < end - 2 and not may_span(bpe, data, at):
             break
         known, after = entry_at(bpe.characters, data, at)
         if known and (

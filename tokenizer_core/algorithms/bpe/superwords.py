@@ -14,8 +14,10 @@ from tokenizer_core.algorithms.bpe.encoder import BpeEncoder
 from tokenizer_core.algorithms.bpe.kernel import (
     CELLS,
     GAP,
+    STRETCH_CELLS,
     BpeTables,
     close_stretch,
+    may_span,
     merge_stretches,
 )
 from tokenizer_core.algorithms.encoding.driver import id_room
@@ -58,25 +60,40 @@ def _cut_into_words(apart: Array, data: Bytes, pieces: Longs, words: Longs, offs
 
 @kernel
 def _merge_further(
-    bpe: BpeTables, data: Bytes, pieces: Longs, early: Ids, work: Workspace, ids: Ids, ends: Longs
+    bpe: BpeTables,
+    sizes: Longs,
+    data: Bytes,
+    pieces: Longs,
+    early: Ids,
+    work: Workspace,
+    ids: Ids,
+    ends: Longs,
 ) -> int:
-    """Piece i's `early` ids end at ends[i], and afterwards its `ids` do."""
+    """Piece i's `early` ids end at ends[i], and afterwards its `ids` do.
+
+    A long piece is taken in stretches, as BPE takes a long word. `sizes` are the tokens' bytes.
+    """
     symbols = work.symbols
-    n = piece = read = 0
+    n = piece = read = done = 0
     while piece < len(pieces):
-        first_piece, cell = piece, 0
-        while piece < min(len(pieces), first_piece + GROUP) and cell < CELLS:
-            first, symbols[cell], size = cell, GAP, ends[piece] - read
-            for i in range(size):
-                symbols[first + 1 + i] = early[read + i]
-            if bpe.whole_words_first and size > 1:
-                token = exact_key(bpe.whole_words, data, *bounds(pieces[piece]))
+        first_piece, cell, count = piece, 0, 0
+        while piece < len(pieces) and count < GROUP and cell < CELLS:
+            (start, end), last = bounds(pieces[piece]), ends[piece]
+            first, symbols[cell], cell = cell, GAP, cell + 1
+            if bpe.whole_words_first and done == 0 and last - read > 1:
+                token = symbols[cell] = exact_key(bpe.whole_words, data, start, end)
                 if token != NONE:
-                    symbols[first + 1], size = token, 1
-            number = piece - first_piece
-            cell = close_stretch(work, number, number, first, first + 1 + size)
-            read, piece = ends[piece], piece + 1
-        n = merge_stretches(bpe, work, cell, piece - first_piece, ids, n)
+                    read, cell = last, cell + 1
+            while read < last:
+                at = start + done
+                if cell > first + STRETCH_CELLS and at < end - 2 and not may_span(bpe, data, at):
+                    break
+                token = symbols[cell] = early[read]
+                read, cell, done = read + 1, cell + 1, done + sizes[token]
+            cell, count = close_stretch(work, count, piece - first_piece, first, cell), count + 1
+            if read == last:
+                piece, done = piece + 1, 0
+        n = merge_stretches(bpe, work, cell, count, ids, n)
         for i in range(first_piece, piece):
             ends[i] = work.keys[work.last_cells[i - first_piece]]
     return n
@@ -104,8 +121,8 @@ class _SuperwordEncoder(BpeEncoder):
         _cut_into_words(apart, padded(data), pieces, cut, word_offsets)
         early = scratch("early ids", id_room(len(data), len(pieces)), np.uint32)
         encoder._write_ids(Words(data, cut, word_offsets), Request(), early, id_offsets)
-        work = Workspace.of(len(data))
-        size = _merge_further(self.tables, data, pieces, early, work, ids, id_offsets[1:])
+        work, sizes = Workspace.of(len(data)), self.spelling.sizes
+        size = _merge_further(self.tables, sizes, data, pieces, early, work, ids, id_offsets[1:])
         offsets[:] = id_offsets[piece_offsets - piece_offsets[0]]
         return size
 
