@@ -42,4 +42,4 @@ def ban_notices(model: Model, base: Model | None, banned: Sequence[str]) -> Iter
 
 
 def _some(tokens: list[str]) -> str:
-    return ", ".join(map(repr, tokens[:_SHOWN])) + ", ..." * (len(tokens) > _SHOWN)
+    return ", ".join(map(repr, tokens[:_SHOWN])) + " and others" * (len(tokens) > _SHOWN)
