@@ -51,6 +51,7 @@ def test_a_main_dictionary_and_edits_give_jiebas_words(tmp_path_factory, edits, 
         peer.add_word(word, frequency)
         ours.add_word(word, frequency)
     assert list(map(ours.cut, texts)) == list(map(peer.lcut, texts))
+    assert list(map(ours.cut_for_search, texts)) == list(map(peer.lcut_for_search, texts))
 
 
 def test_user_words_with_spaces_and_symbols(tmp_path):

@@ -53,13 +53,14 @@ PEERS = {
     "pattern": by_pattern("qwen2"),
     "mixed": then_jieba(by_pattern("qwen2")),
     "punctuation": pieces(pre_tokenizers.Whitespace()),
-    "words": then_jieba(pieces(pre_tokenizers.Whitespace())),
+    "first words": then_jieba(pieces(pre_tokenizers.Whitespace())),
     "whitespace": str.split,
     "char": lambda text: [char for char in text if not char.isspace()],
     "raw": lambda text: re.findall("[^ ]+| [^ ]*", text),
     "bert": bert,
 }
-SEGMENTERS = {name: Segmenter(name) for name in PEERS}
+SEGMENTERS = {name: Segmenter(name) for name in PEERS if name != "first words"}
+SEGMENTERS["first words"] = Segmenter.from_rules(Rules(name="words"))  # As 0.2.0's models store it.
 
 
 @pytest.mark.parametrize("name", PEERS)

@@ -73,7 +73,7 @@ def test_filters_give_a_line_for_each_line(tokmill, model):
         "",
         "two spaces and a tab",
     ]
-    lines = tokmill("segment", "text.txt", "--json").out.split("\n")[:-1]
+    lines = tokmill("segment", "text.txt", "--json", "--segmenter", "mixed").out.split("\n")[:-1]
     assert ["".join(json.loads(line)["words"]) for line in lines] == TEXT.split("\n")[:-1]
     lines = tokmill("encode", model, "text.txt", "--tokens").out.split("\n")
     assert json.loads(lines[0])["tokens"] == Tokenizer.load(model).tokenize("在纽约生活")

@@ -4,28 +4,39 @@ from __future__ import annotations
 
 import threading
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
+import pyarrow as pa
 
 from tokenizer_core.errors import TokmillError, TokmillNotice
 from tokenizer_core.kernels.arrays import Slab
 from tokenizer_core.kernels.columns import NOT_TEXT, check_text
 from tokenizer_core.kernels.pinning import pinned
-from tokenizer_core.kernels.strings import Strings, Texts, batches, lists_of, one_text, to_series
+from tokenizer_core.kernels.strings import (
+    Strings,
+    Texts,
+    arrow_numbers,
+    batches,
+    lists_of,
+    one_text,
+    to_series,
+)
 from tokenizer_core.kernels.threads import map_in_runs
 from tokenizer_core.settings.algorithms import USES_JIEBA, SegmenterName
 from tokenizer_core.settings.calls import refuse_others, refuse_unread
 from tokenizer_core.settings.keywords import SegmenterKeywords, shows_keywords
 from tokenizer_core.settings.run import SourceSettings
 from tokenizer_core.text.dictionary import rules_of
+from tokenizer_core.text.offsets import offsets_in
 from tokenizer_core.text.rules import MAX_FREQUENCY, MAX_WORD_LENGTH, Rules
+from tokenizer_core.text.searching import words_for_search
 from tokenizer_core.text.segmented import Segmented, segment
-from tokenizer_core.text.splitting import SHORT_TEXT, ShortSplitter, Splitter, splitter_for
+from tokenizer_core.text.splitting import SHORT_TEXT, ShortSplitter, Splitter, Words, splitter_for
 from tokenizer_core.text.views import NOT_UTF8, NUL, string_views, write_separated
 
 if TYPE_CHECKING:
@@ -42,13 +53,33 @@ class _ShortCutter(ShortSplitter):
         }
 
 
+def _in_batches(
+    cut: Callable[[Strings, Slab | None], pa.Array], texts: Texts, workers: int | None
+) -> pl.Series:
+    work = batches(texts)
+    slab = Slab.for_batches(len(work), np.int64)
+
+    def column(batch: tuple[int, Texts]) -> pl.Series:
+        return to_series("words", [cut(Strings.from_texts(batch[1]), slab)])
+
+    return to_series("words", map_in_runs(column, work, workers))
+
+
+def _lists(words: Words, slab: Slab | None) -> pa.Array:
+    return lists_of(string_views(words.data, words.spans, slab), words.word_offsets)
+
+
+def _spelt(words: Words) -> list[str]:
+    return string_views(words.data, words.spans, None).to_pylist()
+
+
 class Segmenter:
     """Cuts text into words by one of the named rules."""
 
     @shows_keywords(SegmenterKeywords)
     def __init__(
         self,
-        name: SegmenterName = "mixed",
+        name: SegmenterName = "words",
         user_dict: str | PathLike[str] | Iterable[str] | None = None,
         **options: Unpack[SegmenterKeywords],
     ) -> None:
@@ -96,8 +127,7 @@ class Segmenter:
 
     def add_word(self, word: str, freq: int | None = None, tag: str | None = None) -> None:
         """Add a word to this segmenter alone. As in jieba, but the tag is not used."""
-        if self._rules.name not in USES_JIEBA:
-            raise TokmillError(f"{self} has no dictionary. Use jieba, mixed or words.")
+        self._require_dictionary()
         check_text(word)
         try:
             count = None if freq is None else int(freq)
@@ -139,16 +169,43 @@ class Segmenter:
 
     def cut_batch(self, texts: Texts, workers: int | None = None) -> pl.Series:
         """A list of words for each text."""
-        splitter, work = self.splitter, batches(texts)
-        slab = Slab.for_batches(len(work), np.int64)
+        split = self.splitter.split
+        return _in_batches(lambda some, slab: _lists(split(some), slab), texts, workers)
 
-        def cut(batch: tuple[int, Texts]) -> pl.Series:
-            words = splitter.split(Strings.from_texts(batch[1]))
-            return to_series(
-                "words", [lists_of(string_views(*words[:2], slab), words.word_offsets)]
-            )
+    def cut_with_offsets(self, text: str) -> list[tuple[str, int, int]]:
+        """Each word with its start and end in the text as given, whatever normalising changed."""
+        texts = one_text(text)
+        words = self.splitter.split(texts)
+        starts, ends = offsets_in(texts, words)
+        return list(zip(_spelt(words), starts.tolist(), ends.tolist(), strict=True))
 
-        return to_series("words", map_in_runs(cut, work, workers))
+    def cut_with_offsets_batch(self, texts: Texts, workers: int | None = None) -> pl.Series:
+        """For each text, a list of structs with the fields word, start and end."""
+        splitter = self.splitter
+
+        def cut(texts: Strings, slab: Slab | None) -> pa.Array:
+            words = splitter.split(texts)
+            fields = [string_views(*words[:2], slab), *map(arrow_numbers, offsets_in(texts, words))]
+            structs = pa.StructArray.from_arrays(fields, ["word", "start", "end"])
+            return lists_of(structs, words.word_offsets)
+
+        return _in_batches(cut, texts, workers)
+
+    def cut_for_search(self, text: str) -> list[str]:
+        """As jieba's: before each word, the shorter dictionary words inside it."""
+        return _spelt(self._for_search(one_text(text)))
+
+    def cut_for_search_batch(self, texts: Texts, workers: int | None = None) -> pl.Series:
+        _ = self.splitter  # Built once, and not by each thread.
+        return _in_batches(lambda some, slab: _lists(self._for_search(some), slab), texts, workers)
+
+    def _for_search(self, texts: Strings) -> Words:
+        self._require_dictionary()
+        return words_for_search(self.splitter, texts)
+
+    def _require_dictionary(self) -> None:
+        if self._rules.name not in USES_JIEBA:
+            raise TokmillError(f"{self} has no dictionary. Use jieba, mixed or words.")
 
     def cut_flat(self, texts: Texts, workers: int | None = None) -> pl.Series:
         """All the texts' words, in order."""

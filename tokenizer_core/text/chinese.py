@@ -138,7 +138,7 @@ def _cut_singles(
 
 
 @inline
-def _cut(
+def cut_by_route(
     jieba: Jieba, data: Bytes, at: int, end: int, work: PassScratch, out: Longs, n: int
 ) -> int:
     _find_route(jieba, data, at, end, work)
@@ -196,7 +196,7 @@ def split_chinese(
             if jieba.han_only and cutting:
                 after, cutting = _run_end(jieba.classes, data, at, end)
             if cutting:
-                n = _cut(jieba, data, at, after, work, out, n)
+                n = cut_by_route(jieba, data, at, after, work, out, n)
             else:
                 out[n], n = span(at, after) | whole, n + 1
             at = after

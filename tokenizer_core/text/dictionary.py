@@ -7,7 +7,7 @@ from tokenizer_core.errors import TokmillError
 from tokenizer_core.files.decoding import read_text
 from tokenizer_core.settings.reading import ReadingSettings
 from tokenizer_core.settings.tokenizing import TokenizingSettings
-from tokenizer_core.text.rules import MAX_WORD_LENGTH, Rules, Step
+from tokenizer_core.text.rules import MAX_WORD_LENGTH, WORDS_REVISION, Rules, Step
 from tokenizer_core.text.word_lists import (
     MAIN_DICTIONARY,
     USER_DICTIONARY,
@@ -51,6 +51,7 @@ def rules_of(settings: TokenizingSettings, notices: list[str] | None = None) -> 
     return Rules.model_validate(
         {
             "name": settings.chosen_segmenter,
+            "revision": WORDS_REVISION if settings.chosen_segmenter == "words" else 1,
             "dialect": settings.pattern or "qwen2",
             "joined_to_space": " " if settings.space_runs else "",
             "steps": steps,

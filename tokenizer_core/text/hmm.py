@@ -42,6 +42,11 @@ def hmm_table() -> Floats:
     )
 
 
+def emissions_in(table: Floats) -> Floats:
+    """A view with a row for each character from JIEBA_HAN_FIRST, and a column for each state."""
+    return table[_EMIT:].reshape(-1, 4)
+
+
 @inline
 def _emissions(data: Bytes, at: int) -> int:
     return _EMIT + 4 * (char_at(data, at)[0] - JIEBA_HAN_FIRST)

@@ -1,8 +1,11 @@
 """Builds the tables that `split_chinese` reads, from jieba's files and the user's words."""
 
+import json
 import math
+from collections import Counter
 from collections.abc import Sequence
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 
@@ -12,15 +15,18 @@ from tokenizer_core.kernels.cache import remembered
 from tokenizer_core.kernels.jit import entry_point
 from tokenizer_core.kernels.spans import END
 from tokenizer_core.kernels.trie import Trie, build_trie, letter_table
-from tokenizer_core.text.characters import classes
+from tokenizer_core.text.characters import JIEBA_HAN_FIRST, classes
 from tokenizer_core.text.chinese import ABSENT, Jieba, split_chinese
-from tokenizer_core.text.hmm import hmm_table, jieba_file
+from tokenizer_core.text.hmm import S, emissions_in, hmm_table, jieba_file
 from tokenizer_core.text.passes import PassScratch
 from tokenizer_core.text.rules import MAX_WORD_LENGTH
 
 Entries = Sequence[tuple[str, int]]
 Edits = Sequence[tuple[str, int | None]]
 _NONE_FORCED = np.zeros(0, np.bool_)
+# The 186 words of one character above this frequency get this much more log-probability of being
+# a word alone. That gains a point of F1 on each of the bakeoff's three standards.
+_COMMON, _ALONE_BONUS = 30_000, 4.0
 
 
 @cache
@@ -44,13 +50,17 @@ def _tables(trie: Trie, log_frequencies: Floats, log_total: float) -> Jieba:
     )
 
 
+def _commonest_first(frequencies: dict[str, int]) -> list[str]:
+    """The order of the keys, so that the frequencies in use share cache lines."""
+    return sorted(frequencies, key=frequencies.__getitem__, reverse=True)
+
+
 def _build(entries: Entries, edits: Edits) -> Jieba:
     frequencies = dict(entries)
     total = sum(frequency for _, frequency in entries)  # jieba counts a repeated entry twice.
     if not total:
         raise TokmillError("the main dictionary has no word with a frequency above 0.")
-    # Commonest first, so that the frequencies in use share cache lines.
-    words = sorted(frequencies, key=frequencies.__getitem__, reverse=True)
+    words = _commonest_first(frequencies)
     words += dict.fromkeys(word for word, _ in edits if word not in frequencies)
     logs = np.array([ABSENT, *(_log(frequencies.get(word, 0)) for word in words)])
     jieba = _tables(build_trie(words), logs, math.log(total))
@@ -100,20 +110,77 @@ class _Cutter:
 
 
 @cache
-def _own_tables() -> Jieba:
+def simplified_forms() -> dict[int, int]:
+    """The code point of each traditional character's simplified form, by OpenCC's tables."""
+    table = json.loads(Path(__file__).with_name("simplified.json").read_bytes())
+    return str.maketrans(table["traditional"], table["simplified"])
+
+
+def _simplified(entries: Entries) -> Entries:
+    """Spellings of one word share its frequency. A repeated entry counts once, as its last."""
+    forms, frequencies = simplified_forms(), Counter[str]()
+    for word, frequency in dict(entries).items():
+        frequencies[word.translate(forms)] += frequency
+    return list(frequencies.items())
+
+
+@cache
+def _own_tables(simplified: bool) -> Jieba:
     def build() -> tuple:
-        (nodes, letters), logs, log_total, *_ = _build(_own_entries(), ())
+        entries = _simplified(_own_entries()) if simplified else _own_entries()
+        (nodes, letters), logs, log_total, *_ = _build(entries, ())
         alphabet = np.flatnonzero(letters)
         return nodes, alphabet[np.argsort(letters[alphabet])], logs, log_total
 
-    nodes, alphabet, logs, log_total = remembered("jieba-dictionary", build)
+    nodes, alphabet, logs, log_total = remembered(
+        "jieba-dictionary" + "-simplified" * simplified, build
+    )
     # Copies, since numpy puts its own arrays in huge pages, which random reads need.
     return _tables(Trie(nodes.copy(), letter_table(alphabet)), logs.copy(), log_total)
 
 
 def jieba_tables(main: Entries | None, edits: Edits, *, hmm: bool, han_only: bool) -> Jieba:
     if main is None and not edits:
-        jieba = _own_tables()
+        jieba = _own_tables(False)
     else:
         jieba = _build(_own_entries() if main is None else main, edits)
     return jieba._replace(hmm=hmm, han_only=han_only)
+
+
+def simplifying_tables(main: Entries | None, edits: Edits, *, hmm: bool) -> Jieba:
+    """Tables in which a traditional character is the same letter as its simplified form."""
+    forms = simplified_forms()
+    if main is None and not edits:
+        jieba = _own_tables(True)
+    else:
+        edits = [(word.translate(forms), frequency) for word, frequency in edits]
+        jieba = _build(_simplified(_own_entries() if main is None else main), edits)
+    traditional, simplified = np.array(list(forms.items())).T
+    jieba.trie.letters[traditional] = jieba.trie.letters[simplified]
+    return jieba._replace(hmm=hmm, hmm_table=_wary_hmm_table())
+
+
+@cache
+def _wary_hmm_table() -> Floats:
+    """jieba's HMM makes words such as 这是. This one is slower to join a common word."""
+
+    def build() -> Floats:
+        table, forms = _hmm_table().copy(), simplified_forms()
+        emissions = emissions_in(table)
+        for word, frequency in _simplified(_own_entries()):
+            if len(word) == 1 and frequency > _COMMON:
+                emissions[ord(word) - JIEBA_HAN_FIRST, S] += _ALONE_BONUS
+        traditional, simplified = np.array(list(forms.items())).T - JIEBA_HAN_FIRST
+        emissions[traditional] = emissions[simplified]
+        return table
+
+    return remembered("jieba-wary-hmm", build)
+
+
+def own_words() -> list[tuple[int, str]]:
+    """By their keys in `simplifying_tables`: each word's frequency and part of speech."""
+    fields = jieba_file("dict.txt").read_text(encoding="utf-8").split()
+    forms, frequencies = simplified_forms(), dict(_simplified(_own_entries()))
+    spellings = sorted(zip(map(int, fields[1::3]), fields[0::3], fields[2::3], strict=True))
+    parts = {word.translate(forms): part for _, word, part in spellings}  # The commonest one's.
+    return [(frequencies[word], parts[word]) for word in _commonest_first(frequencies)]

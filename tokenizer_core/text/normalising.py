@@ -48,6 +48,12 @@ class Edits(NamedTuple):
         ends = np.concatenate([[0], self.spans & END])
         return np.maximum(positions - self.shifts[edit], ends[edit])
 
+    def backward_to_start(self, positions: Longs) -> Longs:
+        """Likewise, but one inside a rewritten cluster goes to the cluster's start."""
+        edit = np.searchsorted((self.spans & END) + self.shifts[1:], positions, "right")
+        starts = np.append(self.spans >> 32, END)
+        return np.minimum(positions - self.shifts[edit], starts[edit])
+
 
 class Normaliser:
     def __init__(self, steps: tuple[Step, ...], charsmap: str | None = None) -> None:

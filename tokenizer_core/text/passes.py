@@ -9,6 +9,10 @@ from tokenizer_core.kernels.arrays import Array, Bytes, Ints, Longs, scratch
 from tokenizer_core.text.windows import WINDOW, padded
 
 RING = 1024  # Above MAX_WORD_LENGTH: jieba's route looks no further ahead than one word.
+STRETCH_BYTES, UNIT = (
+    4096,
+    12,
+)  # What a learnt segmenter tags at once, and its numbers for each tag.
 _AHEAD = np.dtype([("score", np.float64), ("letter", np.int32), ("end", np.int32)], align=True)
 
 
@@ -17,12 +21,16 @@ class PassScratch(NamedTuple):
     ahead: Array  # The next RING characters on the route.
     ends: Ints  # Of the words.
     cuts: Longs  # A bit for each byte: whether a span starts there.
+    units: Ints  # Of one stretch.
 
     @staticmethod
     def of(size: int) -> "PassScratch":
         steps = scratch("steps", size, np.int16)
         ahead, ends = scratch("ahead", RING, _AHEAD), scratch("ends", size + WINDOW, np.int32)
-        return PassScratch(steps, ahead, ends, scratch("cuts", size // WINDOW + 2, np.int64))
+        cuts = scratch("cuts", size // WINDOW + 2, np.int64)
+        return PassScratch(
+            steps, ahead, ends, cuts, scratch("units", STRETCH_BYTES * UNIT, np.int32)
+        )
 
 
 class Pass(NamedTuple):

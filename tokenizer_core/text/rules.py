@@ -1,6 +1,6 @@
 """Everything that decides how a text is cut into words, as plain data that a model can store."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Final, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_serializer, model_validator
 
@@ -23,7 +23,10 @@ _LATER_FIELDS = (
     "letters_apart",
     "lone_spaces",
     "keep_spaces",
+    "revision",
+    "learnt",
 )
+WORDS_REVISION: Final = 2
 
 MAX_WORD_LENGTH = 1000  # Bounds the trie's depth, which keeps segmenting linear.
 MAX_FREQUENCY = 2**53
@@ -54,6 +57,9 @@ class Rules(BaseModel):
     # What `raw` does with a space that leads no word. "squeezed" keeps one that ends a part.
     lone_spaces: Literal["kept", "squeezed", "dropped"] = "kept"
     keep_spaces: bool = False  # `char` makes a word of each whitespace character too.
+    # Of `words`. A stored model that names none has the first: `punctuation`, then jieba in Han.
+    revision: Literal[1, 2] = 1
+    learnt: str | None = Field(default=None, repr=False)  # Weights that cut Chinese again.
 
     @property
     def chosen_space_before(self) -> SpaceBefore:
@@ -88,8 +94,17 @@ class Rules(BaseModel):
         if self.charsmap is not None:
             CharsMap(self.charsmap)
         of_raw = {*_LATER_FIELDS} - {*self._unused_fields, "charsmap", "keep_spaces"}
+        of_raw -= {"revision", "learnt"}
         if self.keep_spaces and self.name != "char":
             raise ValueError("keep_spaces is only for char")
+        if self.revision > 1 and self.name != "words":
+            raise ValueError("revision is only for words")
+        if self.learnt is not None:
+            if self.revision == 1 or not self.hmm or self.main_words is not None:
+                raise ValueError("learnt weights are for words, with jieba's dictionary and HMM")
+            from tokenizer_core.text.learnt_weights import weights_in  # It imports numpy.
+
+            weights_in(self.learnt)
         if (self.name, self.dialect, self.space_before) == ("pattern", "gpt2", "unspaced_parts"):
             of_raw.remove("space_before")
         if of_raw and self.name != "raw":

@@ -12,15 +12,20 @@ from tokenizer_core.kernels.pinning import pinned
 from tokenizer_core.kernels.spans import END, WHOLE, find_word_offsets, spans_between
 from tokenizer_core.kernels.strings import Strings
 from tokenizer_core.settings.algorithms import USES_JIEBA
-from tokenizer_core.text.chinese import split_chinese
-from tokenizer_core.text.jieba_tables import jieba_tables
+from tokenizer_core.text.chinese import Jieba, split_chinese
+from tokenizer_core.text.features import Tagger
+from tokenizer_core.text.jieba_tables import jieba_tables, simplifying_tables
+from tokenizer_core.text.learnt_weights import OTHER_ROWS, weights_in
 from tokenizer_core.text.matching import Matcher, split_at_matches
 from tokenizer_core.text.normalising import Edits, Normaliser, splice
 from tokenizer_core.text.passes import Pass, PassScratch
 from tokenizer_core.text.pattern import pattern_pass
 from tokenizer_core.text.rules import Rules
 from tokenizer_core.text.runs import Runs, split_runs
+from tokenizer_core.text.tagging import in_lanes, split_learnt
 from tokenizer_core.text.windows import WINDOW
+from tokenizer_core.text.word_shapes import kinds
+from tokenizer_core.text.words import WordRule, split_words
 
 SHORT_TEXT = 4096  # Up to this many characters, a text is split in buffers that are kept.
 _ALL_HAN = re.compile("[\u4e00-\u9fd5]+")
@@ -79,6 +84,13 @@ def matching_pass(
     return [Pass(split_at_matches, Matcher.of(strings, flags, whole_words))] if strings else []
 
 
+def _words_pass(jieba: Jieba, learnt: str | None) -> Pass:
+    if learnt is None:
+        return Pass(split_words, WordRule(jieba, kinds()))
+    weights = weights_in(learnt)
+    return Pass(split_learnt, Tagger.of(jieba, in_lanes(weights), len(weights) - OTHER_ROWS))
+
+
 class Splitter:
     """Immutable, so that threads and equal segmenters share one."""
 
@@ -95,16 +107,24 @@ class Splitter:
 
         self.whole_passes = matching_pass([normal(string) for string in rules.whole], flags)
         self.passes = list(self.whole_passes)
+        self.jieba: Jieba | None = None  # The dictionary, if there is one.
+        if rules.learnt:  # No route through the dictionary binds the model, so match them all.
+            outside = [word for word, count in latest.items() if count != 0]
+        if name == "words":
+            self.passes += matching_pass(outside, whole_words=True)
+        if rules.revision > 1:
+            self.jieba = simplifying_tables(rules.main_words, edits, hmm=rules.hmm)
+            self.passes.append(_words_pass(self.jieba, rules.learnt))
+            return
         if name in ("pattern", "mixed"):
             self.passes.append(pattern_pass(rules.dialect))
-        elif name == "words":
-            self.passes += matching_pass(outside, whole_words=True)
-            self.passes.append(Pass(split_runs, Runs.of(rules)))
         elif name != "jieba":
             self.passes.append(Pass(split_runs, Runs.of(rules)))
         if name in USES_JIEBA:
-            tables = jieba_tables(rules.main_words, edits, hmm=rules.hmm, han_only=name != "jieba")
-            self.passes.append(Pass(split_chinese, tables))
+            self.jieba = jieba_tables(
+                rules.main_words, edits, hmm=rules.hmm, han_only=name != "jieba"
+            )
+            self.passes.append(Pass(split_chinese, self.jieba))
 
     def split(
         self, texts: Strings, before: list[Pass] | None = None, normal: bool = False

@@ -57,14 +57,15 @@ def _write_json(column: pl.Series) -> None:
 def segment(file: str | None, as_json: bool, **flags: Any) -> None:
     """Print each line's words with spaces between them, from FILE or standard input.
 
-    With --json, a line is {"words": [...]}, and whitespace is shown too.
+    The segmenter is `words`, unless another is named. With --json, a line is {"words": [...]},
+    with whitespace if the segmenter keeps it.
     """
     from tokenizer_core.api.segmenter import Segmenter
     from tokenizer_core.kernels.strings import Strings
     from tokenizer_core.text.dictionary import rules_of
     from tokenizer_core.text.lines import word_lines
 
-    settings = SourceSettings.checked(**given(flags))
+    settings = SourceSettings.checked(**{"segmenter": "words"} | given(flags))
     if settings.changed("word_list_encoding") and not word_lists_of(settings):
         raise TokmillError("--word-list-encoding needs --user-dict or --main-dict.")
     announce_compiling()
