@@ -3,7 +3,16 @@ import importlib
 
 SUITES = [
     *("steps", "sizes", "filters", "runs", "cluster", "pipeline", "scale"),
-    *("formats", "quality", "kernels", "published", "duplicates", "superwords", "chart"),
+    *(
+        "formats",
+        "quality",
+        "kernels",
+        "published",
+        "segmenters",
+        "duplicates",
+        "superwords",
+        "chart",
+    ),
 ]
 
 parser = argparse.ArgumentParser("python -m benchmarks", description="tokmill against its peers.")

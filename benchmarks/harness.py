@@ -19,6 +19,7 @@ PEERS = {
         *("snaptokens==0.2.6", "rensa>=0.5,<0.6", "pyarrow>=27"),
     ],
     "old": ["tokenizers==0.23.3"],  # The last that trains.
+    "pkuseg": ["spacy-pkuseg==1.0.2", "cython", "wheel"],  # The others read pkuseg's setup.py.
 }
 # A small parent, since a child's peak memory starts from that of the process that forked it.
 _WATCHER = """

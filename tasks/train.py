@@ -30,6 +30,7 @@ _NOT_FOR_TRAINING = {
     *DRAWING,
     "user_dict",
     "main_dict",
+    "segmenter_model",
     "stop_words",
     "ban_tokens",
     "word_list_encoding",

@@ -17,6 +17,8 @@ import pytest
 from tokenizer_core.runs.preparing import prepare
 from tokenizer_core.settings.config import anchored, settings_of
 from tokenizer_core.settings.reading import ReadingSettings
+from tokenizer_core.text.learning import learn
+from tokenizer_core.text.learnt_file import LearntFile
 from tokmill import Settings, Tokenizer, TokmillError
 
 pytestmark = pytest.mark.filterwarnings("ignore::tokenizer_core.errors.TokmillNotice")
@@ -37,6 +39,7 @@ CASES = {
     "user_dict": ("user.dict", {}),
     "main_dict": ("user.dict", {}),
     "hmm": (False, {}),
+    "segmenter_model": ("learnt.json", WORD),
     "word_list_encoding": ("big5", {"user_dict": "user.dict"}),
     "min_freq": (3, {}),
     "stop_words": (["stop.list"], WORD),
@@ -171,6 +174,7 @@ def test_each_setting_acts_or_is_refused_with_each_kind_of_model(tokmill, source
     Path("more.txt").write_text("More text.\n")
     Path("user.dict").write_text("在纽约 9999999\n", "utf-8")
     Path("ban.list").write_text("e\n的\n纽\n", "utf-8")
+    LearntFile(weights=learn([["赵小", "禾说"], ["在纽", "约"]]).learnt).write(Path("learnt.json"))
     Path("stop.list").write_text("the\n")
     words = [
         *Path("corpus/en.txt").read_text().split(),

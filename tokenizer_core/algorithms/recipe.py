@@ -76,6 +76,15 @@ class Recipe(Generic[S]):
     def check(self) -> None:
         """Refuse now what training would. A kept model is not trained, and needs none of this."""
         _ = self.start
+        settings = self.settings
+        if (
+            settings.segmenter_model
+            and (settings.segmenter or settings.traits.segmenter) in LOSSLESS
+        ):
+            raise TokmillError(
+                "--segmenter-model drops whitespace, which this algorithm keeps by default. "
+                "Add --algorithm word; or, to train subwords on its words, --segmenter words."
+            )
 
     @cached_property
     def template(self) -> str | None:
@@ -267,6 +276,7 @@ def _unused_in_extending(
             bool(settings.add_tokens or not settings.extend or settings.shrink),
         ),
         **dict.fromkeys(("user_dict", "main_dict", "hmm"), has_dictionaries),
+        "segmenter_model": asked.learnt == base.rules.learnt,
         **{name: False for name, kinds in ONLY_FOR.items() if base.algorithm not in kinds},
     }
     return (name for name, agreed in agrees.items() if not agreed and settings.changed(name))

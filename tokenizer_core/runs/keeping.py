@@ -19,7 +19,7 @@ from tokenizer_core.settings.sharding import ShardingSettings
 from tokenizer_core.settings.tokenizing import ADAPTING
 
 _SHAPING = [*(name for name in TRAINING if name not in ADAPTING), "tokenizer"]
-_FILES = ("user_dict", "main_dict", "stop_words", "ban_tokens")
+_FILES = ("user_dict", "main_dict", "stop_words", "ban_tokens", "segmenter_model")
 _STORED_IN_MODELS = (
     *("algorithm", "lowercase", "normal_form", "strip_accents", "tokenizer"),
     *("pad_token", "spare_tokens", "chat_template"),

@@ -21,6 +21,7 @@ class SegmentingKeywords(TypedDict, total=False):
     pattern: PatternName | None
     main_dict: AnyPath | None
     hmm: bool
+    segmenter_model: AnyPath | None
     word_list_encoding: str
     lowercase: bool
     normal_form: Literal["nfc", "nfkc"] | None

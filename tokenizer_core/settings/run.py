@@ -19,7 +19,10 @@ STAGES: tuple[Stage, ...] = get_args(Stage)
 
 Dedup = Literal["none", "exact", "near"]
 
-CUTTING = ("segmenter", "pattern", "user_dict", "main_dict", "hmm", "word_list_encoding")
+CUTTING = (
+    *("segmenter", "segmenter_model", "pattern"),
+    *("user_dict", "main_dict", "hmm", "word_list_encoding"),
+)
 CLEANING = ("stop_words", "drop_punctuation", "min_length", "keep_spaces")
 FOR_ONE_RUN = ("until", "retrain", "allow_shrinking", "workers", "dask", "publish")
 DRAWING = ("seed", "enable_sampling", "alpha", "nbest_size")

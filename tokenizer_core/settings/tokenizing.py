@@ -61,6 +61,9 @@ class TokenizingSettings(SettingsGroup):
     user_dict: Path | None = Field(None, description="A user dictionary in jieba's format.")
     main_dict: Path | None = Field(None, description="A dictionary to replace jieba's own.")
     hmm: bool = Field(True, description="Let jieba's HMM find words that no dictionary has.")
+    segmenter_model: Path | None = Field(
+        None, description="A file from train-segmenter, by which the words segmenter cuts Chinese."
+    )
 
     word_list_encoding: EncodingName = Field(
         "utf-8", description="Encoding of dictionaries, stop lists and count tables."
@@ -158,7 +161,7 @@ class TokenizingSettings(SettingsGroup):
 
     @property
     def chosen_segmenter(self) -> SegmenterName:
-        return self.segmenter or self.traits.segmenter
+        return self.segmenter or ("words" if self.segmenter_model else self.traits.segmenter)
 
     @property
     def chosen_size(self) -> int:
@@ -259,6 +262,13 @@ def _of_size(settings: TokenizingSettings) -> Iterator[str]:
 
 def _of_segmenter(settings: TokenizingSettings) -> Iterator[str]:
     algorithm, segmenter = settings.algorithm, settings.chosen_segmenter
+    if settings.segmenter_model and "words" not in {segmenter} & {*settings.traits.segmenters}:
+        yield "--segmenter-model is for --segmenter words, and for the algorithms that take that."
+    if settings.segmenter_model and (settings.main_dict or not settings.hmm):
+        yield (
+            "--segmenter-model was learnt with jieba's own dictionary and HMM. "
+            "Leave out --main-dict and --no-hmm."
+        )
     sets_up_jieba = settings.user_dict or settings.main_dict or not settings.hmm
     if sets_up_jieba and segmenter not in USES_JIEBA:
         yield (

@@ -7,6 +7,7 @@ from tokenizer_core.errors import TokmillError
 from tokenizer_core.files.decoding import read_text
 from tokenizer_core.settings.reading import ReadingSettings
 from tokenizer_core.settings.tokenizing import TokenizingSettings
+from tokenizer_core.text.learnt_file import LearntFile
 from tokenizer_core.text.rules import MAX_WORD_LENGTH, WORDS_REVISION, Rules, Step
 from tokenizer_core.text.word_lists import (
     MAIN_DICTIONARY,
@@ -45,6 +46,7 @@ def rules_of(settings: TokenizingSettings, notices: list[str] | None = None) -> 
         steps += ["strip_accents", "nfc"] if settings.normal_form else ["strip_accents"]
     if settings.lowercase:
         steps.append("lower")
+    learnt = LearntFile.read(settings.segmenter_model) if settings.segmenter_model else None
     user, main = settings.user_dict, settings.main_dict
     if any(len(token) > MAX_WORD_LENGTH for token in settings.added_tokens):
         raise TokmillError(f"an added token is longer than {MAX_WORD_LENGTH} characters.")
@@ -57,9 +59,11 @@ def rules_of(settings: TokenizingSettings, notices: list[str] | None = None) -> 
             "steps": steps,
             "hmm": settings.hmm,
             "main_words": main and _read_dictionary(main, settings, MAIN_DICTIONARY, notices),
-            "user_words": _read_dictionary(user, settings, USER_DICTIONARY, notices)
-            if user
-            else (),
+            "user_words": [
+                *(learnt.user_words if learnt else ()),
+                *(_read_dictionary(user, settings, USER_DICTIONARY, notices) if user else ()),
+            ],
+            "learnt": learnt and learnt.weights,
             "whole": settings.added_tokens,
             "keep_spaces": settings.keep_spaces,
         }
