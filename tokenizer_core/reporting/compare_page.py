@@ -1,15 +1,18 @@
 """A comparison: its recommendation, and its scores as Parquet tables and as one offline page."""
 
-from pathlib import Path
-from typing import Any, NamedTuple
+from __future__ import annotations
 
-from tokenizer_core.evaluation.by_dataset import DatasetScores
-from tokenizer_core.evaluation.command import command_of
-from tokenizer_core.evaluation.recommending import Candidate, advise, distinct
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
 from tokenizer_core.files.atomic import atomic_path, write_atomically
 from tokenizer_core.reporting.compare_tables import COLUMNS, Row, Table, table_of
 from tokenizer_core.settings.algorithms import TRAITS, USES_JIEBA
 from tokenizer_core.settings.run import Settings
+
+if TYPE_CHECKING:
+    from tokenizer_core.evaluation.by_dataset import DatasetScores
+    from tokenizer_core.evaluation.recommending import Candidate
 
 FORMAT_VERSION = 2  # It has every column of version 1.
 TABLE, DATASETS, PAGE = "comparison.parquet", "datasets.parquet", "comparison.html"
@@ -29,6 +32,10 @@ class Comparison:
     def __init__(
         self, folder: Path, given: list[Entry], has_gold: bool, scored_on: str, notices: list[str]
     ) -> None:
+        # Every run's dashboard imports this module, and a cached run should load no kernel.
+        from tokenizer_core.evaluation.command import command_of
+        from tokenizer_core.evaluation.recommending import advise, distinct
+
         self.folder, self.has_gold = folder, has_gold
         self.scored_on, self.notices = scored_on, notices
         candidates = distinct([entry.candidate for entry in given])
