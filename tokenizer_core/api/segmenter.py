@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING, Unpack
 import numpy as np
 import pyarrow as pa
 
+from tokenizer_core.api.options import cutting_settings, read_cleaning
 from tokenizer_core.errors import TokmillError, TokmillNotice
-from tokenizer_core.kernels.arrays import Slab
+from tokenizer_core.kernels.arrays import Slab, running_total
 from tokenizer_core.kernels.columns import NOT_TEXT, check_text
 from tokenizer_core.kernels.pinning import pinned
 from tokenizer_core.kernels.strings import (
@@ -30,8 +31,12 @@ from tokenizer_core.kernels.threads import map_in_runs
 from tokenizer_core.settings.algorithms import USES_JIEBA, SegmenterName
 from tokenizer_core.settings.calls import refuse_others, refuse_unread
 from tokenizer_core.settings.keywords import SegmenterKeywords, shows_keywords
+from tokenizer_core.settings.reading import ReadingKeywords
 from tokenizer_core.settings.run import SourceSettings
+from tokenizer_core.text.cleaner import cleaned, cleaner_for, stop_word_notices
+from tokenizer_core.text.cleaning import Cleaning
 from tokenizer_core.text.dictionary import rules_of
+from tokenizer_core.text.learnt_file import LearntFile
 from tokenizer_core.text.offsets import offsets_in
 from tokenizer_core.text.rules import MAX_FREQUENCY, MAX_WORD_LENGTH, Rules
 from tokenizer_core.text.searching import words_for_search
@@ -41,6 +46,9 @@ from tokenizer_core.text.views import NOT_UTF8, NUL, string_views, write_separat
 
 if TYPE_CHECKING:
     import polars as pl
+
+    from tokenizer_core.corpus.reading import Source
+    from tokenizer_core.text.learning import HeldOut
 
 
 class _ShortCutter(ShortSplitter):
@@ -74,7 +82,9 @@ def _spelt(words: Words) -> list[str]:
 
 
 class Segmenter:
-    """Cuts text into words by one of the named rules."""
+    """Cuts text into words by one of the named rules, or as it has learnt to."""
+
+    held_out: HeldOut | None = None  # Straight after `train`, if there were ten distinct lines.
 
     @shows_keywords(SegmenterKeywords)
     def __init__(
@@ -85,37 +95,75 @@ class Segmenter:
     ) -> None:
         """`user_dict` is a file in jieba's format, or the words themselves."""
         refuse_others("Segmenter", options, SegmenterKeywords)
-        words: Iterable[str] = ()
-        file = None
-        if isinstance(user_dict, str | PathLike):
-            file = Path(user_dict)
-        elif user_dict is not None:
-            words = user_dict
-        settings = SourceSettings.checked(segmenter=name, user_dict=file, **options)
+        settings, listed = cutting_settings({"segmenter": name, "user_dict": user_dict, **options})
         refuse_unread(settings, ["on_error"])
-        skipped: list[str] = []
-        self.__setstate__(rules_of(settings, skipped))
-        for word in words:
-            self.add_word(word)
-        for notice in skipped + (self.splitter.notices if self.rules.user_words else []):
+        notices: list[str] = []
+        rules = listed.added_to(rules_of(settings, notices))
+        self.__setstate__((rules, read_cleaning(settings, listed, rules)))
+        notices += self.splitter.notices if rules.user_words else []
+        for notice in notices + stop_word_notices(rules, self.cleaning):
             warnings.warn(notice, TokmillNotice, stacklevel=2)
 
     @classmethod
-    def from_rules(cls, rules: Rules) -> Segmenter:
-        segmenter = cls.__new__(cls)
-        segmenter.__setstate__(rules)
+    @shows_keywords(ReadingKeywords)
+    def train(cls, gold: Source, **reading: Unpack[ReadingKeywords]) -> Segmenter:
+        """Learn from lines of words parted by spaces: a list or column of them, or Paths.
+
+        The result's `held_out` has its F1 beside jieba's.
+        """
+        from tokenizer_core.corpus.reading import TextSource
+        from tokenizer_core.text.gold import gold_lines
+        from tokenizer_core.text.learning import held_out_scores, learn
+
+        refuse_others("Segmenter.train", reading, ReadingKeywords)
+        parts = TextSource(gold, SourceSettings.checked(algorithm="word", **reading), None)
+        texts = (text for part in parts for text in Strings.from_texts(part).to_arrow().to_pylist())
+        notices: list[str] = []
+        lines = gold_lines(texts, notices)
+        for notice in notices:
+            warnings.warn(notice, TokmillNotice, stacklevel=2)
+        segmenter = cls.from_rules(learn(lines))
+        segmenter.held_out = held_out_scores(lines)
         return segmenter
 
-    def __getstate__(self) -> Rules:
-        return self.rules
+    @classmethod
+    @shows_keywords(SegmenterKeywords)
+    def load(
+        cls,
+        path: str | PathLike[str],
+        user_dict: str | PathLike[str] | Iterable[str] | None = None,
+        **options: Unpack[SegmenterKeywords],
+    ) -> Segmenter:
+        """The segmenter in a file that `save` or `tokmill train-segmenter` wrote."""
+        if options.get("segmenter_model"):
+            raise TokmillError("segmenter_model would do nothing: load takes the file first.")
+        options["segmenter_model"] = path
+        return cls("words", user_dict, **options)
 
-    def __setstate__(self, rules: Rules) -> None:
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a learnt segmenter, with its user words. `load` takes the other options."""
+        if self.rules.learnt is None:
+            raise TokmillError(f"{self} has learnt nothing to save. Use Segmenter.train.")
+        file = LearntFile(user_words=self.rules.user_words, weights=self.rules.learnt)
+        file.write(Path(path).expanduser())
+
+    @classmethod
+    def from_rules(cls, rules: Rules, cleaning: Cleaning | None = None) -> Segmenter:
+        segmenter = cls.__new__(cls)
+        segmenter.__setstate__((rules, cleaning or Cleaning()))
+        return segmenter
+
+    def __getstate__(self) -> tuple[Rules, Cleaning]:
+        return self.rules, self.cleaning
+
+    def __setstate__(self, state: tuple[Rules, Cleaning]) -> None:
+        rules, self.cleaning = state
         self._rules, self._edits = rules, list(rules.user_words)
         self._normalises = bool(rules.steps)
         self._thread = threading.local()
 
     def __repr__(self) -> str:
-        return f"Segmenter({self._rules.name!r})"
+        return f"Segmenter({self._rules.name!r}{', learnt' * bool(self._rules.learnt)})"
 
     @cached_property
     def rules(self) -> Rules:
@@ -123,7 +171,7 @@ class Segmenter:
 
     @cached_property
     def splitter(self) -> Splitter:
-        return splitter_for(self.rules)
+        return cleaned(splitter_for(self.rules), self.cleaning)
 
     def add_word(self, word: str, freq: int | None = None, tag: str | None = None) -> None:
         """Add a word to this segmenter alone. As in jieba, but the tag is not used."""
@@ -201,7 +249,11 @@ class Segmenter:
 
     def _for_search(self, texts: Strings) -> Words:
         self._require_dictionary()
-        return words_for_search(self.splitter, texts)
+        if not self.cleaning.drops_any:
+            return words_for_search(self.splitter, texts)
+        words = words_for_search(splitter_for(self.rules), texts)  # The inner words are judged too.
+        kept = cleaner_for(self.cleaning).keeps(string_views(words.data, words.spans, None))
+        return Words(words.data, words.spans[kept], running_total(kept)[words.word_offsets])
 
     def _require_dictionary(self) -> None:
         if self._rules.name not in USES_JIEBA:

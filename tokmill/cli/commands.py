@@ -19,6 +19,7 @@ COMMANDS = {
     "run": ("run", "Take text through all five stages, to a model and shards."),
     "stage": ("run", "Compute one stage again, then whatever that changes."),
     "segment": ("line_by_line", "Cut lines into words."),
+    "train-segmenter": ("train_segmenter", "Learn to cut Chinese from corrected lines."),
     "encode": ("line_by_line", "Turn lines into ids."),
     "decode": ("line_by_line", "Turn lines of ids into text."),
     "export": ("export", "Write a model for transformers, tiktoken, SentencePiece or BERT."),
@@ -38,7 +39,8 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        return getattr(import_module(f"tokmill.cli.{COMMANDS[cmd_name][0]}"), cmd_name)
+        module = import_module(f"tokmill.cli.{COMMANDS[cmd_name][0]}")
+        return getattr(module, cmd_name.replace("-", "_"))
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

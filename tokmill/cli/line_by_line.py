@@ -5,6 +5,7 @@ from __future__ import annotations
 import secrets
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -12,7 +13,7 @@ import click
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.settings.calls import word_lists_of
 from tokenizer_core.settings.reading import ReadingSettings
-from tokenizer_core.settings.run import CUTTING, DRAWING, SourceSettings
+from tokenizer_core.settings.run import CLEANING, CUTTING, DRAWING, SourceSettings
 from tokmill.cli.options import given, json_flag, setting_flags
 from tokmill.cli.terminal import announce_compiling, tell
 
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     from tokenizer_core.algorithms.encoding.encoded import Encoded
     from tokenizer_core.reading.documents import Documents
 
-_READING = [
+READING = [
     name for name in ReadingSettings.model_fields if name not in ("chunk_size", "keep_fields")
 ]
 _NORMALISING = ("lowercase", "normal_form", "strip_accents")
@@ -53,25 +54,34 @@ def _write_json(column: pl.Series) -> None:
 @click.command()
 @_file
 @json_flag
-@setting_flags([*CUTTING, *_NORMALISING, *_READING])
+@setting_flags([*CUTTING, *_NORMALISING, *CLEANING, *READING])
 def segment(file: str | None, as_json: bool, **flags: Any) -> None:
     """Print each line's words with spaces between them, from FILE or standard input.
 
     The segmenter is `words`, unless another is named. With --json, a line is {"words": [...]},
     with whitespace if the segmenter keeps it.
     """
+    from tokenizer_core.api.options import cutting_settings, read_cleaning
     from tokenizer_core.api.segmenter import Segmenter
     from tokenizer_core.kernels.strings import Strings
+    from tokenizer_core.text.cleaner import stop_word_notices
     from tokenizer_core.text.dictionary import rules_of
     from tokenizer_core.text.lines import word_lines
 
-    settings = SourceSettings.checked(**{"segmenter": "words"} | given(flags))
+    values = {"segmenter": "char" if flags["keep_spaces"] else "words"} | given(flags)
+    if "stop_words" in values:  # Here they are always files.
+        values["stop_words"] = list(map(Path, values["stop_words"]))
+    settings, listed = cutting_settings(values)
+    if settings.keep_spaces and not as_json:
+        raise TokmillError("--keep-spaces needs --json, since plain output parts words by spaces.")
     if settings.changed("word_list_encoding") and not word_lists_of(settings):
-        raise TokmillError("--word-list-encoding needs --user-dict or --main-dict.")
+        raise TokmillError("--word-list-encoding needs a dictionary or --stop-words.")
     announce_compiling()
     skipped: list[str] = []
-    segmenter = Segmenter.from_rules(rules_of(settings, skipped))
-    for notice in skipped + segmenter.splitter.notices:
+    rules = rules_of(settings, skipped)
+    segmenter = Segmenter.from_rules(rules, read_cleaning(settings, listed, rules))
+    notices = segmenter.splitter.notices + stop_word_notices(rules, segmenter.cleaning)
+    for notice in skipped + notices:
         tell(notice)
     for documents in _read(file, settings):
         texts = Strings.trusted(documents.texts)
@@ -89,7 +99,7 @@ def segment(file: str | None, as_json: bool, **flags: Any) -> None:
 @click.option("--bos", is_flag=True, help="Start each line with the model's first token.")
 @click.option("--eos", is_flag=True, help="End each line with the model's end token.")
 @click.option("--allow-special", is_flag=True, help="Let text spell a special token.")
-@setting_flags([*DRAWING, *_READING])
+@setting_flags([*DRAWING, *READING])
 def encode(
     model: str,
     file: str | None,
