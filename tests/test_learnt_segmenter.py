@@ -45,10 +45,16 @@ def score(segmenter, gold):
 
 
 def test_it_learns_the_gold_s_style_and_carries_it_over():
-    assert (
-        learnt().cut("毛泽东在2024年来到了北京大学")
-        == ["毛", "泽东", "在", "2024年", "来到", "了", "北京", "大学"]
-    )
+    assert learnt().cut("毛泽东在2024年来到了北京大学") == [
+        "毛",
+        "泽东",
+        "在",
+        "2024年",
+        "来到",
+        "了",
+        "北京",
+        "大学",
+    ]
     assert learnt().cut("Plain text, 3.5% of it") == WORDS.cut("Plain text, 3.5% of it")
     scores = learnt().held_out
     assert (scores.lines, scores.learnt) == (1, 100)

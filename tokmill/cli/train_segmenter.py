@@ -33,7 +33,7 @@ def train_segmenter(gold: tuple[Path, ...], to: Path, as_json: bool, **flags: An
     announce_compiling()
     with warnings.catch_warnings():
         warnings.simplefilter("always", TokmillNotice)
-        warnings.showwarning = lambda message, *_: tell(str(message))  # type: ignore[assignment]
+        warnings.showwarning = lambda message, *_: tell(str(message))
         segmenter = Segmenter.train(list(gold), **given(flags))
     segmenter.save(to)
     scores = segmenter.held_out
