@@ -24,6 +24,7 @@ from tokenizer_core.text.features import (
 )
 from tokenizer_core.text.hmm import B, E, M, S
 from tokenizer_core.text.passes import UNIT, PassScratch
+from tokenizer_core.text.windows import WINDOW, below, between
 from tokenizer_core.text.words import cut_words
 
 LANE = 16
@@ -118,6 +119,14 @@ def _cut_again(
     return n
 
 
+@inline
+def _is_ascii(data: Bytes, start: int, end: int) -> bool:
+    for base in range(start, end, WINDOW):
+        if between(data, base, 0x80, 0xFF) & below(min(end - base, WINDOW)):
+            return False
+    return True
+
+
 @kernel
 def split_learnt(
     tagger: Tagger, data: Bytes, spans: Longs, count: int, out: Longs, work: PassScratch
@@ -129,6 +138,9 @@ def split_learnt(
             continue
         start, end = bounds(spans[i])
         found = cut_words(tagger.rule, data, start, end, work, out, n) - n
+        if _is_ascii(data, start, end):
+            n += found
+            continue
         # The rule's words move to the end of a place for each byte, where no new word reaches one
         # that is still unread.
         last = n + end - start

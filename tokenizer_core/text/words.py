@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tokenizer_core.kernels.arrays import Array, Bytes, Longs
 from tokenizer_core.kernels.jit import inline, kernel, routine
-from tokenizer_core.kernels.machine import highest_bit, shift_right, trailing_zeros
+from tokenizer_core.kernels.machine import bit_count, highest_bit, shift_right, trailing_zeros
 from tokenizer_core.kernels.spans import END, WHOLE, bounds, span
 from tokenizer_core.kernels.trie import ROOT, longest_key
 from tokenizer_core.kernels.utf8 import entry_at
@@ -29,6 +29,7 @@ from tokenizer_core.text.word_shapes import (
     word_end,
 )
 
+_HASH, _AND, _APOSTROPHE, _PLUS, _DOT, _SLASH, _LESS, _UNDERSCORE = b"#&'+./<_"
 _MOST_HAN_BEFORE = 3  # In a dictionary word that goes on in Latin letters, such as 江南style.
 
 
@@ -38,33 +39,44 @@ class WordRule(NamedTuple):
 
 
 @inline
+def _places(data: Bytes, base: int, byte: int) -> int:
+    return between(data, base, byte, byte)
+
+
+@inline
 def _cut_plain(data: Bytes, base: int, end: int, out: Longs, n: int) -> tuple[int, int, bool]:
     """Cut one window, up to its last space before any doubt.
 
     Returns where it stopped, the number of words, and whether a doubt stopped it.
     """
     size = min(end - base, WINDOW)
-    letters = between(data, base, 0x41, 0x5A) | between(data, base, 0x61, 0x7A)
-    letters |= between(data, base, 0x30, 0x39)
-    gaps = between(data, base, 0x1C, 0x20) | between(data, base, 0x09, 0x0D) | ~below(size)
-    marks = ~(letters | gaps)
-    doubts = between(data, base, 0x80, 0xFF) | between(data, base, 0x23, 0x25)  # From # to %,
-    doubts |= between(data, base, 0x2B, 0x2B) | between(data, base, 0x2F, 0x2F)  # + and /,
-    doubts |= between(data, base, 0x3C, 0x3C) | between(data, base, 0x5F, 0x5F)  # < and _.
-    leading = between(data, base, 0x27, 0x27) | between(data, base, 0x2D, 0x2E)  # ' - .
-    doubts |= marks & shift_right(letters & ~gaps, 1) & (letters << 1 | leading)
-    doubts &= below(size)
+    inside = below(size)
+    letters = (between(data, base, 0x41, 0x5A) | between(data, base, 0x61, 0x7A)) & inside
+    digits, apostrophes = between(data, base, 0x30, 0x39) & inside, _places(data, base, _APOSTROPHE)
+    before_letter, before_digit = shift_right(letters, 1), shift_right(digits, 1)
+    in_word = letters | digits
+    in_word |= apostrophes & in_word << 1 & before_letter
+    gaps = between(data, base, 0x1C, 0x20) | between(data, base, 0x09, 0x0D) | ~inside
+    marks = ~(in_word | gaps)
+    # Each other shape in `word_shapes` has one of these.
+    doubts = between(data, base, 0x80, 0xFF) | between(data, base, _HASH, _AND)
+    doubts |= _places(data, base, _PLUS) | _places(data, base, _SLASH)
+    doubts |= _places(data, base, _LESS) | _places(data, base, _UNDERSCORE)
+    doubts |= marks & (before_digit | (apostrophes | _places(data, base, _DOT)) & before_letter)
+    doubts &= inside
     clear = gaps & below(trailing_zeros(doubts))
     if not clear:
         return base, n, True
     done = highest_bit(clear)
-    letters &= below(done) & ~gaps
-    marks &= below(done)
-    starts, ends = marks | letters & ~(letters << 1), marks << 1 | letters << 1 & ~letters
-    while starts:
-        out[n], n = span(base + trailing_zeros(starts), base + trailing_zeros(ends)), n + 1
-        starts, ends = without_lowest_bit(starts), without_lowest_bit(ends)
-    return base + done + 1, n, doubts != 0
+    in_word, marks = in_word & below(done), marks & below(done)
+    starts, ends = marks | in_word & ~(in_word << 1), marks << 1 | in_word << 1 & ~in_word
+    total = n + bit_count(starts)
+    while n < total:  # Sixteen at a time, as in `list_bits`.
+        for i in range(16):
+            out[n + i] = span(base + trailing_zeros(starts), base + trailing_zeros(ends))
+            starts, ends = without_lowest_bit(starts), without_lowest_bit(ends)
+        n += 16
+    return base + done + 1, total, doubts != 0
 
 
 @routine
