@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.conftest import corpus_file, sample_lines
+from tests.conftest import ROOT, corpus_file, sample_lines
 from tests.strategies import any_text
 from tests.test_words_rule import shapely_text
 from tokenizer_core import Segmenter, Tokenizer, TokmillError, count_words
@@ -202,3 +202,19 @@ def test_saving_replaces_no_other_file(tmp_path):
     assert file.read_text() == "mine"
     with pytest.raises(TokmillError, match="has learnt nothing"):
         WORDS.save(tmp_path / "new")
+
+
+def test_a_stored_file_means_what_it_did():
+    """It was trained on GOLD. Other weights would mean that the features have changed."""
+    stored = Segmenter.load(ROOT / "tests" / "stored" / "learnt" / "segmenter.json")
+    assert stored.cut("周恩来在1999年见了朋友们") == [
+        "周",
+        "恩来",
+        "在",
+        "1999年",
+        "见",
+        "了",
+        "朋友",
+        "们",
+    ]
+    assert np.array_equal(weights_in(stored.rules.learnt), weights_in(learnt().rules.learnt))
