@@ -253,6 +253,10 @@ def _notices(
         notices.append(f"{plural(len(skipped), 'file')} skipped, as {path}: {reason}.")
     if bad_records:
         notices.append(f"{plural(bad_records, 'bad record')} skipped.")
+    if settings.gold and any(run.segmenter_model for run in settings.candidates):
+        notices.append(
+            "If --segmenter-model learnt from the --gold text, that flatters its boundaries."
+        )
     if settings.has_text and settings.held_out:
         notices.append(
             "The bigram model learnt from the input. On held-out text of another kind, such as "

@@ -14,7 +14,7 @@ import pytest
 from tests.conftest import ROOT
 from tests.pipeline.browsing import opened, table_of
 from tests.pipeline.conftest import eventually, lines_of, plain_environment, start
-from tokenizer_core import Tokenizer
+from tokenizer_core import Segmenter, Tokenizer
 from tokenizer_core.algorithms.bpe import first_tokens
 from tokenizer_core.evaluation import Reference, Scores, bits_per_byte, score
 
@@ -163,6 +163,22 @@ def test_the_command_holds_whatever_is_compared(tokmill, flags):
         Path(f"corpus/{n}.md").write_text(f"# Part {n}\n\n- Flour\n- Water, {n} cups\n")
     command = "compare", "corpus", "--out", "out", "--valid-fraction", 0.3, *flags.split()
     built_as_scored(tokmill, tokmill.json(*command))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("flags", ["--algorithm word,char", "--segmenter mixed"])
+def test_a_learnt_segmenter_gives_the_words_and_trains_what_takes_it(tokmill, flags):
+    texts = [line[2] for line in lines_of(Path("corpus")) if line[0] == "zh.txt"]
+    learnt = Segmenter.train([" ".join(text) for text in texts] * 5)
+    learnt.save("letters.seg")
+    Path("unseen.txt").write_text(texts[0], "utf-8")
+    assert learnt.cut(texts[0]) != Segmenter("words").cut(texts[0])
+    command = "compare corpus --out out --held-out unseen.txt --segmenter-model letters.seg"
+    result = tokmill.json(*command.split(), *flags.split())
+    first = result["scores"][0]
+    assert first["tokens_per_word"] == first["tokens"] / len(learnt.cut(texts[0]))
+    assert (first["tokens_per_word"] == 1) == (first["algorithm"] == "word")
+    built_as_scored(tokmill, result)
 
 
 @pytest.mark.slow

@@ -17,7 +17,7 @@ DEFAULT_VALID_FRACTION = 0.05
 NOT_COMPARED = (*ADAPTING, "enable_sampling", "alpha", "nbest_size")
 # Each has a plural that takes its place among the flags and in the form.
 PLURALS = {name: f"{name}s" for name in ("algorithm", "vocab_size", "superword_share")}
-_DICTIONARIES = ("user_dict", "main_dict", "hmm")
+_DICTIONARIES = ("user_dict", "main_dict", "hmm", "segmenter_model")
 _OF_ANY_RUN = {*ReadingSettings.model_fields, "out", "dedup", "workers", "dask"}
 _OF_TRAINING = (
     *(name for name in TRAINING if name not in (*_DICTIONARIES, "counts")),
@@ -114,10 +114,14 @@ class CompareSettings(SourceSettings):
             include=set(Settings.model_fields) - {"seed"}, exclude_defaults=True
         )
         foreign = [name for name, algorithms in ONLY_FOR.items() if algorithm not in algorithms]
+        segmenter = self.model_copy(update={"algorithm": algorithm}).chosen_segmenter
         if len(TRAITS[algorithm].segmenters) == 1:
-            values.pop("segmenter", None)
-        if values.get("segmenter", TRAITS[algorithm].segmenter) not in USES_JIEBA:
+            segmenter = TRAITS[algorithm].segmenter
+            foreign.append("segmenter")
+        if segmenter not in USES_JIEBA:
             foreign += _DICTIONARIES
+        elif segmenter != "words":
+            foreign.append("segmenter_model")  # It still gives the words to judge by.
         own: dict[str, Any] = {"algorithm": algorithm, "vocab_size": size}
         own |= {"valid_fraction": self.chosen_fraction, "superword_share": share}
         shared = {name: value for name, value in values.items() if name not in foreign}
