@@ -194,6 +194,7 @@ def test_an_existing_tokenizer_is_recommended_with_the_run_that_uses_it(tokmill)
     assert "--tokenizer" in built_as_scored(tokmill, result)
 
 
+@pytest.mark.slow
 def test_each_superword_share_is_trained_without_duplicates_or_banned_strings(tokmill):
     spam = "Order the best cheap flour from our online shop today, and pay nothing until the spring"
     Path("corpus/spam.txt").write_text("".join(f"{spam} {spam} {n}\n" for n in range(99)))
