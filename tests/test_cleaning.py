@@ -18,6 +18,7 @@ from hypothesis import strategies as st
 from tests.conftest import ROOT
 from tokenizer_core.counting.count_tables import read_counts
 from tokmill import Segmenter, Tokenizer, TokmillError, TokmillNotice, Vocab, count_words, id_corpus
+from tokmill.cli.commands import invoke
 
 WORDS = st.sampled_from(
     ["a", "The", "the", "的", "我们", "，", "...", "～", "$", "a.", "5%", "😀", "𠮷", "——", "é" * 9]
@@ -61,6 +62,8 @@ def test_every_call_drops_the_same_words(texts, unseen, cleaning):
     expected, options = [plain_words(t, **cleaning) for t in texts], {"segmenter": "whitespace"}
     options |= cleaning
     assert count_words(texts, with_documents=True, **options).rows() == plain_table(expected)
+    segmenter = pickle.loads(pickle.dumps(Segmenter("whitespace", **cleaning)))
+    assert segmenter.cut_batch(texts).to_list() == list(map(segmenter.cut, texts)) == expected
     corpus, vocab = id_corpus(texts, **options), Vocab(expected)
     assert corpus.vocab.to_tokens(corpus.to_lists()) == expected
     model = Tokenizer.train(texts, algorithm="word", **options)
@@ -168,8 +171,10 @@ def test_a_model_stores_listed_words_and_takes_the_names_of_vocab():
     options = {"user_dict": ["我们的"], "stop_words": ["书"], "reserved_tokens": ["<pad>"]}
     tok = Tokenizer.train(["我们的书"], algorithm="word", **options)
     assert (tok.model.tokens, tok.encode("书我们的")) == (["<unk>", "<pad>", "我们的"], [2])
-    lines, options = ["b a a c"], {"reserved_tokens": ["<pad>", "<bos>"], "max_size": 5}
-    assert [*id_corpus(lines, **options).vocab] == [*Vocab(lines[0].split(), **options)]
+    lines, options = ["b a a c"], {"reserved_tokens": ["<pad>", "<eos>"], "max_size": 5}
+    corpus, vocab = id_corpus(lines, **options), Vocab(lines[0].split(), **options)
+    assert ([*corpus.vocab], corpus.to_lists()) == ([*vocab], [vocab[lines[0].split()]])
+    assert id_corpus(lines, eos_token="<eos>", **options).to_lists() == [[4, 3, 3, 0, 2]]
 
 
 def notices_of(call, *arguments, **options):
@@ -217,3 +222,48 @@ def test_count_words_reads_a_file_by_lines_as_a_word_model_does(tmp_path):
         assert count_words(tmp_path, segmenter, with_documents=True).row(0) == ("a", 3, 2)
     whole = count_words(tmp_path, "whitespace", with_documents=True, document="file")
     assert whole.row(0) == ("a", 3, 1)
+
+
+def test_every_way_to_cut_is_cleaned():
+    text, cleaning = "我们在中国科学院，a ok", {"stop_words": ["我们", "科学"], "min_length": 2}
+    plain, clean = Segmenter("jieba"), Segmenter("jieba", **cleaning)
+
+    def stays(word):
+        return len(word) > 1 and word not in cleaning["stop_words"]
+
+    assert clean.cut(text * 500) == [*filter(stays, plain.cut(text * 500))]  # No short text.
+    assert clean.cut_with_offsets(text) == [w for w in plain.cut_with_offsets(text) if stays(w[0])]
+    found = [*filter(stays, plain.cut_for_search(text))]
+    assert clean.cut_for_search_batch(["在", text, ""]).to_list() == [[], found, []]
+    assert clean.distinct_words([text]) == {"中国科学院", "ok"}
+    assert Segmenter("char", keep_spaces=True).cut("a  山") == ["a", " ", " ", "山"]
+
+
+def test_a_segmenter_brings_its_words_and_filters_to_the_other_calls():
+    texts, segmenter = ["我们的书，在纽约"], Segmenter(stop_words=["在"], drop_punctuation=True)
+    segmenter.add_word("我们的")
+    words = ["我们的", "书", "纽约"]
+    assert segmenter.cut(texts[0]) == count_words(texts, segmenter)["word"].to_list() == words
+    assert count_words({"在": 2, "书": 1}, segmenter).rows() == [("书", 1)]
+    assert [*id_corpus(texts, segmenter=segmenter).vocab][1:] == words
+    tok = Tokenizer.train(texts, algorithm="word", segmenter=segmenter)
+    assert tok.tokenize("在我们的书！") == words[:2]
+    assert len(id_corpus(["a b"], segmenter=Segmenter("char", keep_spaces=True)).to_flat()) == 3
+    with pytest.raises(TokmillError, match="min_length would do nothing here"):
+        id_corpus(texts, segmenter=segmenter, min_length=2)
+    with pytest.raises(TokmillError, match="for a new word or char model"):
+        Tokenizer.train(texts, segmenter=segmenter)
+
+
+def test_the_filter_takes_the_same_flags(tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    Path("a.txt").write_text("我们在纽约，don't go。\n，\n", "utf-8")
+    Path("stop").write_bytes("\ufeffdon't\r\nof course\r\n".encode())
+    flags = ["--stop-words", "stop", "--drop-punctuation", "--min-length", "2"]
+    assert invoke(["segment", "a.txt", *flags]) == 0
+    out, err = capfd.readouterr()
+    assert out == "我们 纽约 go\n\n" and "can never match: 'of course'" in err
+    assert invoke(["segment", "a.txt", "--keep-spaces", "--json"]) == 0
+    assert " " in json.loads(capfd.readouterr().out.splitlines()[0])["words"]
+    for refused in ["--keep-spaces"], ["--stop-words", "的"]:
+        assert invoke(["segment", "a.txt", *refused]) == 1

@@ -76,7 +76,7 @@ def test_a_padded_batch_is_each_text_cut_and_filled(tok, texts, width, frame, si
     [
         ({}, 0),
         ({"eos_token": "<eos>"}, 1),
-        ({"reserved_tokens": ["<eos>", "<pad>"]}, 2),
+        ({"special_tokens": ["<eos>", "<pad>"]}, 2),
         ({"reserved_tokens": ["<pad>"], "pad_token": "<fill>"}, 2),
     ],
 )

@@ -113,6 +113,8 @@ def _recipe(options: dict[str, Any], base: Model | None = None) -> Recipe[Source
             if options.get(name):
                 raise TokmillError(f"{alias} is Vocab's name for {name}. Give one of the two.")
             options[name] = value
+    if isinstance(segmenter := options.get("segmenter"), Segmenter):
+        return _recipe_with(segmenter, options, base)
     settings, listed = checked_settings(options)
     notices: list[str] = []
     rules = listed.added_to(rules_of(settings, notices))
@@ -121,6 +123,27 @@ def _recipe(options: dict[str, Any], base: Model | None = None) -> Recipe[Source
         raise TokmillError("user_dict would do nothing: that model keeps its own dictionaries.")
     warn([*notices, *recipe.notices, *_of_dictionary(recipe.rules), *recipe.stop_word_notices()], 2)
     return recipe
+
+
+def _recipe_with(
+    segmenter: Segmenter, options: dict[str, Any], base: Model | None
+) -> Recipe[SourceSettings]:
+    """Its words as they are now, with what `add_word` or training has made of them."""
+    rules, (stop_words, *filters) = segmenter.rules, segmenter.cleaning
+    _refuse_beside_segmenter(options)
+    if base or rules.whole or options.get("algorithm") not in ("word", "char"):
+        raise TokmillError(
+            "a Segmenter is for a new word or char model, and cannot have added_tokens there. "
+            "Give the segmenter's name and its settings."
+        )
+    own = {"segmenter": rules.name, **dict(zip(Cleaning._fields[1:], filters, strict=True))}
+    return Recipe(SourceSettings.checked(**options | own), None, rules, stop_words)
+
+
+def _refuse_beside_segmenter(options: Iterable[str]) -> None:
+    for name in options:
+        if name in CountingKeywords.__annotations__ and name not in ReadingKeywords.__annotations__:
+            raise TokmillError(f"{name} would do nothing here. Give it to the Segmenter.")
 
 
 def _of_dictionary(rules: Rules) -> list[str]:
@@ -146,10 +169,9 @@ def count_words(
     if options.get("keep_fields"):
         raise TokmillError("keep_fields would do nothing: a frequency table keeps no documents.")
     if isinstance(segmenter, Segmenter):
-        for name in options.keys() - ReadingKeywords.__annotations__.keys():
-            raise TokmillError(f"{name} would do nothing here. Give it to the Segmenter.")
+        _refuse_beside_segmenter(options)
         settings, _ = cutting_settings({"segmenter": segmenter.rules.name, **options})
-        splitter, cleaning = segmenter.splitter, Cleaning()
+        splitter, cleaning = splitter_for(segmenter.rules), segmenter.cleaning
     else:
         settings, listed = cutting_settings({"segmenter": segmenter, **options})
         notices: list[str] = []
@@ -170,7 +192,8 @@ def count_words(
 
 def _refuse_cutting(settings: SourceSettings, listed: Listed) -> None:
     reason = "a count table's words are not cut again"
-    refuse_changed(settings, ("user_dict", "main_dict", "hmm", "added_tokens"), reason)
+    cutting = "user_dict", "main_dict", "hmm", "segmenter_model", "added_tokens"
+    refuse_changed(settings, cutting, reason)
     if listed.user_dict:
         raise TokmillError(f"user_dict would do nothing: {reason}.")
 
@@ -233,11 +256,13 @@ def id_corpus(
     """Segment, count and encode Paths or texts. The ids are those of a run's shards.
 
     Each text of a list, and each record of a table, has a list of ids, even an empty one.
-    `reserved_tokens` and `max_size` are Vocab's names for `special_tokens` and `vocab_size`.
+    `reserved_tokens` and `max_size` are as in Vocab. With `eos_token`, each list ends with that.
     """
     refuse_others("id_corpus", options, VocabKeywords)
     refuse_if_forked()
-    algorithm = "char" if options.get("keep_spaces") else "word"
+    given = options.get("segmenter")
+    has_spaces = given.rules.keep_spaces if isinstance(given, Segmenter) else None
+    algorithm = "char" if has_spaces or options.get("keep_spaces") else "word"
     as_in_vocab = {"reserved_tokens": reserved_tokens, "max_size": max_size}
     recipe = _recipe({"algorithm": algorithm, **as_in_vocab, **options})
     settings, splitter = recipe.settings, splitter_for(recipe.rules)
@@ -264,8 +289,9 @@ def id_corpus(
     word_ids, total = vocabulary.look_up(lexicon.words), int(lexicon.counts.sum())
     keep = keep_chances(table["count"].to_numpy(), total, settings.subsample)
     eos, reserved = settings.chosen_eos, settings.reserved_tokens
-    end_id = reserved.index(eos) if eos else NO_ID
     pad = settings.pad_token or usual_roles(reserved).get("pad") or eos or reserved[Vocab.unk]
+    eos = settings.eos_token if reserved_tokens else eos  # As in Vocab, those only take ids.
+    end_id = reserved.index(eos) if eos else NO_ID
 
     def encode(part: _Part) -> Encoded:
         return gather(part.segmented, word_ids[part.places], end_id, keep, part.seeds)

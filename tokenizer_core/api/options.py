@@ -89,7 +89,8 @@ def _items(name: str, given: Any) -> list[Any]:
     try:
         column = as_column(given.keys() if isinstance(given, dict) else given)
     except TokmillError:
-        raise TokmillError(f"{name} takes a file or a list of words, not {brief(given)}.") from None
+        kind = type(given).__name__
+        raise TokmillError(f"{name} takes a file or a list of words, not this {kind}.") from None
     if isinstance(column, list):
         return column
     return column.to_pylist() if hasattr(column, "to_pylist") else column.to_list()

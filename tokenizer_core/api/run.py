@@ -103,5 +103,5 @@ class Run:
 
 def open_run(folder: str | PathLike[str]) -> Run:
     """The finished run that an output folder, its `latest` or a run's own folder holds now."""
-    found = find_run(Path(folder))
+    found = find_run(Path(folder).expanduser())
     return Run(found, read_manifest(found))

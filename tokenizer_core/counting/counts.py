@@ -75,7 +75,7 @@ def _columns(table: Any, name: str) -> tuple[pl.Series, pl.Series]:
         if not {"word", "count"} <= set(names):
             raise TokmillError(
                 f"{name}: needs the columns word and count, and has {names}. "
-                "For texts, give their column alone."
+                "For texts, give their column alone, or name it with text_field."
             )
         words, counts = table["word"], table["count"]
     if isinstance(words, pl.Series):
