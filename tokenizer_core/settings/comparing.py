@@ -116,19 +116,12 @@ class CompareSettings(SourceSettings):
         foreign = [name for name, algorithms in ONLY_FOR.items() if algorithm not in algorithms]
         segmenter = self.model_copy(update={"algorithm": algorithm}).chosen_segmenter
         if len(TRAITS[algorithm].segmenters) == 1:
-<<<<<<< ours
             segmenter = TRAITS[algorithm].segmenter
             foreign.append("segmenter")
         if segmenter not in USES_JIEBA:
             foreign += _DICTIONARIES
         elif segmenter != "words":
             foreign.append("segmenter_model")  # It still gives the words to judge by.
-=======
-            values.pop("segmenter", None)
-        segmenter = values.get("segmenter", TRAITS[algorithm].segmenter)
-        if segmenter != "words":
-            foreign += ["segmenter_model"] if segmenter in USES_JIEBA else _DICTIONARIES
->>>>>>> theirs
         own: dict[str, Any] = {"algorithm": algorithm, "vocab_size": size}
         own |= {"valid_fraction": self.chosen_fraction, "superword_share": share}
         shared = {name: value for name, value in values.items() if name not in foreign}
