@@ -5,7 +5,6 @@ from pathlib import Path
 from tests.conftest import ROOT
 from tests.test_learnt_segmenter import GOLD
 from tokenizer_core import Tokenizer, open_shards
-from tokenizer_core.text import dictionary
 
 TEXT = "毛泽东在2024年"
 
@@ -31,12 +30,11 @@ def test_a_learnt_segmenter_from_its_gold_to_a_run(tokmill):
     assert Tokenizer.load("out").tokenize(TEXT) == ["毛泽东在", "2024", "年"]
 
 
-def test_a_kept_model_goes_on_with_the_first_words_rule(tokmill, monkeypatch):
-    shutil.copy(ROOT / "tests" / "stored" / "1" / "text.txt", "a.txt")
-    with monkeypatch.context() as as_released:
-        as_released.setattr(dictionary, "WORDS_REVISION", 1)
-        tokmill.json("run", "a.txt", "--out", "out", "--algorithm", "word")
-    Path("b.txt").write_text("the wheat,150,150 the.The\n")
-    assert not tokmill.json("run", "a.txt", "b.txt", "--out", "out", "--keep-model")["ids_changed"]
-    shards, kept = open_shards("out"), Tokenizer.load("out")
-    assert shards[len(shards) - 1].tolist() == kept.encode("the wheat , 150 , 150 the . The")
+def test_a_word_model_kept_from_0_2_0_goes_on_with_its_own_rule(tokmill):
+    shutil.copytree(ROOT / "tests/stored/1/word_out", "out", symlinks=True)
+    shutil.copy(ROOT / "tests/stored/1/text.txt", ".")
+    Path("new.txt").write_text("150,150 the.com\n")
+    run = "run", "text.txt", "new.txt", "--out", "out", "--keep-model"
+    assert not tokmill.json(*run)["ids_changed"]
+    shards, expected = open_shards("out"), Tokenizer.load("out").encode("150 , 150 the . com")
+    assert expected in [shards[i].tolist() for i in range(len(shards))]

@@ -70,10 +70,10 @@ def gold_lines(texts: Iterable[str], notices: list[str]) -> list[list[str]]:
             "A list of words is for --user-dict."
         )
     if len(cut) < len(lines):
-        first = next(filter(_UNCUT.search, lines))
+        first = next(word for line in lines for word in line.split() if _UNCUT.search(word))
         notices.append(
             f"Left out {plural(len(lines) - len(cut), 'gold line')} with punctuation inside a "
-            f"word, as not segmented. The first is {first[:40]!r}."
+            f"word, as not segmented. The first such word is {first[:40]!r}."
         )
     return cut
 
