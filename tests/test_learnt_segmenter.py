@@ -70,6 +70,7 @@ def test_one_line_is_enough_to_correct_it():
     assert one.held_out is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "rule", "goal"), [("pku", 82, 95), ("msr", 82, 92.5), ("cityu", 82, 88)]
 )
