@@ -11,6 +11,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from tokenizer_core.counting.selection import rules_for_signing
 from tokenizer_core.files.columns import read_columns
 from tokenizer_core.files.digests import hash_json
 from tokenizer_core.reading.chunks import Chunk, read_chunk
@@ -40,7 +41,6 @@ if TYPE_CHECKING:
 
 KEYS_A_RANGE = 2**22
 _CHUNKS_A_JOB = 16
-_UNCUT = ("pattern", "raw")  # Under these, a whole clause of Chinese is one word.
 
 
 class SignedFound(NamedTuple):
@@ -136,19 +136,15 @@ def signed_input(runner: Runner, inputs: Inputs, rules: Rules) -> list[Segmented
     """For a run that stores no words: its chunks, read for what `deduplicated` needs of them."""
     with runner.stage("encode"):
         chunks = chunks_of(runner, inputs)
-    cutting = _cutting(rules) if inputs.settings.dedup == "near" else None
+    cutting = rules_for_signing(rules) if inputs.settings.dedup == "near" else None
     work = partial(_sign_input, cutting, runner.threads_each(len(chunks)))
     key = cutting and hash_json(cutting.model_dump_json())
     jobs = [Job(chunk.label, partial(work, chunk), (chunk.key, key)) for chunk in chunks]
     return as_read(inputs, chunks, [r.stored for r in runner.run(_tasks(False).sign, jobs)])
 
 
-def _cutting(rules: Rules) -> Rules:
-    return Rules(name="mixed") if rules.name in _UNCUT else rules
-
-
 def _signed_words(runner: Runner, chunks: list[SegmentedChunk], rules: Rules) -> list[Stored]:
-    again = None if _cutting(rules) == rules else _cutting(rules)
+    again = None if rules_for_signing(rules) == rules else rules_for_signing(rules)
     jobs = [
         Job(
             c.label,

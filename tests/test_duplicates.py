@@ -10,22 +10,15 @@ from hypothesis import strategies as st
 
 from tests.conftest import sample_lines
 from tests.planting import planted, similar_earlier
-from tokenizer_core.counting.duplicates import matches, sharing_keys
-from tokenizer_core.counting.minhash import BANDS, signatures
-from tokenizer_core.kernels.hashing import hash_texts
-from tokenizer_core.kernels.strings import Strings
+from tokenizer_core.counting.distinct import Distinct
+from tokenizer_core.counting.duplicates import sharing_keys
 from tokenizer_core.text.rules import Rules
-from tokenizer_core.text.segmented import segment
 from tokenizer_core.text.splitting import splitter_for
 
 
 def dropped(texts):
-    words = segment(splitter_for(Rules(name="mixed")), Strings.from_texts(texts), 1)
-    hashes, ranks = hash_texts(texts), np.arange(len(texts))
-    keys, sketches = signatures(words, hashes)
-    candidates = sharing_keys(keys.ravel(), ranks.repeat(BANDS))
-    pairs, _ = matches(sharing_keys(hashes, ranks), candidates, sketches.__getitem__)
-    return dict(zip(pairs.later.tolist(), pairs.earlier.tolist(), strict=True))
+    stays = Distinct([texts], splitter_for(Rules(name="mixed")), 1).stays
+    return np.flatnonzero(~stays).tolist()
 
 
 @given(st.lists(st.integers(0, 6).map(lambda n: n << 61 | n % 2)), st.randoms())
@@ -42,7 +35,7 @@ def test_each_rank_is_paired_with_the_least_that_has_its_key(keys, draw):
 def test_planted_copies_go_and_other_documents_stay(language, count):
     texts = planted(sample_lines(language, 4 * count), language, count)
     best, gone = np.array(similar_earlier(texts, language)), np.zeros(len(texts), bool)
-    gone[list(dropped(texts))] = True
+    gone[dropped(texts)] = True
     first = {}
     is_exact = np.array([first.setdefault(text, n) != n for n, text in enumerate(texts)])
     copies, others = (best > 0.9) & ~is_exact, best <= 0.5
@@ -55,7 +48,7 @@ def test_short_documents_are_not_taken_for_each_other():
     words = ["yes", "no", "good", "bad", "好", "不好", "谢谢", "!", "7"]
     texts = [" ".join(random.Random(n).choices(words, k=n % 6 + 1)) for n in range(20_000)]
     texts = [text for text in dict.fromkeys(texts) if not re.search(r"(\S+)( \1){4}", text)]
-    assert dropped([*texts, *map(str, range(10, 50_000)), " ", "\t"]) == {}
+    assert dropped([*texts, *map(str, range(10, 50_000)), " ", "\t"]) == []
 
 
 def test_pages_that_only_share_a_template_stay():
@@ -70,9 +63,9 @@ def test_pages_that_only_share_a_template_stay():
 
 def test_long_tables_of_numbers_stay():
     tables = [np.random.default_rng(seed).integers(10**9, size=80_000) for seed in range(2)]
-    assert dropped([" ".join(map(str, table)) for table in tables]) == {}
+    assert dropped([" ".join(map(str, table)) for table in tables]) == []
 
 
 def test_a_copy_that_is_wrapped_anew_goes():
     text = "the mill turns all day, and the miller sleeps beside it"
-    assert dropped([text, "other", text.replace(" ", "\n  ")]) == {2: 0}
+    assert dropped([text, "other", text.replace(" ", "\n  ")]) == [2]

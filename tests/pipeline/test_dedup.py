@@ -52,6 +52,7 @@ def test_exact_copies_are_counted_always_and_dropped_when_asked(tokmill):
     assert tokmill("verify", OUT).code == 0
     clean = Tokenizer.train(list(first), vocab_size=600)
     assert Tokenizer.load(OUT).model == clean.model
+    assert Tokenizer.train(Path("corpus"), vocab_size=600, dedup="exact").model == clean.model
 
 
 def test_no_copy_of_a_validation_document_is_trained_on_at_any_chunk_size(tokmill, monkeypatch):
@@ -115,6 +116,8 @@ def test_the_audit_shows_a_spam_token_that_dedup_keeps_out(tokmill):
     assert SPAM in (run / "report.html").read_text("utf-8").partition('id="audit"')[2]
     tokmill.json(*RUN, "--dedup", "near")
     assert not pl.read_parquet(LATEST / "audit.parquet")["token"].str.contains("zqxj").any()
+    in_memory = Tokenizer.train(Path("corpus"), vocab_size=600, dedup="near")
+    assert in_memory.model == Tokenizer.load(OUT).model
 
 
 @pytest.mark.parametrize("algorithm", ["bpe", pytest.param("wordpiece", marks=pytest.mark.slow)])

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple, Unpack
+from typing import Any, NamedTuple, Unpack, get_args
 
 import numpy as np
 import polars as pl
@@ -30,6 +30,7 @@ from tokenizer_core.api.vocab import Vocab
 from tokenizer_core.corpus.frames import is_count_table
 from tokenizer_core.corpus.reading import Part, Source, TextSource, places_of
 from tokenizer_core.counting.counts import checked_counts, count_texts, rank
+from tokenizer_core.counting.selection import rules_for_signing
 from tokenizer_core.counting.vocab import without_dropped
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.formats.exporting import refuse_lost_export
@@ -37,7 +38,7 @@ from tokenizer_core.kernels.arrays import Array, Ids, Longs
 from tokenizer_core.kernels.forking import refuse_if_forked
 from tokenizer_core.kernels.hashing import document_seeds, hash_texts
 from tokenizer_core.kernels.lexicon import Lexicon
-from tokenizer_core.kernels.strings import Strings, to_series
+from tokenizer_core.kernels.strings import Strings, Texts, to_series
 from tokenizer_core.kernels.threads import ordered_map, thread_count
 from tokenizer_core.reading.documents import Documents
 from tokenizer_core.settings.algorithms import SegmenterName
@@ -49,13 +50,13 @@ from tokenizer_core.settings.keywords import (
     shows_keywords,
 )
 from tokenizer_core.settings.reading import ReadingKeywords
-from tokenizer_core.settings.run import SourceSettings
+from tokenizer_core.settings.run import Dedup, SourceSettings
 from tokenizer_core.text.cleaner import stop_word_notices
 from tokenizer_core.text.cleaning import Cleaning
 from tokenizer_core.text.dictionary import rules_of
 from tokenizer_core.text.rules import Rules
 from tokenizer_core.text.segmented import PART_BYTES, Segmented, count_frame, segment
-from tokenizer_core.text.splitting import Splitter, splitter_for
+from tokenizer_core.text.splitting import splitter_for
 
 
 @dataclass
@@ -171,20 +172,18 @@ def count_words(
     if isinstance(segmenter, Segmenter):
         _refuse_beside_segmenter(options)
         settings, _ = cutting_settings({"segmenter": segmenter.rules.name, **options})
-        splitter, cleaning = splitter_for(segmenter.rules), segmenter.cleaning
+        rules, cleaning = segmenter.rules, segmenter.cleaning
     else:
         settings, listed = cutting_settings({"segmenter": segmenter, **options})
         notices: list[str] = []
         rules = listed.added_to(rules_of(settings, notices))
-        splitter, cleaning = splitter_for(rules), read_cleaning(settings, listed, rules)
+        cleaning = read_cleaning(settings, listed, rules)
         if is_count_table(source, settings):
             _refuse_cutting(settings, listed)
         else:
             notices += [*_of_dictionary(rules), *stop_word_notices(rules, cleaning)]
         warn(notices)
-    table = without_dropped(
-        _count(source, settings, splitter, workers, with_documents)[0], cleaning
-    )
+    table = without_dropped(_count(source, settings, rules, workers, with_documents)[0], cleaning)
     if with_documents and "documents" not in table.columns:
         return table.with_columns(documents=pl.lit(None, pl.UInt64))
     return table if with_documents else table.select("word", "count")
@@ -201,17 +200,26 @@ def _refuse_cutting(settings: SourceSettings, listed: Listed) -> None:
 def _count(
     source: Source,
     settings: SourceSettings,
-    splitter: Splitter,
+    rules: Rules,
     workers: int | None,
     with_documents: bool = False,
+    dedup: Dedup = "none",
 ) -> tuple[pl.DataFrame, Iterable[Strings] | None]:
     """The frequency table, and the normalised documents if there are any."""
     refuse_if_forked()
+    splitter = splitter_for(rules)
     if is_count_table(source, settings):
         thread_count(workers)
         refuse_unread(settings, ReadingKeywords.__annotations__)
+        if dedup != "none":
+            raise TokmillError("dedup would do nothing: a count table has no documents.")
         return rank(checked_counts(source, splitter)), None
-    texts = TextSource(source, settings, workers)
+    texts: Iterable[Texts] = TextSource(source, settings, workers)
+    if dedup != "none":
+        from tokenizer_core.counting.distinct import Distinct
+
+        words = splitter_for(rules_for_signing(rules)) if dedup == "near" else None
+        texts = Distinct(texts, words, workers)
     corpus = (splitter.normalised(Strings.from_texts(part)) for part in texts)
     return count_texts(texts, splitter, workers, with_documents), corpus
 
@@ -221,10 +229,13 @@ def train_in_memory(
     options: dict[str, Any],
     base: Model | None,
     changes: list[str],
+    dedup: Dedup,
     workers: int | None,
 ) -> Trained:
     """`changes` says what is done to the base: extend, shrink or both."""
     refuse_others("Tokenizer.train", options.keys() - {"reserved_tokens"}, TrainingKeywords)
+    if dedup not in get_args(Dedup):
+        raise TokmillError(f"dedup is none, exact or near, and not {dedup!r}.")
     if base:
         options = {"algorithm": base.algorithm, **options, **dict.fromkeys(changes, "given")}
     if isinstance(template := options.get("chat_template"), PathLike):
@@ -236,7 +247,7 @@ def train_in_memory(
     refuse_changed(recipe.settings, ["keep_fields"], "a tokenizer keeps no documents")
     if is_count_table(source, recipe.settings) and recipe.settings.phrase_share:
         raise TokmillError("phrase_share needs text to train on, and a count table has none.")
-    frequencies, corpus = _count(source, recipe.settings, splitter_for(recipe.rules), workers)
+    frequencies, corpus = _count(source, recipe.settings, recipe.rules, workers, dedup=dedup)
     total = int(frequencies["count"].sum())
     vocab = [recipe.vocab(frequencies).lazy()]  # Handed over, so that training can free it.
     del frequencies

@@ -16,6 +16,7 @@ from tokenizer_core.formats.library import LibraryTokenizer
 from tokenizer_core.formats.loading import open_tokenizer
 from tokenizer_core.kernels.forking import refuse_if_forked
 from tokenizer_core.settings.keywords import AnyPath, TrainingKeywords, shows_keywords
+from tokenizer_core.settings.run import Dedup
 
 if TYPE_CHECKING:
     from tokenizer_core.corpus.reading import Source
@@ -39,6 +40,7 @@ class Tokenizer(Codec):
         extend: Tokenizer | AnyPath | None = None,
         shrink: Tokenizer | AnyPath | None = None,
         reserved_tokens: Sequence[str] | None = None,
+        dedup: Dedup = "none",
         workers: int | None = None,
         **settings: Unpack[TrainingKeywords],
     ) -> Tokenizer:
@@ -46,7 +48,8 @@ class Tokenizer(Codec):
 
         `extend` is a model to add `add_tokens` tokens to, keeping its ids. `shrink` is one to
         cut down to `vocab_size`, which then counts any tokens that are added.
-        `reserved_tokens` is Vocab's name for `special_tokens`.
+        `reserved_tokens` is Vocab's name for `special_tokens`. `dedup` leaves out documents that
+        are exact, or also near, copies of earlier ones.
         """
         refuse_if_forked()
         from tokenizer_core.api.corpus import train_in_memory
@@ -57,7 +60,7 @@ class Tokenizer(Codec):
         if any(other != base for other in bases.values()):
             raise TokmillError("extend and shrink name two models, and one call changes one.")
         options = {"reserved_tokens": reserved_tokens, **settings}
-        model, notices = train_in_memory(source, options, base, list(bases), workers)
+        model, notices = train_in_memory(source, options, base, list(bases), dedup, workers)
         warn(notices)
         return cls(model)
 

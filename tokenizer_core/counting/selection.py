@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokenizer_core.errors import TokmillError
+from tokenizer_core.text.rules import Rules
 
 
 def scrambled(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
@@ -54,3 +55,8 @@ def weights_for(shares: Mapping[str, float], sizes: Mapping[str, int]) -> dict[s
     weights = {n: shares[n] / max(size, 1) if n in shares else rest for n, size in sizes.items()}
     least = min((weight for name, weight in weights.items() if weight and sizes[name]), default=1)
     return {name: weight / least for name, weight in weights.items()}
+
+
+def rules_for_signing(rules: Rules) -> Rules:
+    """Those whose words show near-duplicates. Under two segmenters a Chinese clause is one word."""
+    return Rules(name="mixed", steps=rules.steps) if rules.name in ("pattern", "raw") else rules

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from tokenizer_core.settings.algorithms import ONLY_FOR, TRAITS, USES_JIEBA, AlgorithmName
+from tokenizer_core.settings.algorithms import LOSSLESS, ONLY_FOR, TRAITS, USES_JIEBA, AlgorithmName
 from tokenizer_core.settings.base import flag
 from tokenizer_core.settings.calls import word_lists_of
 from tokenizer_core.settings.datasets import Dataset, InputNames
@@ -118,6 +118,8 @@ class CompareSettings(SourceSettings):
         if len(TRAITS[algorithm].segmenters) == 1:
             segmenter = TRAITS[algorithm].segmenter
             foreign.append("segmenter")
+        elif not self.segmenter and TRAITS[algorithm].segmenter in LOSSLESS:
+            segmenter = TRAITS[algorithm].segmenter  # A learnt one would lose it its whitespace.
         if segmenter not in USES_JIEBA:
             foreign += _DICTIONARIES
         elif segmenter != "words":
