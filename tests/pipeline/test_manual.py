@@ -13,8 +13,8 @@ from tests.pipeline.test_docs import PAGES, blocks
 
 HUB_NAME = "openai-community/gpt2"
 # These need a server or a cluster that stays up, and have tests of their own.
-ELSEWHERE = ("tokmill serve", "--dask")
-HEAVY = ("adapting.md",)  # It downloads weights.
+ELSEWHERE = ("tokmill serve", "--dask", "s3://")
+HEAVY = ("README.md", "adapting.md")  # They download weights.
 
 
 def commands_of(page):
@@ -31,7 +31,8 @@ def lay_out_named_files(page):
     for name in "story.txt", "news.txt":
         shutil.copy("data/en.txt", name)
     Path("stop.txt").write_text("the\n的\n", encoding="utf-8")
-    Path("words.toml").write_text("".join(blocks(page, "toml")), encoding="utf-8")
+    for name in "words.toml", "mix.toml":
+        Path(name).write_text("".join(blocks(page, "toml")), encoding="utf-8")
 
 
 @pytest.mark.parametrize(
