@@ -55,7 +55,7 @@ class PairsFound(NamedTuple):
 
 
 class MasksFound(NamedTuple):
-    masks: Sequence[tuple[str, str, int] | None] = ()  # For each chunk: its files, and how many go.
+    masks: Sequence[tuple[str, str, dict[str, int]] | None] = ()  # As `write_dropped` gives them.
 
 
 class _Tasks(NamedTuple):

@@ -62,10 +62,6 @@ class Outputs:
     def add_chunks(self, duplicates: Duplicates) -> None:
         chunks, self._counts.exact_duplicates, table = duplicates
         self._cache.chunks = chunks
-        dropped = sum(chunk.duplicates.documents for chunk in chunks if chunk.duplicates)
-        self._counts.dropped_duplicates = dropped
-        if table:
-            self._publication.add(DUPLICATES, table, DUPLICATES, dropped)
         for number, chunk in enumerate(with_text(chunks)):
             stored = chunk.stored
             for dataset, documents, size in datasets_in(stored):
@@ -75,6 +71,10 @@ class Outputs:
                 name = f"segmented/{number:06}.parquet"
                 self._publication.add(name, stored, SEGMENTED, found.documents)
                 self._counts.words += found.words
+            for dataset, count in chunk.duplicates.documents.items() if chunk.duplicates else ():
+                self._add(dataset, {"dropped_duplicates": count})
+        if table:
+            self._publication.add(DUPLICATES, table, DUPLICATES, self._counts.dropped_duplicates)
 
     def add_frequencies(self, counted: Counted) -> None:
         frequencies, self._cache.summing = counted.frequencies, counted.summing

@@ -135,7 +135,7 @@ def test_bad_settings_are_refused_before_a_server_starts(tokmill, monkeypatch):
         (("run", os.fsdecode(b"\xd6\xd0.txt"), "--out", "out"), "name is not UTF-8"),
         ((*run, "--workers", "two"), "--workers 'two'"),
         ((*run, "--user-dict", "absent"), "absent: cannot be read"),
-        ((*run, "--algorithm", "word", "--stop-words", "absent"), "absent: cannot be read"),
+        ((*run, "--algorithm", "word", "--stop-words", "absent"), "absent: no such file"),
         ((*run, "--counts", "absent"), "no such file"),
         ((*run, "--tokenizer", "absent.json"), "no such file"),
         ((*run, "--tokenizer", "x", "--lowercase"), "--lowercase does not go with --tokenizer"),

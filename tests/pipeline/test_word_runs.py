@@ -11,7 +11,8 @@ import pytest
 
 from tests.test_cleaning import plain_table, plain_words
 from tests.test_padding import listed, plain_padded
-from tokmill import TokmillError, id_corpus, open_run
+from tokenizer_core.errors import TokmillNotice
+from tokmill import Tokenizer, TokmillError, id_corpus, open_run
 
 WORD = "run", "reviews.csv", "--out", "out", "--algorithm", "word", "--segmenter", "whitespace"
 CLEAN = "--stop-words", "stop.txt", "--drop-punctuation", "--min-length", 2, "--lowercase"
@@ -128,3 +129,23 @@ def test_drift_counts_the_unknown_words_that_subsampling_drops(tokmill):
     result = tokmill.json("run", "a.txt", "b.txt", "--out", "out", "--keep-model")
     old, new = ((one["unknown"], one["tokens"]) for one in result["drift"].values())
     assert (old, new) == ((100, 400), (99, 100)) and result["counts"]["unknown"] < 50
+
+
+def test_a_word_model_encodes_other_text_and_its_lost_list_is_named(tokmill):
+    Path("stop.txt").write_text("the\n")
+    words = "run", "corpus", "--out", "words", "--algorithm", "word", "--stop-words", "stop.txt"
+    tokmill.json(*words, "--until", "vocab")
+    found = {word for words in open_run("words").words() for word in words}
+    assert "the" not in found and "The" in found
+    tokmill.json(*words)
+    tokmill.json("run", "corpus", "--out", "again", "--tokenizer", "words")
+    first, again = ([ids.tolist() for ids in open_run(n).shards] for n in ("words", "again"))
+    assert first == again
+
+    Path("stop.txt").unlink()
+    assert "--stop-words is gone" in tokmill.refused(*words[:4], "--keep-model")
+
+
+def test_a_file_name_among_texts_is_pointed_out(tokmill):
+    with pytest.warns(TokmillNotice, match="also a file's name"):
+        Tokenizer.train(["corpus/en.txt"], algorithm="word")

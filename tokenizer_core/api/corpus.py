@@ -42,6 +42,7 @@ from tokenizer_core.kernels.strings import Strings, Texts, to_series
 from tokenizer_core.kernels.threads import ordered_map, thread_count
 from tokenizer_core.reading.documents import Documents
 from tokenizer_core.settings.algorithms import SegmenterName
+from tokenizer_core.settings.base import VOCAB_NAMES
 from tokenizer_core.settings.calls import refuse_changed, refuse_others, refuse_unread
 from tokenizer_core.settings.keywords import (
     CountingKeywords,
@@ -109,7 +110,7 @@ class _Part(NamedTuple):
 
 
 def _recipe(options: dict[str, Any], base: Model | None = None) -> Recipe[SourceSettings]:
-    for alias, name in ("reserved_tokens", "special_tokens"), ("max_size", "vocab_size"):
+    for alias, name in VOCAB_NAMES.items():
         if (value := options.pop(alias, None)) is not None:
             if options.get(name):
                 raise TokmillError(f"{alias} is Vocab's name for {name}. Give one of the two.")

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tokenizer_core.errors import TokmillError
+from tokenizer_core.runs.history import kept_runs
 from tokenizer_core.runs.holding import find_run
 from tokenizer_core.runs.manifest import Manifest, read_manifest
 
@@ -102,6 +103,11 @@ class Run:
 
 
 def open_run(folder: str | PathLike[str]) -> Run:
-    """The finished run that an output folder, its `latest` or a run's own folder holds now."""
-    found = find_run(Path(folder).expanduser())
+    """The finished run that an output folder, its `latest` or a run's own folder holds now.
+
+    If no run of an output folder has made shards, it is the newest.
+    """
+    out = Path(folder).expanduser()
+    stopped_early = None if (out / "latest").exists() else next(kept_runs(out), None)
+    found = find_run(stopped_early.folder if stopped_early else out)
     return Run(found, read_manifest(found))

@@ -67,6 +67,8 @@ def dataset_lines(manifest: Manifest) -> list[str]:
 
     def described(dataset: DatasetCounts) -> Iterator[str]:
         yield from (plural(dataset.documents, "document"), plural(dataset.bytes, "byte"))
+        if dataset.dropped_duplicates:
+            yield f"{plural(dataset.dropped_duplicates, 'duplicate')} dropped"
         if dataset.bytes_per_token:
             yield from (
                 plural(dataset.tokens, "token"),
@@ -88,11 +90,12 @@ def audit_lines(manifest: Manifest) -> list[str]:
             return ""
         token = tokens[0]
         place = f", from {token.place}" if token.place else ""
+        place = f'; part of "{spelt_out(token.inside)}"{place}' if token.inside else place
         return f'{lead} "{spelt_out(token.text)}" ({plural(token.uses, "use")}{place})'
 
     return [
         f"Audit of {plural(audit.tokens, 'learnt token')}"
-        f"{example(': the longest is', audit.longest)}.",
+        f"{example(': the longest in bytes is', audit.longest)}.",
         f"  Used at most twice: {audit.rare:,}{example(', such as', audit.rarest)}.",
         f"  From at most three distinct documents: {audit.narrow:,}"
         f"{example(', such as', audit.narrowest)}.",
@@ -123,7 +126,8 @@ def remarks(manifest: Manifest) -> list[str]:
     if inherited := [_spelt(name, manifest.settings.get(name)) for name in manifest.inherited]:
         lines.append(f"As in the previous run: {' '.join(inherited)}.")
     if drift := manifest.drift:
-        lines.append(f"Drift: new text has {_described(drift.new)}; old, {_described(drift.old)}.")
+        lead = "Drift, with dropped words counted" if manifest.counts.dropped else "Drift"
+        lines.append(f"{lead}: new text has {_described(drift.new)}; old, {_described(drift.old)}.")
     if manifest.ids_changed:
         lines.append(_of_new_model(manifest))
     return lines

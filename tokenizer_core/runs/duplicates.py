@@ -94,8 +94,8 @@ def write_dropped(
     equal: Sequence[Path],
     candidates: Sequence[Path],
     number: int,
-) -> tuple[str, str, int] | None:
-    """Decide one chunk: the files of its mask and its rows of the table, and how many go."""
+) -> tuple[str, str, dict[str, int]] | None:
+    """Decide one chunk: the files of its mask and its rows, and each dataset's loss."""
     found = _pairs_of(number, equal), _pairs_of(number, candidates)
     pairs, similarities = matches(*found, partial(_sketches, signed))
     if not len(similarities):
@@ -107,7 +107,8 @@ def write_dropped(
     for name in matched.column_names:
         table = table.append_column(f"matched_{name}", matched[name])
     write_columns(folder / rows, table.append_column("similarity", [similarities]))
-    return mask, rows, len(table)
+    lost = table["dataset"].value_counts().to_pylist()
+    return mask, rows, {one["values"]: one["counts"] for one in lost}
 
 
 def write_table(target: Path, parts: Iterable[Path]) -> None:

@@ -44,7 +44,7 @@ class ChunkEncoder:
 
     def __init__(self, tokenizer: AnyTokenizer, stamp: Stamp, how: Encoding, threads: int) -> None:
         self._tokenizer, self._stamp, self._how, self._threads = tokenizer, stamp, how, threads
-        self._end_id = end_token_id(tokenizer, how.end_token, required=how.imported)
+        self._end_id = end_token_id(tokenizer, how.end_token, required=False)
         self._frame = [tokenizer.bos_id if how.bos else None, self._end_id]
         self._tables: list[pa.Table] = []
         self._usage: list[Array] = []

@@ -160,7 +160,14 @@ def continued(
     if not settings.retrain:
         _require_same_split(merged.valid_fraction, previous.manifest.settings, model)
     for name in _FILES if is_kept else ():
-        if _hashes(getattr(merged, name)) != model.recipe.get(name, []):
+        try:
+            hashes = _hashes(getattr(merged, name))
+        except FileNotFoundError as error:
+            raise TokmillError(
+                f"{error.filename}: the kept model's {flag(name)} is gone, and the folder's runs "
+                f"still read it. Put it back, or give {flag(name)} its new place."
+            ) from None
+        if hashes != model.recipe.get(name, []):
             raise TokmillError(
                 f"{flag(name)} does not hold what it did when the kept model was made. "
                 f"Put that back, {_WAY_OUT}"

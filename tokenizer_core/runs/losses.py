@@ -88,7 +88,7 @@ def _by_source(
     these: _Documents, those: _Documents, inputs: list[Input]
 ) -> tuple[Counter[str], Counter[str]]:
     """How many of these documents are not among those, and their bytes."""
-    alone = ~np.isin(these.hashes, those.hashes)
+    alone = ~np.isin(these.hashes, those.hashes, kind="sort")  # NumPy 2.0's other way overflows.
     counts, sizes = (np.bincount(these.files[alone], w) for w in (None, these.sizes[alone]))
     documents, held = Counter[str](), Counter[str]()
     for file in np.flatnonzero(counts):

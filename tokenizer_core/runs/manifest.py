@@ -54,6 +54,7 @@ class TextCounts(Record):
     tokens: int = 0  # Of each document once, without end ids.
     unknown: int = 0
     dropped: int = 0  # Stop words and subsampled words.
+    dropped_duplicates: int = 0  # By --dedup. They are among the documents, bytes and tokens.
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -75,7 +76,6 @@ class Counts(TextCounts):
     empty: int = 0
     skipped: int = 0
     exact_duplicates: int | None = None  # Copies of an earlier document. Version 1 did not count.
-    dropped_duplicates: int = 0  # By --dedup. They are among the documents, bytes and tokens.
     words: int = 0
     counted_words: int = 0  # Without the validation documents'; or the count table's total.
     distinct_words: int = 0
@@ -154,7 +154,7 @@ class Mask(FileRecord):
     """The places of a chunk's duplicates."""
 
     path: str  # Among the store's objects.
-    documents: int
+    documents: dict[str, int]  # By dataset.
 
 
 class SegmentedChunk(Record):

@@ -108,10 +108,11 @@ def _imported(settings: Settings, name: str) -> ModelSource:
     from tokenizer_core.runs.stored_model import model_of
 
     tokenizer = open_tokenizer(name)
-    if (model := model_of(tokenizer)) and model.traits.whole_words and settings.document == "auto":
+    whole_words = bool((model := model_of(tokenizer)) and model.traits.whole_words)
+    if whole_words and settings.document == "auto":
         settings = settings.model_copy(update={"document": "line"})
     recipe = Recipe(settings)
-    end_token_id(tokenizer, settings.end_token, required=True)
+    end_token_id(tokenizer, settings.end_token, required=not whole_words)
     id_type(settings.shard_format, tokenizer.vocab_size)
     return ModelSource(recipe, imported=tokenizer)
 

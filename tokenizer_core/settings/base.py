@@ -8,6 +8,9 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from tokenizer_core.errors import TokmillError
 
+# What `Vocab` calls two of the settings.
+VOCAB_NAMES = {"reserved_tokens": "special_tokens", "max_size": "vocab_size"}
+
 
 def flag(name: str) -> str:
     return "--keep-field" if name == "keep_fields" else "--" + name.replace("_", "-")
@@ -23,7 +26,8 @@ class SettingsGroup(BaseModel):
     def _refuse_misspelt_keys(cls, values: Any) -> Any:
         for key in values if isinstance(values, dict) else ():
             if key not in cls.model_fields:
-                nearest = get_close_matches(str(key), list(cls.model_fields), n=1, cutoff=0)
+                meant = VOCAB_NAMES.get(key, str(key))
+                nearest = get_close_matches(meant, list(cls.model_fields), n=1, cutoff=0)
                 raise ValueError(f"there is no setting {key!r}. Did you mean {nearest[0]!r}?")
         return values
 

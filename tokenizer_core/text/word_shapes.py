@@ -33,8 +33,10 @@ _LESS, _GREATER, _OPEN, _CLOSE, _LOW_LINE = b"<>()_"
 _APOSTROPHES, _PERCENTS = tuple(map(ord, "'’")), tuple(map(ord, "%％‰"))
 _MYRIADS = tuple(map(ord, "万亿萬億"))
 _WIDE_DOT, _WIDE_COLON, _JOINER = map(ord, "．：\u200d")
+_BEFORE_SIGNS = tuple(map(ord, "([{=:,;<>~（【“：，；、＝～"))
 _NEVER_LAST = tuple(b".,;:!?*")
 _LONGEST_MAILBOX, _LONGEST_HOST, _LONGEST_TAG = 64, 255, 40
+_LONGEST_UNIT = 2  # Han characters after a number, as in 万元.
 
 
 def _packed(words: str) -> tuple[int, ...]:
@@ -228,6 +230,18 @@ def _joined_end(kinds: Array, data: Bytes, start: int, at: int, end: int) -> int
 
 
 @routine
+def _may_be_sign(kinds: Array, data: Bytes, first: int, before: int, end: int) -> bool:
+    """Whether a hyphen after the character at `before` is a minus: in 气温-5, not in 3月-5月."""
+    if not _is(kinds, data, before, end, ANY_HAN):
+        return char_at(data, before)[0] in _BEFORE_SIGNS
+    for _ in range(_LONGEST_UNIT):
+        before = char_before(data, before) if before > first else before
+        if _is(kinds, data, before, end, DIGIT):
+            return False
+    return True
+
+
+@routine
 def _marked_end(kinds: Array, data: Bytes, first: int, start: int, end: int) -> int:
     """The end of a word that starts with < or - or an apostrophe. Most are that mark alone."""
     mark, at = char_at(data, start)
@@ -237,8 +251,11 @@ def _marked_end(kinds: Array, data: Bytes, first: int, start: int, end: int) -> 
         after += _byte(data, after, end) == _BAR
         is_tag = _is(kinds, data, name, end, _LATIN) and _byte(data, after, end) == _GREATER
         return after + 1 if is_tag else at
-    if start > first and not _is(kinds, data, char_before(data, start), end, GAP):
-        return at
+    if start > first:
+        before = char_before(data, start)
+        is_sign = mark == _HYPHEN and _may_be_sign(kinds, data, first, before, end)
+        if not (is_sign or _is(kinds, data, before, end, GAP)):
+            return at
     if not _is(kinds, data, at, end, DIGIT if mark == _HYPHEN else _LATIN):
         return at
     after = _run(kinds, data, at, end, ALPHANUMERIC)

@@ -107,7 +107,7 @@ def id_type(shard_format: ShardFormat, vocab_size: int) -> np.dtype:
 
 
 def end_token_id(tokenizer: _Vocabulary, end_token: str | None, *, required: bool) -> int | None:
-    """The id that ends each document. It is `required` of a tokenizer trained elsewhere."""
+    """The id that ends each document. It is `required` of a subword model trained elsewhere."""
     if end_token is None:
         if required and tokenizer.eos_id is None:
             raise TokmillError(
