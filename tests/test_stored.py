@@ -8,6 +8,8 @@ from tokenizer_core import Tokenizer, TokmillError, Vocab, open_shards
 from tokenizer_core.counting.selection import shuffle_keys
 from tokenizer_core.kernels.hashing import document_seeds, hash_texts
 from tokenizer_core.runs.manifest import read_manifest
+from tokenizer_core.runs.verifying import verify_run
+from tokmill import open_run
 
 STORED = ROOT / "tests" / "stored" / "1"
 
@@ -47,3 +49,18 @@ def test_a_newer_vocab_or_manifest_asks_for_an_upgrade(tmp_path):
         Vocab.load(tmp_path / "vocab.parquet")
     with pytest.raises(TokmillError, match=r"manifest\.json: format version 3 .* Upgrade"):
         read_manifest(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["superwords", "words"])
+def test_a_run_of_version_2_opens_whole(name):
+    run = open_run(STORED.with_name("2") / name)
+    lines = (STORED / "text.txt").read_text("utf-8").splitlines()
+    lines.append(lines[0])
+    rows = []
+    for split, shards in ("train", run.shards), ("valid", run.shards.valid):
+        own = run.documents(split)["row"].to_list()
+        expected = run.tokenizer.encode_batch([lines[row - 1] for row in own], eos=name != "words")
+        assert [ids.tolist() for ids in shards] == expected.to_list()
+        rows += own
+    assert len({*rows}) == len(lines) - run.manifest.counts.dropped_duplicates
+    assert verify_run(run.folder)[1] == []

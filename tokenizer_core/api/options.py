@@ -3,10 +3,10 @@
 import warnings
 from collections.abc import Iterable
 from os import PathLike
-from pathlib import Path
 from reprlib import repr as brief
 from typing import Any, NamedTuple
 
+from tokenizer_core.corpus.reading import names_a_file
 from tokenizer_core.errors import TokmillError, TokmillNotice
 from tokenizer_core.kernels.columns import as_column, check_text
 from tokenizer_core.settings.algorithms import LOSSLESS
@@ -106,15 +106,8 @@ def _words(name: str, items: list[Any]) -> tuple[str, ...]:
 
 def _files_among(items: list[Any]) -> tuple[list[Any], list[Any]]:
     """A str is a word, unless it ends in .txt or every item names a file."""
-    if all(map(_names_a_file, items)):
+    if all(map(names_a_file, items)):
         return items, []
     is_file = [isinstance(item, PathLike) or str(item).endswith(".txt") for item in items]
     pairs = list(zip(items, is_file, strict=True))
     return [item for item, file in pairs if file], [item for item, file in pairs if not file]
-
-
-def _names_a_file(item: Any) -> bool:
-    try:
-        return Path(item).is_file()
-    except (TypeError, OSError):
-        return False

@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from os import PathLike
-from os.path import isfile
 from pathlib import Path
 from reprlib import repr as brief
 from typing import Any, NamedTuple
@@ -102,7 +101,7 @@ class TextSource:
         else:
             refuse_unread(settings, sorted(unread))
             self._parts = batches(column, part_bytes)
-            if isinstance(column, list) and column and all(map(_names_file, column)):
+            if isinstance(column, list) and column and all(map(names_a_file, column)):
                 told = f"{brief(column[0])} is taken as a text, and is also a file's name."
                 warnings.warn(f"{told} To read a file, give a Path.", TokmillNotice, stacklevel=2)
         self._workers = thread_count(workers)
@@ -130,8 +129,11 @@ def places_of(origins: list[Documents], count: int, kept: dict[str, pa.Array]) -
     return pa.table({"dataset": nowhere, "source": nowhere, "row": np.arange(1, count + 1)} | kept)
 
 
-def _names_file(text: object) -> bool:
-    return isinstance(text, str) and isfile(text)  # noqa: PTH113  (Path raises for a long text)
+def names_a_file(item: Any) -> bool:
+    try:
+        return Path(item).is_file()
+    except (TypeError, OSError):
+        return False
 
 
 def _as_path(value: Any) -> Path:
