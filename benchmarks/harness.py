@@ -73,7 +73,7 @@ def process(*command, touching=True, stdout=subprocess.PIPE, **variables):
             stderr=subprocess.PIPE,
             text=True,
             cwd=HERE.parent,
-            env={**os.environ, **variables},
+            env={**os.environ, "PYTHONDONTWRITEBYTECODE": "", **variables},  # As when installed.
             check=False,
         )
         if done.returncode:

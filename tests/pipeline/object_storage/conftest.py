@@ -10,6 +10,7 @@ from tests.pipeline.object_storage.servers import (
     Bucket,
     Proxy,
     client_settings,
+    made,
     seaweed,
 )
 from tokenizer_core.files import remote
@@ -43,7 +44,8 @@ def proxy(s3, monkeypatch):
 
 @pytest.fixture
 def bucket(s3, proxy):
-    s3[1].create_bucket(Bucket=(name := uuid4().hex))
+    name = uuid4().hex
+    assert made(s3[1], name)
     return Bucket(s3[1], name)
 
 

@@ -84,11 +84,7 @@ def seaweed(folder):
             )
         # Older clients lose step with the server if they send this before an empty body.
         client.meta.events.unregister("before-call.s3", add_expect_header)
-        deadline = time.monotonic() + 180
-        while not _takes_objects(client):
-            is_hopeful = process.poll() is None and time.monotonic() < deadline
-            assert is_hopeful, (folder / "log").read_text()
-            time.sleep(0.2)
+        assert made(client, PUBLIC, process), (folder / "log").read_text()
         yield ports["s3.port"], client
     finally:
         process.kill()
@@ -98,11 +94,17 @@ def seaweed(folder):
                 left.unlink()
 
 
-def _takes_objects(client):
-    with suppress(Exception):
-        client.create_bucket(Bucket=PUBLIC)
-    with suppress(Exception):
-        return client.put_object(Bucket=PUBLIC, Key="ready", Body=b"yes")
+def made(client, bucket, server=None):
+    """Wait until a new bucket takes objects. On a busy machine its first write may fail."""
+    deadline = time.monotonic() + 180
+    while time.monotonic() < deadline and not (server and server.poll() is not None):
+        with suppress(Exception):
+            client.create_bucket(Bucket=bucket)
+        with suppress(Exception):
+            client.put_object(Bucket=bucket, Key="ready", Body=b"yes")
+            return client.delete_object(Bucket=bucket, Key="ready")
+        time.sleep(0.2)
+    return None
 
 
 class Request(NamedTuple):
