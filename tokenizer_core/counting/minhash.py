@@ -64,10 +64,14 @@ def _sign(
     for document in range(len(hashes)):
         for pair in range(len(pairs)):
             pairs[pair] = -1
-        end = word_offsets[document + 1]
-        held = count = last_1 = last_2 = last_3 = last_4 = gram = 0
-        for at in range(word_offsets[document], end + 1):
-            word = words[references[at]] if at < end else 0
+        at, end = word_offsets[document], word_offsets[document + 1]
+        waiting = held = count = last_1 = last_2 = last_3 = last_4 = gram = 0
+        while at <= end:
+            word, waiting = waiting, 0
+            if not word:
+                if at < end:
+                    word, waiting = words[2 * references[at]], words[2 * references[at] + 1]
+                at += 1
             # A number is one word. Long tables share all 100,000 5-grams of single digits.
             if word & held & _IS_DIGIT:
                 held = mix(held, word) | _IS_DIGIT
@@ -94,18 +98,28 @@ def _sign(
             sketches[document * SKETCH_BYTES + lane] = low | high << 4
 
 
+def _halves(words: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """A leading mark and the rest, or the word and nothing: "：Java" and "： Java" then agree."""
+    first, rest = pc.utf8_slice_codeunits(words, 0, 1), pc.utf8_slice_codeunits(words, 1)
+    is_whole, nothing = pc.utf8_is_alnum(first), pa.scalar("", words.type)
+    return pc.if_else(is_whole, words, first), pc.if_else(is_whole, nothing, rest)
+
+
+def _marked_hashes(words: pa.Array) -> Longs:
+    strings = Strings.trusted(words)
+    sizes = np.diff(strings.offsets)
+    is_digit = (sizes == 1) & pc.ascii_is_decimal(words).to_numpy(zero_copy_only=False)
+    return (hash_texts(strings).view(np.int64) & ~_IS_DIGIT | _IS_WORD | is_digit) * (sizes > 0)
+
+
 def signatures(segmented: Segmented, hashes: Hashes) -> Signatures:
     """Whitespace does not count, so a copy that is wrapped or indented anew has the same."""
-    trimmed: pa.Array = pc.utf8_trim_whitespace(segmented.lexicon.to_arrow())
-    words = Strings.trusted(trimmed)
-    sizes = np.diff(words.offsets)
-    is_digit = (sizes == 1) & pc.ascii_is_decimal(trimmed).to_numpy(zero_copy_only=False)
-    marked = hash_texts(words).view(np.int64) & ~_IS_DIGIT | _IS_WORD | is_digit
+    halves = _halves(pc.utf8_trim_whitespace(segmented.lexicon.to_arrow()))
     least = np.empty(_LANES, np.uint32)
     keys = np.empty((len(hashes), BANDS), np.int64)
     sketches = np.empty((len(hashes), SKETCH_BYTES), np.uint8)
     _sign(
-        marked * (sizes > 0),
+        np.stack(list(map(_marked_hashes, halves)), axis=1).ravel(),
         read_only(segmented.references),
         read_only(segmented.word_offsets),
         read_only(hashes.view(np.int64)),
