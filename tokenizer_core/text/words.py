@@ -93,13 +93,6 @@ def _is_in_entry(jieba: Jieba, data: Bytes, first: int, start: int, stop: int, e
     return False
 
 
-@routine
-def _cut_han(
-    jieba: Jieba, data: Bytes, at: int, end: int, work: PassScratch, out: Longs, n: int
-) -> int:
-    return cut_by_route(jieba, data, at, end, work, out, n)
-
-
 @inline
 def _cut_slowly(
     rule: WordRule, data: Bytes, at: int, end: int, work: PassScratch, out: Longs, n: int
@@ -118,7 +111,7 @@ def _cut_slowly(
             if at + HAN_BYTES < after:
                 after = skip(kinds, data, after, end, NUMERAL | NOUGHT)
         elif pending < at and kind & ATTACHES:
-            n = _cut_han(jieba, data, pending, at, work, out, n)
+            n = cut_by_route(jieba, data, pending, at, work, out, n)
             pending = at = attached_end(kinds, data, at, end)
             out[n - 1] = out[n - 1] & ~END | at
             continue
@@ -130,7 +123,7 @@ def _cut_slowly(
                 at = after
                 continue
         if pending < at:
-            n = _cut_han(jieba, data, pending, at, work, out, n)
+            n = cut_by_route(jieba, data, pending, at, work, out, n)
         if at == end:
             return at, n
         if not kind & GAP:
@@ -139,15 +132,18 @@ def _cut_slowly(
             return after, n
         pending = at = after
     if pending < at:
-        n = _cut_han(jieba, data, pending, at, work, out, n)
+        n = cut_by_route(jieba, data, pending, at, work, out, n)
     return at, n
 
 
-@routine
+@inline
 def cut_words(
     rule: WordRule, data: Bytes, at: int, end: int, work: PassScratch, out: Longs, n: int
 ) -> int:
-    """Append the words of data[at:end] to out[:n], and return their new number."""
+    """Append the words of data[at:end] to out[:n], and return their new number.
+
+    It is inlined, as is the route: as calls, the two made cutting Chinese half as slow again.
+    """
     while at < end:
         is_doubtful = data[at] >= 0x80
         if not is_doubtful:
