@@ -17,7 +17,6 @@ from benchmarks.harness import HERE, WORK
 from benchmarks.jobs.case import VOCAB_SIZE
 from tokenizer_core import Tokenizer
 from tokenizer_core.files.atomic import atomic_path
-from tokenizer_core.formats.loading import open_tokenizer
 
 CORPORA = Path(os.environ.get("TOKMILL_CORPORA", HERE.parent.parent / "shared" / "corpora"))
 MANUAL = "linux-doc-6.1"  # A Debian 12 package.
@@ -102,7 +101,7 @@ def model(kind, corpus):
 
     def write(folder):
         if kind == "gpt2":
-            open_tokenizer("openai-community/gpt2").save(folder)
+            Tokenizer.load("openai-community/gpt2").save(folder)
             return
         with warnings.catch_warnings(action="ignore"):
             tokenizer = Tokenizer.train([corpus], vocab_size=VOCAB_SIZE, **MODELS[kind])

@@ -4,15 +4,28 @@ Usage: peer_filters.py segment FILE | encode MODEL FILE | decode MODEL FILE
 """
 
 import sys
+from itertools import islice
+from multiprocessing import Pool
 from pathlib import Path
 
-from benchmarks.glue import blocks, write_words
+
+def blocks(text):
+    with text.open(encoding="utf-8", newline="\n") as file:
+        while lines := [line[:-1] for line in islice(file, 20_000)]:
+            yield lines
+
+
+def spaced(lines):
+    import rjieba
+
+    return "".join(" ".join(rjieba.cut(line)) + "\n" for line in lines)
 
 
 def main(command, *paths):
     text = Path(paths[-1])
     if command == "segment":
-        write_words(text, sys.stdout)
+        with Pool() as pool:
+            sys.stdout.writelines(pool.imap(spaced, blocks(text)))
         return
     from tokenizers import Tokenizer
 
