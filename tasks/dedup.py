@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     from tokenizer_core.text.segmented import Segmented
 
 KEYS_A_RANGE = 2**22
-_CHUNKS_A_JOB = 16
+_FEW_JOBS, _CHUNKS_A_JOB = 8, 16  # Not by the workers, whose number must change no key.
 
 
 class SignedFound(NamedTuple):
@@ -116,7 +116,7 @@ def deduplicated(
         candidates = paired(tasks.match, signed, sum(one.facts["keys"] for one in signed))
 
     work = partial(_drop, paths(stored), paths(signed), paths(equal), paths(candidates))
-    size = min(-(-len(stored) // runner.workers), _CHUNKS_A_JOB)
+    size = min(-(-len(stored) // _FEW_JOBS), _CHUNKS_A_JOB)
     batches = [range(len(stored))[at : at + size] for at in range(0, len(stored), size)]
     after = [*candidates, *equal, *signed, *stored]
     jobs = [Job(f"from {b.start + 1}", partial(work, b), repr(b), after) for b in batches]
