@@ -103,7 +103,7 @@ class Archive:
     def _unpacked(self, compression: str) -> IO[bytes]:
         """A compressed tar cannot be sought, so it goes into a file that has no name."""
         copy, parts = TemporaryFile(), Unpacked(self._file, compression)  # noqa: SIM115
-        weakref.finalize(self, copy.close)
+        weakref.finalize(self, _close, copy)
         for part in parts:
             copy.write(part)
             refuse_bomb(self.path, self._packed_size, copy.tell())
