@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from tokenizer_core.errors import plural
 from tokenizer_core.reading.sources import passed_over
-from tokenizer_core.reporting.pages import spelt_out
 from tokenizer_core.runs.manifest import AuditedToken, Compression, DatasetCounts, Manifest
 from tokenizer_core.settings.algorithms import TRAITS
 from tokenizer_core.settings.base import flag
@@ -84,6 +83,8 @@ def audit_lines(manifest: Manifest) -> list[str]:
     """How many learnt tokens are suspect, with the worst of each kind."""
     if not (audit := manifest.audit):
         return []
+    # It brings in Jinja, which a caller of `tokmill.run` does not need.
+    from tokenizer_core.reporting.pages import spelt_out
 
     def example(lead: str, tokens: list[AuditedToken]) -> str:
         if not tokens:

@@ -30,11 +30,11 @@ def write_audit(
     """None where the model learnt no token."""
     spelling = Spelling(read_model(model / MODEL_FILE))
     ids, size = _learnt(spelling, model), len(spelling.model.tokens)
+    if not len(ids):
+        return None
     witnesses = Witnesses.of(size)
     for number, chunk in enumerate(encoded):
         witnesses.add_chunk(read_columns(chunk / WITNESSES), number)
-    if not len(ids):
-        return None
     texts = [spelling.texts[i] for i in ids.tolist()]
     uses, sources, sizes = witnesses.uses[ids], witnesses.documents[ids], spelling.sizes[ids]
     tokens = [spelling.readable[i] for i in ids.tolist()]
