@@ -156,7 +156,7 @@ class Service:
         try:
             with redirect_stdout(StringIO()):  # It prints tracebacks as it gives up.
                 asyncio.run(self._runner.start())
-        except* (ServiceErrorThresholdExceeded, HTTPError):
+        except* ServiceErrorThresholdExceeded, HTTPError:
             was_stopped = False
         finally:
             done.set()
@@ -169,7 +169,7 @@ class Service:
                 try:
                     self._tidy(client)
                     is_away = False
-                except (HTTPError, DeploymentApplyError, ObjectNotFound):
+                except HTTPError, DeploymentApplyError, ObjectNotFound:
                     is_away = True
                 if is_away != was_away:
                     news = "does not answer: runs wait for it" if is_away else "answers again"

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from prefect.context import FlowRunContext
 
@@ -17,7 +17,6 @@ from tokenizer_core.settings.base import SettingsGroup
 from tokenizer_core.settings.config import anchored, out_of
 from tokmill.tasks.unfinished import end_tasks
 
-S = TypeVar("S", bound=SettingsGroup)
 _VARIABLE = "TOKMILL_SERVING"
 
 
@@ -48,7 +47,7 @@ def starting_folder() -> Path:
     return Path(served.started_in) if (served := serving()) else Path.cwd()
 
 
-def checked(model: type[S], named: Mapping[str, Any]) -> S:
+def checked[S: SettingsGroup](model: type[S], named: Mapping[str, Any]) -> S:
     """Paths typed into the form are taken from where `serve` was started."""
     values = anchored(dict(named), starting_folder())
     out_of(values)

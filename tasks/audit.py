@@ -11,6 +11,7 @@ from tokenizer_core.runs.stage_files import with_text
 from tokenizer_core.runs.store import Stored
 from tokmill.tasks.cached import CachedTask, Job, Result
 from tokmill.tasks.runner import Runner
+lazy from tokenizer_core.runs.audit import write_audit
 
 
 class AuditFound(NamedTuple):
@@ -36,7 +37,5 @@ def audit(
 def _audit(
     model: Path, chunks: list[Path], encoded: list[Path], documents: int, folder: Path
 ) -> AuditFound:
-    from tokenizer_core.runs.audit import write_audit
-
     found = write_audit(folder, model, chunks, encoded, documents)
     return AuditFound(found.model_dump() if found else None)

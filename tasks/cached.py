@@ -4,7 +4,7 @@ import errno
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from prefect import Task, task
 from prefect.cache_policies import NO_CACHE
@@ -17,8 +17,6 @@ from tokenizer_core.files.digests import hash_json
 from tokenizer_core.runs.store import Store, Stored
 from tokenizer_core.settings.run import Stage
 
-F = TypeVar("F", bound=NamedTuple)
-
 _MOST_EDGES = 32  # The dashboard draws an arrow for each.
 # Faults of a disk or a network file system that may pass. Bad input and a full disk do not.
 _PASSING = {
@@ -27,7 +25,7 @@ _PASSING = {
 }
 
 
-class Result(Generic[F]):
+class Result[F: NamedTuple]:
     """A job's files, and what it found while it made them."""
 
     def __init__(self, stored: Stored, kind: Callable[..., F]) -> None:
@@ -50,7 +48,7 @@ class Job:
         self.after = [stored.key for stored in after[:_MOST_EDGES]]
 
 
-class CachedTask(Generic[F]):
+class CachedTask[F: NamedTuple]:
     """`name` is what the dashboard shows, and `kind` the type that each job's work returns."""
 
     def __init__(self, stage: Stage, name: str, kind: Callable[..., F], description: str) -> None:

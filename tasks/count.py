@@ -6,6 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+lazy import pyarrow.parquet as pq
+
 from tokenizer_core.counting.selection import weights_for
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.files.columns import mapped_columns, read_columns
@@ -30,6 +32,18 @@ from tokenizer_core.runs.store import Store, Stored
 from tokenizer_core.text.rules import Rules
 from tokmill.tasks.cached import CachedTask, Job, Result
 from tokmill.tasks.runner import Runner
+lazy from tokenizer_core.counting.count_tables import read_counts
+lazy from tokenizer_core.counting.counts import rank
+lazy from tokenizer_core.counting.merging import (
+    Sums,
+    hold_back_rare,
+    new_places,
+    updated,
+    weighted,
+    woven,
+    write_frequencies,
+)
+lazy from tokenizer_core.text.splitting import splitter_for
 
 ROWS_A_RANGE = 2**22
 _SUMS = "sums.arrow"
@@ -122,8 +136,6 @@ def _merge_jobs(
     # The keys show whether these are the same ranges, summed by the same code.
     keys = [job(lots, earlier.chunks).key for lots in ranges] if earlier else []
     if earlier and earlier.chunks != parts and keys == [sums.key for sums in earlier.ranges]:
-        from tokenizer_core.counting.merging import new_places
-
         places = new_places(*([one.folder for one in run] for run in (earlier.chunks, parts)))
         if len(places) > 2 * places.count(-1):
             starts = [_Earlier(store, sums, earlier.chunks, places) for sums in earlier.ranges]
@@ -197,8 +209,6 @@ def _count(
 
 
 def _merge(chunks: list[Path], lots: range, earlier: _Earlier | None, folder: Path) -> SumsFound:
-    from tokenizer_core.counting.merging import Sums, updated
-
     if earlier:
         store, total, before, places = earlier
         gone = [chunk for chunk, place in zip(before, places, strict=True) if place < 0]
@@ -220,8 +230,6 @@ def _weigh(
     lots: range,
     folder: Path,
 ) -> SumsFound:
-    from tokenizer_core.counting.merging import Sums, hold_back_rare, weighted
-
     sums = weighted(groups, lots)
     if min_freq > 1:
         hold_back_rare(sums, Sums(lots, chunks), min_freq)
@@ -230,8 +238,6 @@ def _weigh(
 
 
 def _rank(ranges: list[Path], folder: Path) -> CountsFound:
-    from tokenizer_core.counting.merging import woven, write_frequencies
-
     totals = write_frequencies(woven(ranges), folder / FREQUENCIES)
     if not totals.total_count:
         raise TokmillError("there are no words to count. Check the input, and --valid-fraction.")
@@ -239,11 +245,6 @@ def _rank(ranges: list[Path], folder: Path) -> CountsFound:
 
 
 def _read_table(table: Path, encoding: str, rules: Rules, skips: bool, folder: Path) -> CountsFound:
-    from tokenizer_core.counting.count_tables import read_counts
-    from tokenizer_core.counting.counts import rank
-    from tokenizer_core.counting.merging import write_frequencies
-    from tokenizer_core.text.splitting import splitter_for
-
     notices: list[str] = []
     counts = read_counts(table, encoding, splitter_for(rules), notices if skips else None)
     if not len(counts):
@@ -253,8 +254,6 @@ def _read_table(table: Path, encoding: str, rules: Rules, skips: bool, folder: P
 
 
 def _top_words(folder: Path) -> list[tuple[str, int]]:
-    import pyarrow.parquet as pq
-
     with pq.ParquetFile(folder / FREQUENCIES) as file:
         top = next(file.iter_batches(_TOP_WORDS)).to_pylist()
     return [(row["word"][:100], row["count"]) for row in top]

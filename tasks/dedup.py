@@ -4,12 +4,10 @@ Every run counts its exact copies. Later stages are keyed by a chunk's own mask,
 them work again only on the chunks in which it changes something.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from tokenizer_core.counting.selection import rules_for_signing
 from tokenizer_core.files.columns import read_columns
@@ -34,10 +32,15 @@ from tokenizer_core.text.rules import Rules
 from tokmill.tasks.cached import CachedTask, Job
 from tokmill.tasks.runner import Runner
 from tokmill.tasks.segment import as_read, chunks_of, words_of
-
-if TYPE_CHECKING:
-    from tokenizer_core.kernels.arrays import Hashes
-    from tokenizer_core.text.segmented import Segmented
+lazy from tokenizer_core.counting.minhash import signatures
+lazy from tokenizer_core.kernels.arrays import Hashes
+lazy from tokenizer_core.runs.duplicates import (
+    write_dropped,
+    write_pairs,
+    write_signatures,
+    write_table,
+)
+lazy from tokenizer_core.text.segmented import Segmented
 
 KEYS_A_RANGE = 2**22
 _FEW_JOBS, _CHUNKS_A_JOB = 8, 16  # Not by the workers, whose number must change no key.
@@ -158,9 +161,6 @@ def _signed_words(runner: Runner, chunks: list[SegmentedChunk], rules: Rules) ->
 
 
 def _sign(words: Segmented, hashes: Hashes, folder: Path) -> int:
-    from tokenizer_core.counting.minhash import signatures
-    from tokenizer_core.runs.duplicates import write_signatures
-
     keys, sketches = signatures(words, hashes)
     write_signatures(folder, keys, sketches)
     return keys.size
@@ -185,8 +185,6 @@ def _sign_input(rules: Rules | None, threads: int, chunk: Chunk, folder: Path) -
 def _pair(
     chunks: list[Path], signed: list[Path], valid_fraction: float, lots: range, folder: Path
 ) -> PairsFound:
-    from tokenizer_core.runs.duplicates import write_pairs
-
     return PairsFound(write_pairs(folder, chunks, signed, valid_fraction, lots))
 
 
@@ -198,15 +196,11 @@ def _drop(
     numbers: range,
     folder: Path,
 ) -> MasksFound:
-    from tokenizer_core.runs.duplicates import write_dropped
-
     return MasksFound(
         [write_dropped(folder, chunks, signed, equal, candidates, n) for n in numbers]
     )
 
 
 def _list(parts: list[Path], folder: Path) -> MasksFound:
-    from tokenizer_core.runs.duplicates import write_table
-
     write_table(folder / DUPLICATES, parts)
     return MasksFound()

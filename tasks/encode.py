@@ -17,6 +17,8 @@ from tokenizer_core.settings.sharding import ShardFormat
 from tokenizer_core.text.rules import Rules
 from tokmill.tasks.cached import CachedTask, Job, Result
 from tokmill.tasks.runner import Runner
+lazy from tokenizer_core.runs.encoding import ChunkEncoder
+lazy from tokenizer_core.runs.stored_model import stored_tokenizer
 
 _LOADING = Lock()
 
@@ -119,9 +121,6 @@ def _encoding(
 
 def _encoder(model: Path, stamp: Stamp, threads: int, how: Encoding) -> Any:
     with _LOADING:  # So that side-by-side chunks do not each build the model's tables.
-        from tokenizer_core.runs.encoding import ChunkEncoder
-        from tokenizer_core.runs.stored_model import stored_tokenizer
-
         tokenizer = stored_tokenizer(model)
         getattr(tokenizer, "encoder", None)
     return ChunkEncoder(tokenizer, stamp, how, threads)

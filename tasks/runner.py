@@ -6,13 +6,14 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from prefect import Task
 from prefect.client.schemas.objects import TaskRunResult
 from prefect.futures import PrefectFuture
 from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
+lazy from prefect_dask import DaskTaskRunner
 
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.files.atomic import Flusher
@@ -21,7 +22,7 @@ from tokenizer_core.kernels.threads import LONG_WAIT, cores
 from tokenizer_core.runs.manifest import Tally
 from tokenizer_core.runs.store import Store, Stored
 from tokenizer_core.settings.run import Settings, Stage
-from tokmill.tasks.cached import CachedTask, Call, F, Job, Result, plain_task, whole_results
+from tokmill.tasks.cached import CachedTask, Call, Job, Result, plain_task, whole_results
 from tokmill.tasks.watching import Watcher
 
 _FEW_CACHED = 8  # More are checked in batches, since a task costs more than hashing a chunk.
@@ -54,7 +55,9 @@ class Runner:
         yield tally
         tally.seconds = round(tally.seconds + time.perf_counter() - start, 3)
 
-    def reuse(self, task: CachedTask[F], stored: Sequence[Stored]) -> list[Result[F]]:
+    def reuse[F: NamedTuple](
+        self, task: CachedTask[F], stored: Sequence[Stored]
+    ) -> list[Result[F]]:
         """Results that an earlier run hands over, whatever has become of their keys."""
         with self.stage(task.stage) as tally:
             tally.cached += len(stored)
@@ -65,10 +68,10 @@ class Runner:
         """Workers that too few chunks would leave idle help inside those chunks."""
         return max(self.workers // max(jobs, 1), 1)
 
-    def run_one(self, task: CachedTask[F], job: Job) -> Result[F]:
+    def run_one[F: NamedTuple](self, task: CachedTask[F], job: Job) -> Result[F]:
         return self.run(task, [job])[0]
 
-    def run(
+    def run[F: NamedTuple](
         self,
         task: CachedTask[F],
         jobs: Sequence[Job],
@@ -166,8 +169,6 @@ def running(
 
 
 def _dask_runner(address: str, workers: int, stack: ExitStack) -> TaskRunner:
-    from prefect_dask import DaskTaskRunner
-
     if address == "local":
         cluster = {
             "n_workers": workers,

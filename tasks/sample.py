@@ -1,12 +1,10 @@
 """The documents that training reads again. A large corpus is sampled first, a chunk a task."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from functools import partial
 from math import ceil, log2
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -25,9 +23,9 @@ from tokenizer_core.runs.stage_files import (
 from tokenizer_core.settings.run import Settings
 from tokmill.tasks.cached import CachedTask, Job
 from tokmill.tasks.runner import Runner
-
-if TYPE_CHECKING:
-    from tokenizer_core.text.segmented import Segmented
+lazy from tokenizer_core.algorithms.bpe.phrases import Presampled, sample_of
+lazy from tokenizer_core.kernels.strings import Strings
+lazy from tokenizer_core.text.segmented import Segmented
 
 _TEXTS = "texts.arrow"
 _MARGIN = 1.25  # Training goes by the words that it keeps, so it may want a little more.
@@ -65,8 +63,6 @@ class StoredCorpus(NamedTuple):
     share: float
 
     def documents(self) -> Iterable[Segmented]:
-        from tokenizer_core.algorithms.bpe.phrases import Presampled
-
         return Presampled(map(_Chunk.read, self.chunks), map(_read, self.samples), self.share)
 
 
@@ -100,8 +96,6 @@ def stored_corpus(
 
 
 def _sample(chunk: _Chunk, share: float, folder: Path) -> SampleFound:
-    from tokenizer_core.algorithms.bpe.phrases import sample_of
-
     texts, weights = sample_of(chunk.read(), share)
     write_columns(folder / _TEXTS, pa.table({"text": texts.to_arrow(), "weight": weights}))
     return SampleFound(texts.size)
@@ -109,9 +103,6 @@ def _sample(chunk: _Chunk, share: float, folder: Path) -> SampleFound:
 
 def _read(path: Path) -> Segmented:
     """Each text as a document of one word."""
-    from tokenizer_core.kernels.strings import Strings
-    from tokenizer_core.text.segmented import Segmented
-
     table = read_columns(path)
     texts, weights = Strings.trusted(table["text"].combine_chunks()), table["weight"].to_numpy()
     places = np.arange(texts.size + 1)

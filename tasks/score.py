@@ -125,7 +125,7 @@ def _sample(
         return frame.with_columns(dataset=pl.Series(names, dtype=pl.String).gather(files[wanted]))
 
     plain, selections = zip(*chunks, strict=True)
-    frames = map(drawn, read_chunks(plain, workers), selections)
+    frames = map(drawn, read_chunks(plain, workers), selections, strict=False)
     found = sample_of_datasets(frames, drawing.size, max(len(drawing.apart), 1))
     found.drop("draw").write_parquet(folder / TEXTS, compression="lz4")
     texts = found["text"]

@@ -1,12 +1,10 @@
 """The segment stage: a chunk of input to its words."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from threading import Lock
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -27,9 +25,10 @@ from tokenizer_core.runs.store import Stored
 from tokenizer_core.text.rules import Rules
 from tokmill.tasks.cached import CachedTask, Job
 from tokmill.tasks.runner import Runner
-
-if TYPE_CHECKING:
-    from tokenizer_core.text.segmented import Segmented
+lazy from tokenizer_core.kernels.strings import Strings
+lazy from tokenizer_core.text import segmented
+lazy from tokenizer_core.text.segmented import Segmented
+lazy from tokenizer_core.text.splitting import splitter_for
 
 _SETTING_UP = Lock()  # So that side-by-side chunks do not each build the dictionary's trie.
 
@@ -80,10 +79,6 @@ def as_read(inputs: Inputs, chunks: list[Chunk], made: list[Stored]) -> list[Seg
 def words_of(rules: Rules, texts: pa.Array, threads: int) -> tuple[Segmented, list[str]]:
     """With the segmenter's notices."""
     with _SETTING_UP:
-        from tokenizer_core.kernels.strings import Strings
-        from tokenizer_core.text import segmented
-        from tokenizer_core.text.splitting import splitter_for
-
         splitter = splitter_for(rules)
     return segmented.segment(splitter, Strings.trusted(texts), threads), splitter.notices
 

@@ -1,11 +1,11 @@
 """The train stage: the vocab table to a model, or an existing tokenizer in its place."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
+
+lazy import polars as pl
 
 from tokenizer_core.algorithms.recipe import Recipe
 from tokenizer_core.files.digests import hash_json
@@ -21,9 +21,14 @@ from tokmill.tasks.cached import CachedTask, Job, Result
 from tokmill.tasks.runner import Runner
 from tokmill.tasks.sample import StoredCorpus, stored_corpus
 from tokmill.tasks.vocab import VocabFound, vocab_key
-
-if TYPE_CHECKING:
-    from tokenizer_core.formats.loading import AnyTokenizer
+lazy from tokenizer_core.algorithms.codec import Codec
+lazy from tokenizer_core.formats.loading import AnyTokenizer
+lazy from tokenizer_core.runs.stored_model import (
+    model_of,
+    store_model,
+    store_origins,
+    stored_tokenizer,
+)
 
 # Read by encoding, or files that count by their contents and not by their paths.
 _NOT_FOR_TRAINING = {
@@ -70,8 +75,6 @@ def train(
 
 def take_over(runner: Runner, tokenizer: AnyTokenizer) -> Result[ModelFound]:
     """An imported tokenizer is stored as a trained one is."""
-    from tokenizer_core.runs.stored_model import stored_tokenizer
-
     with runner.stage("train"):
         stored = runner.store.make(hash_json("imported"), partial(_store, tokenizer))
     stored_tokenizer(runner.store.path(stored), tokenizer)
@@ -101,11 +104,6 @@ def _train(
     recipe: Recipe[Settings],
     folder: Path,
 ) -> ModelFound:
-    import polars as pl
-
-    from tokenizer_core.algorithms.codec import Codec
-    from tokenizer_core.runs.stored_model import store_origins
-
     documents = corpus.documents() if corpus else None
     table = pl.scan_parquet(vocab, glob=False, hive_partitioning=False)
     model, notices = recipe.train(table, total_count, documents, recipe.settings.workers)
@@ -115,8 +113,6 @@ def _train(
 
 
 def _store(tokenizer: AnyTokenizer, folder: Path) -> ModelFound:
-    from tokenizer_core.runs.stored_model import model_of, store_model
-
     model = model_of(tokenizer)
     algorithm = model.algorithm if model else "external"
     notices = getattr(tokenizer, "notices", ())  # Why it runs through the library.

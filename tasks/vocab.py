@@ -5,6 +5,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+lazy import polars as pl
+
 from tokenizer_core.algorithms.recipe import Recipe
 from tokenizer_core.files.digests import hash_json
 from tokenizer_core.files.versions import VERSIONED
@@ -42,8 +44,6 @@ def vocab_key(recipe: Recipe[Settings]) -> dict[str, Any]:
 
 
 def _vocab(frequencies: Path, recipe: Recipe[Settings], folder: Path) -> VocabFound:
-    import polars as pl
-
     ranked = pl.scan_parquet(frequencies, glob=False, hive_partitioning=False)
     recipe.vocab(ranked).sink_parquet(
         folder / VOCAB, compression="lz4", statistics=False, metadata=VERSIONED

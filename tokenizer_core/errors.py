@@ -9,7 +9,7 @@ class UnknownIdError(TokmillError, IndexError):
     """An id that the vocabulary does not have."""
 
     @classmethod
-    def among(cls, bad: object, size: int) -> "UnknownIdError":
+    def among(cls, bad: object, size: int) -> UnknownIdError:
         return cls(f"id {bad} is out of range: this vocabulary has ids 0 to {size - 1}.")
 
 

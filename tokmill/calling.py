@@ -12,6 +12,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Unpack
 
+lazy from prefect.runtime import flow_run
+
 from tokenizer_core.api.run import Run
 from tokenizer_core.errors import TokmillNotice
 from tokenizer_core.reporting.summary import remarks
@@ -19,6 +21,8 @@ from tokenizer_core.settings.config import anchored, read_config, settings_of
 from tokenizer_core.settings.keywords import AnyPath, RunKeywords, shows_keywords
 from tokenizer_core.settings.run import Settings
 from tokmill.server.local import python_path
+lazy from tokmill.launching import launch
+lazy from tokmill.tasks.watching import Watcher
 
 _SET_BY_POLARS = "_RJEM_MALLOC_CONF"  # As it is imported.
 
@@ -50,15 +54,10 @@ def run(
 def _is_inside_flow() -> bool:
     if "prefect" not in sys.modules:
         return False
-    from prefect.runtime import flow_run
-
     return flow_run.id is not None
 
 
 def _as_subflow(settings: Settings) -> Run:
-    from tokmill.launching import launch
-    from tokmill.tasks.watching import Watcher
-
     before = os.environ.get(_SET_BY_POLARS)
     try:
         return launch(settings, None, Watcher(), server=nullcontext)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from functools import partial
 from threading import Event, Thread
-from typing import Any, TypeVar
+from typing import Any
 
 from tokenizer_core.api.run import Run
 from tokenizer_core.errors import TokmillError
@@ -21,7 +21,6 @@ from tokmill.tasks.watching import Watcher
 
 _YOUNG_OBJECTS = 100_000  # Imports are still to come, and a run makes few cycles.
 _SWITCH_SECONDS = 0.0005  # A thread that is back from a kernel would wait 5 ms for Prefect's.
-T = TypeVar("T")
 Tell = Callable[[str], None]
 
 
@@ -82,7 +81,7 @@ def handed_over(
             CALLER.reset(token)
 
 
-def result_of(flow: Callable[[dict[str, Any]], T], caller: Caller) -> T:
+def result_of[T](flow: Callable[[dict[str, Any]], T], caller: Caller) -> T:
     """A flow that has published its outputs has succeeded, whatever the server then says."""
     from prefect.exceptions import ObjectNotFound
 

@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+lazy from jinja2 import Environment, TemplateSyntaxError, meta
+
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.files.decoding import read_text
 from tokenizer_core.settings.algorithms import CHATML, CHATML_TOKENS
@@ -22,8 +24,6 @@ def read_template(name: str) -> str:
     """`name` is chatml, or a Jinja file. The template is parsed here, and never run."""
     if name == CHATML:
         return _CHATML_TEMPLATE
-    from jinja2 import Environment, TemplateSyntaxError, meta
-
     if not Path(name).is_file():
         raise TokmillError(f"--chat-template {name}: no such file. Give {CHATML} or a Jinja file.")
     template = read_text(Path(name))

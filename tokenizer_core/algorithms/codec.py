@@ -1,15 +1,14 @@
 """`Codec`: every way to encode and decode with one model."""
 
-from __future__ import annotations
-
 import secrets
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, Unpack
+from typing import Any, NamedTuple, TypedDict, Unpack
 
 import numpy as np
+lazy import polars as pl
 
 from tokenizer_core.algorithms.encoding.decoder import Decoder, DecodeStream
 from tokenizer_core.algorithms.encoding.encoded import NO_ID, Encoded, Sampling
@@ -29,9 +28,6 @@ from tokenizer_core.settings.keywords import shows_keywords
 from tokenizer_core.text.rules import Rules
 from tokenizer_core.text.segmented import Segmented
 from tokenizer_core.text.splitting import SHORT_TEXT
-
-if TYPE_CHECKING:
-    import polars as pl
 
 
 class Segmentation(NamedTuple):

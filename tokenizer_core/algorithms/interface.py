@@ -3,25 +3,26 @@
 Those files import their kernels on first use, so that a cached run never loads numba.
 """
 
-from __future__ import annotations
+from __future__ import annotations  # Or the classes' fields would load the lazy imports.
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
+
+lazy import polars as pl
 
 from tokenizer_core.algorithms.model import Model
 from tokenizer_core.settings.tokenizing import MAX_VOCAB_SIZE, TokenizingSettings
 from tokenizer_core.text.rules import Rules
+lazy from tokenizer_core.algorithms.encoding.encoder import Encoder
+lazy from tokenizer_core.algorithms.encoding.structure import flat_structure
+lazy from tokenizer_core.algorithms.spelling import Spelling
+lazy from tokenizer_core.kernels.arrays import Array, Longs
+lazy from tokenizer_core.kernels.strings import Strings
+lazy from tokenizer_core.text.segmented import Segmented
 
-if TYPE_CHECKING:
-    import polars as pl
-
-    from tokenizer_core.algorithms.encoding.encoder import Encoder
-    from tokenizer_core.algorithms.spelling import Spelling
-    from tokenizer_core.kernels.arrays import Array, Longs
-    from tokenizer_core.kernels.strings import Strings
-    from tokenizer_core.text.segmented import Segmented
+type VocabTable = pl.LazyFrame  # A dataclass would load polars to look the dotted name up.
 
 
 @dataclass
@@ -31,7 +32,7 @@ class Training:
     settings: TokenizingSettings
     rules: Rules
     stop_words: list[str]
-    vocab: pl.LazyFrame | None
+    vocab: VocabTable | None
     total_count: int
     corpus: Iterable[Segmented | Strings] | None  # The documents, as words or as normalised text.
     workers: int | None
@@ -40,7 +41,7 @@ class Training:
     # For a finished subword model: the text as it cuts it, and each piece's count.
     pieces: tuple[Strings, Longs] | None = None
 
-    def take_vocab(self) -> pl.LazyFrame:
+    def take_vocab(self) -> VocabTable:
         """Hands the table over, so that it is freed before the merges need the memory."""
         vocab, self.vocab = self.vocab, None
         assert vocab is not None
@@ -79,8 +80,6 @@ class Algorithm(ABC):
 
     def structure(self, encoder: Encoder) -> Structure:
         """For a subword model. By default no token is built from others."""
-        from tokenizer_core.algorithms.encoding.structure import flat_structure
-
         return Structure(*flat_structure(encoder, self.reaches_every_token))
 
     def fault_in(self, model: Model) -> str | None:

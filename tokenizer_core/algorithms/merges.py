@@ -21,7 +21,7 @@ class Merges(Sequence[Merge]):
         self.rows = rows.astype(np.int32).reshape(-1, 3)
 
     @staticmethod
-    def of(merges: Any) -> "Merges":
+    def of(merges: Any) -> Merges:
         if isinstance(merges, Merges):
             return merges
         try:

@@ -4,11 +4,11 @@ The flow's tasks and the Python calls both work through a `Recipe`. They differ 
 tables between the stages are files. Making one loads no kernel, so a cached run pays for none.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
+from typing import NamedTuple
+
+lazy import polars as pl
 
 from tokenizer_core.algorithms.chat import read_template
 from tokenizer_core.algorithms.interface import Training
@@ -23,15 +23,14 @@ from tokenizer_core.settings.tokenizing import TokenizingSettings
 from tokenizer_core.text.cleaning import Cleaning, normal_stop_words, read_stop_lists
 from tokenizer_core.text.dictionary import lines_of, rules_of
 from tokenizer_core.text.rules import Rules
+lazy from tokenizer_core.algorithms.adapting import adapted
+lazy from tokenizer_core.algorithms.banning import ban_notices
+lazy from tokenizer_core.counting.vocab import vocab_table
+lazy from tokenizer_core.kernels.strings import Strings
+lazy from tokenizer_core.text.cleaner import stop_word_notices
+lazy from tokenizer_core.text.normalising import Normaliser
+lazy from tokenizer_core.text.segmented import Segmented
 
-if TYPE_CHECKING:
-    import polars as pl
-
-    from tokenizer_core.counting.vocab import Frame
-    from tokenizer_core.kernels.strings import Strings
-    from tokenizer_core.text.segmented import Segmented
-
-S = TypeVar("S", bound=TokenizingSettings)
 _PLAIN_TEXT = Rules(name="pattern")  # Its words, end to end, are the text as it was.
 
 
@@ -45,7 +44,7 @@ def needs_plain_text(model: Model) -> bool:
     return bool(model.rules.is_imported_raw or model.rules.space_before or model.verbatim_ids)
 
 
-class Recipe(Generic[S]):
+class Recipe[S: TokenizingSettings]:
     """Settings with the files that they name read once, and fitted to the model to start from."""
 
     def __init__(
@@ -164,8 +163,6 @@ class Recipe(Generic[S]):
     def stop_word_notices(self) -> list[str]:
         if not self.stop_lines:
             return []
-        from tokenizer_core.text.cleaner import stop_word_notices
-
         return stop_word_notices(self.rules, self.cleaning)
 
     @cached_property
@@ -173,8 +170,6 @@ class Recipe(Generic[S]):
         """Normalised as the model's text is."""
         if not self._ban_lines:
             return []
-        from tokenizer_core.text.normalising import Normaliser
-
         rules = self.base.rules if self.base else self.rules
         normal = Normaliser(rules.steps, rules.charsmap).text
         return sorted({normal(line).strip() for line in self._ban_lines} - {""})
@@ -186,9 +181,7 @@ class Recipe(Generic[S]):
             return self._learns and self.rules.name in LOSSLESS
         return self.settings.chosen_phrase_share > 0 or self.settings.superword_share > 0
 
-    def vocab(self, frequencies: Frame) -> Frame:
-        from tokenizer_core.counting.vocab import vocab_table
-
+    def vocab[Frame: (pl.DataFrame, pl.LazyFrame)](self, frequencies: Frame) -> Frame:
         return vocab_table(frequencies, self.settings, self.stop_words, self.banned)
 
     def train(
@@ -199,10 +192,6 @@ class Recipe(Generic[S]):
         workers: int | None,
     ) -> Trained:
         """`corpus` is the training documents, unless there is only a table of counts."""
-        import polars as pl
-
-        from tokenizer_core.algorithms.banning import ban_notices
-
         settings, base, start = self.settings, self.base, self.start
         if self._learns and vocab.filter(pl.col("count") > 0).head(1).collect().is_empty():
             raise TokmillError("there are no words to train on. Check the input, and --min-freq.")
@@ -219,8 +208,6 @@ class Recipe(Generic[S]):
         training.banned = self.banned
         del vocab
         if base and start:
-            from tokenizer_core.algorithms.adapting import adapted
-
             model = with_true_companions(adapted(start, training) if self._learns else start, base)
         else:
             model = ALGORITHMS[settings.algorithm].train(training)

@@ -58,6 +58,7 @@ from tokenizer_core.text.dictionary import rules_of
 from tokenizer_core.text.rules import Rules
 from tokenizer_core.text.segmented import PART_BYTES, Segmented, count_frame, segment
 from tokenizer_core.text.splitting import splitter_for
+lazy from tokenizer_core.counting.distinct import Distinct
 
 
 @dataclass
@@ -217,8 +218,6 @@ def _count(
         return rank(checked_counts(source, splitter)), None
     texts: Iterable[Texts] = TextSource(source, settings, workers)
     if dedup != "none":
-        from tokenizer_core.counting.distinct import Distinct
-
         words = splitter_for(rules_for_signing(rules)) if dedup == "near" else None
         texts = Distinct(texts, words, workers)
     corpus = (splitter.normalised(Strings.from_texts(part)) for part in texts)

@@ -1,26 +1,22 @@
 """`Run`: what a finished run made."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+lazy import polars as pl
 
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.runs.history import kept_runs
 from tokenizer_core.runs.holding import find_run
 from tokenizer_core.runs.manifest import Manifest, read_manifest
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from tokenizer_core.algorithms.encoding.padding import Padded, Side
-    from tokenizer_core.api.tokenizer import Tokenizer
-    from tokenizer_core.formats.library import LibraryTokenizer
-    from tokenizer_core.formats.shards.layout import Split
-    from tokenizer_core.runs.shards import Shards
-    from tokenizer_core.runs.stored_words import StoredWords
+lazy from tokenizer_core.algorithms.encoding.padding import Padded, Padding, Side
+lazy from tokenizer_core.api.tokenizer import Tokenizer
+lazy from tokenizer_core.formats.library import LibraryTokenizer
+lazy from tokenizer_core.formats.shards.layout import Split
+lazy from tokenizer_core.runs.shard_tables import ids_in, places_in
+lazy from tokenizer_core.runs.shards import Shards, open_shards
+lazy from tokenizer_core.runs.stored_words import StoredWords
 
 
 class Run:
@@ -40,16 +36,12 @@ class Run:
 
     @cached_property
     def tokenizer(self) -> Tokenizer | LibraryTokenizer:
-        from tokenizer_core.api.tokenizer import Tokenizer
-
         self._require(self.manifest.model is not None, "tokenizer")
         return Tokenizer.load(self.folder / "model")
 
     @cached_property
     def shards(self) -> Shards:
         """The training split. Its `valid` is the validation split."""
-        from tokenizer_core.runs.shards import open_shards
-
         self._require(self.manifest.complete, "shards")
         return open_shards(self.folder)
 
@@ -59,8 +51,6 @@ class Run:
         The words that the run's model drops are left out. A document of more than `max_length`
         words is given as several lists.
         """
-        from tokenizer_core.runs.stored_words import StoredWords
-
         return StoredWords(self.folder, split, max_length)
 
     def to_padded(
@@ -75,24 +65,15 @@ class Run:
 
         Rows are cut or padded to `max_length`, or to the longest. One that is cut keeps its end id.
         """
-        from tokenizer_core.algorithms.encoding.padding import Padding
-        from tokenizer_core.runs.shard_tables import ids_in
-
         shards, frame = self._split(split), (token is not None for token in self.manifest.frame)
         pad_id = self.tokenizer.pad_id if pad_id is None else pad_id
         return Padding(max_length, pad_id, padding_side, *frame)(ids_in(shards))
 
     def documents(self, split: Split = "train") -> pl.DataFrame:
         """For each document of the shards: `dataset`, `source`, `row`, and the kept fields."""
-        import polars as pl
-
-        from tokenizer_core.runs.shard_tables import places_in
-
         return pl.DataFrame(places_in(self._split(split)))
 
     def _split(self, split: Split) -> Shards:
-        from tokenizer_core.runs.shards import open_shards
-
         shards = self.shards
         return shards if split == "train" else open_shards(self.folder, split)
 

@@ -1,17 +1,16 @@
 """`Segmenter`: text in, words out."""
 
-from __future__ import annotations
-
 import threading
 import warnings
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import Unpack
 
 import numpy as np
 import pyarrow as pa
+lazy import polars as pl
 
 from tokenizer_core.api.options import cutting_settings, read_cleaning
 from tokenizer_core.errors import TokmillError, TokmillNotice
@@ -43,12 +42,9 @@ from tokenizer_core.text.searching import words_for_search
 from tokenizer_core.text.segmented import Segmented, segment
 from tokenizer_core.text.splitting import SHORT_TEXT, ShortSplitter, Splitter, Words, splitter_for
 from tokenizer_core.text.views import NOT_UTF8, NUL, string_views, write_separated
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from tokenizer_core.corpus.reading import Source
-    from tokenizer_core.text.learning import HeldOut
+lazy from tokenizer_core.corpus.reading import Source, TextSource
+lazy from tokenizer_core.text.gold import gold_lines
+lazy from tokenizer_core.text.learning import HeldOut, held_out_scores, learn
 
 
 class _ShortCutter(ShortSplitter):
@@ -111,10 +107,6 @@ class Segmenter:
 
         The result's `held_out` has its F1 beside jieba's.
         """
-        from tokenizer_core.corpus.reading import TextSource
-        from tokenizer_core.text.gold import gold_lines
-        from tokenizer_core.text.learning import held_out_scores, learn
-
         refuse_others("Segmenter.train", reading, ReadingKeywords)
         parts = TextSource(gold, SourceSettings.checked(algorithm="word", **reading), None)
         texts = (text for part in parts for text in Strings.from_texts(part).to_arrow().to_pylist())
@@ -179,7 +171,7 @@ class Segmenter:
         check_text(word)
         try:
             count = None if freq is None else int(freq)
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             count = -1
         if not 0 < len(word) <= MAX_WORD_LENGTH or not 0 <= (count or 0) <= MAX_FREQUENCY:
             raise TokmillError(

@@ -1,11 +1,9 @@
 """`Tokenizer`: train or load a model, use it, and save it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import Unpack
 
 from tokenizer_core.algorithms.codec import Codec
 from tokenizer_core.algorithms.model import Model
@@ -17,10 +15,10 @@ from tokenizer_core.formats.loading import open_tokenizer
 from tokenizer_core.kernels.forking import refuse_if_forked
 from tokenizer_core.settings.keywords import AnyPath, TrainingKeywords, shows_keywords
 from tokenizer_core.settings.run import Dedup
-
-if TYPE_CHECKING:
-    from tokenizer_core.corpus.reading import Source
-    from tokenizer_core.formats import ExportFormat
+lazy from tokenizer_core.api.corpus import train_in_memory
+lazy from tokenizer_core.corpus.reading import Source
+lazy from tokenizer_core.formats import ExportFormat
+lazy from tokenizer_core.formats.weights.embeddings import rewrite_embeddings
 
 
 class Tokenizer(Codec):
@@ -52,8 +50,6 @@ class Tokenizer(Codec):
         are exact, or also near, copies of earlier ones.
         """
         refuse_if_forked()
-        from tokenizer_core.api.corpus import train_in_memory
-
         given = {"extend": extend, "shrink": shrink}
         bases = {name: _model_of(one) for name, one in given.items() if one is not None}
         base = next(iter(bases.values()), None)
@@ -94,8 +90,6 @@ class Tokenizer(Codec):
         `weights` is a folder of safetensors, or a hub name. `tokenizer` is the one that they were
         trained with, if their folder does not hold it.
         """
-        from tokenizer_core.formats.weights.embeddings import rewrite_embeddings
-
         done = rewrite_embeddings(self.model, weights, to, tokenizer)
         warn(done.notices)
         return done.folder

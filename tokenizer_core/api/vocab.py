@@ -1,7 +1,5 @@
 """`Vocab`: words to ids and back."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import pyarrow as pa
+lazy import polars as pl
 
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.kernels.columns import is_series, is_table, missing_as_empty
@@ -44,8 +45,6 @@ def read_frame(frame: Any, settings: ReadingSettings) -> tuple[Texts, dict[str, 
 
 def _joined(columns: list[Texts]) -> Texts:
     """As for a file: the fields that are not empty, with a newline between them."""
-    import polars as pl
-
     fields = {str(n): Strings.from_texts(column).to_arrow() for n, column in enumerate(columns)}
     joined = pl.concat_str(pl.all().replace("", None), separator="\n", ignore_nulls=True)
     return pl.DataFrame(fields).select(joined).to_series()

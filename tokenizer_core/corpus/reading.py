@@ -132,7 +132,7 @@ def places_of(origins: list[Documents], count: int, kept: dict[str, pa.Array]) -
 def names_a_file(item: Any) -> bool:
     try:
         return Path(item).is_file()
-    except (TypeError, OSError):
+    except TypeError, OSError:
         return False
 
 

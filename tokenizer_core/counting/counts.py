@@ -83,7 +83,7 @@ def _columns(table: Any, name: str) -> tuple[pl.Series, pl.Series]:
     words = pl.Series(Strings.from_texts(words).to_arrow())
     try:
         return words, pl.Series(counts)
-    except (TypeError, OverflowError, pa.ArrowException):
+    except TypeError, OverflowError, pa.ArrowException:
         raise TokmillError(f"{name}: each count must be a whole number below 2**63.") from None
 
 
@@ -95,7 +95,7 @@ def _documents_in(table: Any) -> pl.Series | None:
         return None
     try:
         column = pl.Series("documents", table["documents"])
-    except (TypeError, ValueError, pa.ArrowException):
+    except TypeError, ValueError, pa.ArrowException:
         return None
     return column.cast(pl.UInt64, strict=False) if column.dtype.is_integer() else None
 

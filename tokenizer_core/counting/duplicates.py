@@ -13,6 +13,7 @@ import numpy as np
 from tokenizer_core.kernels.arrays import Array, Bytes, Floats, Hashes, Ints, Longs
 from tokenizer_core.kernels.jit import kernel
 from tokenizer_core.kernels.machine import prefetch
+lazy from tokenizer_core.counting.minhash import LEAST_SIMILARITY, similarity
 
 FOR_TRAINING = 1 << 62  # The bit of a rank that validation documents lack.
 _AHEAD = 16
@@ -24,7 +25,7 @@ class Pairs(NamedTuple):
     later: Longs
     earlier: Longs
 
-    def select(self, wanted: Array) -> "Pairs":
+    def select(self, wanted: Array) -> Pairs:
         return Pairs(self.later[wanted], self.earlier[wanted])
 
 
@@ -62,8 +63,6 @@ def matches(
     shares = np.ones(len(equal.later))
     candidates = candidates.select(~np.isin(candidates.later, equal.later))
     if len(candidates.later):
-        from tokenizer_core.counting.minhash import LEAST_SIMILARITY, similarity
-
         candidates = candidates.select(np.lexsort(candidates[::-1]))
         steps = np.diff(candidates, prepend=-1)
         candidates = candidates.select(steps[0] | steps[1] != 0)  # A pair may share several keys.

@@ -1,19 +1,19 @@
 """The vocab table: reserved tokens, then the words that pass the filters, by falling count."""
 
 from collections.abc import Iterable, Sequence
-from typing import TypeVar
 
 import polars as pl
 
 from tokenizer_core.settings.tokenizing import TokenizingSettings
 from tokenizer_core.text.cleaning import Cleaning
-
-Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
+lazy from tokenizer_core.text.cleaner import cleaner_for
 
 UNKNOWN = "<unk>"
 
 
-def passing_words(ranked: Frame, barred: pl.Expr, min_freq: int, room: int | None) -> Frame:
+def passing_words[Frame: (pl.DataFrame, pl.LazyFrame)](
+    ranked: Frame, barred: pl.Expr, min_freq: int, room: int | None
+) -> Frame:
     passing = ranked.filter(pl.col("count") >= min_freq, ~barred)
     return passing if room is None else passing.head(room)
 
@@ -27,12 +27,10 @@ def without_dropped(
 ) -> pl.DataFrame:
     if not cleaning.drops_any:
         return table
-    from tokenizer_core.text.cleaner import cleaner_for  # A subword vocabulary needs no kernel.
-
     return table.filter(cleaner_for(cleaning).keeps(table["word"], reserved))
 
 
-def vocab_table(
+def vocab_table[Frame: (pl.DataFrame, pl.LazyFrame)](
     frequencies: Frame,
     settings: TokenizingSettings,
     stop_words: list[str],

@@ -20,7 +20,7 @@ class Witnesses(NamedTuple):
     marks: Ints  # For each token, those of the first few documents that have it.
 
     @classmethod
-    def of(cls, vocab_size: int) -> "Witnesses":
+    def of(cls, vocab_size: int) -> Witnesses:
         uses, first = np.zeros((2, vocab_size), np.int64)
         return cls(uses, first, np.zeros(vocab_size * _KEPT, np.int32))
 

@@ -63,7 +63,7 @@ class _Gap(NamedTuple):
     noise: float | None
 
     @classmethod
-    def of(cls, one: Sequence[DatasetScores], other: Sequence[DatasetScores]) -> "_Gap":
+    def of(cls, one: Sequence[DatasetScores], other: Sequence[DatasetScores]) -> _Gap:
         more, base = (sum(dataset.bits or 0 for dataset in side) for side in (one, other))
         noise = noise_in_bits(zip(one, other, strict=True))
         return cls(more / base - 1, None if noise is None else noise / base)

@@ -46,21 +46,21 @@ class Reference:
     @shows_keywords(ReadingKeywords)
     def from_texts(
         source: Source, segmenter: _Segmenter | None = None, **reading: Unpack[ReadingKeywords]
-    ) -> "Reference":
+    ) -> Reference:
         """From Paths, or a column or list of texts. The words are the `words` segmenter's."""
         words = rules_of(SourceSettings.checked(segmenter="words"))
         splitter = segmenter.splitter if segmenter else splitter_for(words)
         return Reference.split_by(splitter, _gathered(source, reading, "bpe"))
 
     @staticmethod
-    def split_by(splitter: Splitter, texts: Strings) -> "Reference":
+    def split_by(splitter: Splitter, texts: Strings) -> Reference:
         # Unnormalised, since the words must be found in the text that is encoded.
         spans = splitter.split(texts, normal=True).spans
         return _marked(texts, spans >> 32, spans & END)
 
     @staticmethod
     @shows_keywords(ReadingKeywords)
-    def from_gold(source: Source, **reading: Unpack[ReadingKeywords]) -> "Reference":
+    def from_gold(source: Source, **reading: Unpack[ReadingKeywords]) -> Reference:
         """From lines of words parted by whitespace: "New York 的" stands for "New York的"."""
         cut = segment(
             splitter_for(Rules(name="whitespace")), _gathered(source, reading, "word"), None

@@ -13,7 +13,7 @@ from pathlib import Path
 from xxhash import xxh3_128, xxh3_128_digest
 
 _CORE = "tokenizer_core"
-_IMPORT = re.compile(r"\n *(?:from ([\w.]+) import (\([^)]*\)|.*)|import ([\w.]+))")
+_IMPORT = re.compile(r"\n *(?:lazy )?(?:from ([\w.]+) import (\([^)]*\)|.*)|import ([\w.]+))")
 _DATA = (".json", ".html", ".css")
 
 

@@ -64,7 +64,7 @@ def read_published(address: Address) -> Published | None:
     """The run whose manifest is at this address. None if there is no manifest of ours."""
     try:
         manifest = json.loads(request("get_object", address)["Body"])
-    except (MissingError, json.JSONDecodeError, UnicodeDecodeError):
+    except MissingError, json.JSONDecodeError, UnicodeDecodeError:
         return None
     match manifest:
         case {"format_version": _, "stages": _, "files": dict(listed)}:

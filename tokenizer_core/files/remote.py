@@ -14,12 +14,15 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from functools import cache
 from hashlib import md5
 from threading import Lock
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
+
+lazy from aiohttp import ClientError
+lazy from botocore import exceptions, parsers
+lazy from fsspec.asyn import sync
 
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.files.urls import Address
 
-T = TypeVar("T")
 RANGE_BYTES = 2**23
 CONNECTIONS = 8
 
@@ -62,8 +65,6 @@ def request(method: str, address: Address, **fields: Any) -> dict[str, Any]:
     """One call of the S3 API, tried again while its fault may pass. A body is read whole."""
     with _connecting:
         system = _file_system(os.getpid())  # A forked child cannot use its parent's connections.
-    from fsspec.asyn import sync
-
     if "Prefix" not in fields:
         fields["Key"] = address.key
     if "Body" in fields:
@@ -119,9 +120,6 @@ def _file_system(_process: int) -> Any:
 
 def _classified(error: Exception) -> tuple[str, str]:
     """The kind of a failure, as `_CAUSES` has it, and its code."""
-    from aiohttp import ClientError
-    from botocore import exceptions, parsers
-
     if isinstance(refusal := error.__cause__ or error, exceptions.ClientError):
         status = str(refusal.response.get("ResponseMetadata", {}).get("HTTPStatusCode"))
         code = str(refusal.response.get("Error", {}).get("Code"))
@@ -144,7 +142,7 @@ def version_of(address: Address) -> Version | None:
         return None
     try:
         answer = request("head_object", address)
-    except (MissingError, DeniedError):
+    except MissingError, DeniedError:
         return None
     return _version(address, answer, answer["ContentLength"])
 
@@ -184,7 +182,7 @@ def read_range(version: Version, start: int, length: int = RANGE_BYTES) -> bytes
     return answer["Body"]
 
 
-def side_by_side(work: Callable[[T], object], items: Iterable[T]) -> None:
+def side_by_side[T](work: Callable[[T], object], items: Iterable[T]) -> None:
     """Do the work on several connections. The first failure ends what has not begun."""
     pool, begun = ThreadPoolExecutor(CONNECTIONS), set[Future[object]]()
 

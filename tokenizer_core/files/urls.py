@@ -21,7 +21,7 @@ class Address(NamedTuple):
     key: str
 
     @classmethod
-    def of(cls, url: str) -> "Address":
+    def of(cls, url: str) -> Address:
         if "?" in url or re.match(r"[^/]*/+([^/]*@|[^/]*:.*@)", url):
             raise TokmillError(
                 "a URL may not hold a user, a password, a signature or any other query. Give "
@@ -40,7 +40,7 @@ class Address(NamedTuple):
     def __str__(self) -> str:
         return f"s3://{self.bucket}/{self.key}"
 
-    def __truediv__(self, name: str) -> "Address":
+    def __truediv__(self, name: str) -> Address:
         return Address(self.bucket, self.folder + name)
 
     @property
@@ -53,5 +53,5 @@ class Address(NamedTuple):
         return self.key.removesuffix("/").rpartition("/")[2]
 
     @property
-    def parent(self) -> "Address":
+    def parent(self) -> Address:
         return Address(self.bucket, self.key.removesuffix("/").rpartition("/")[0])

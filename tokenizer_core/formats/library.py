@@ -1,7 +1,5 @@
 """A tokenizer.json that our kernels cannot express, run by the tokenizers library (0.23 or 1.x)."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -9,9 +7,10 @@ from functools import cached_property
 from itertools import chain, pairwise
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy import polars as pl
 
 from tokenizer_core.algorithms.codec import EncodeKeywords, PadsBatches
 from tokenizer_core.algorithms.companions import Companions
@@ -28,9 +27,6 @@ from tokenizer_core.kernels.arrays import running_total
 from tokenizer_core.kernels.strings import Strings, Texts, batches, one_text
 from tokenizer_core.kernels.threads import thread_count
 from tokenizer_core.settings.calls import refuse_others
-
-if TYPE_CHECKING:
-    import polars as pl
 
 _BATCH_BYTES = 1 << 20  # The library keeps about 100 bytes for each token of a batch.
 _HIDDEN = "\U0010ffff\ufdd0\U0010fffe"  # Noncharacters, which are set aside for such inner uses.
@@ -116,7 +112,7 @@ class LibraryTokenizer(PadsBatches):
     def errors_named(self) -> Iterator[None]:
         try:
             yield
-        except (KeyboardInterrupt, SystemExit, MemoryError):
+        except KeyboardInterrupt, SystemExit, MemoryError:
             raise
         except BaseException as error:  # A panic in Rust is no Exception.
             raise TokmillError(
@@ -212,8 +208,6 @@ class LibraryTokenizer(PadsBatches):
     def decode_batch(
         self, ids: Any, *, skip_special: bool = False, workers: int | None = None
     ) -> pl.Series:
-        import polars as pl
-
         thread_count(workers)
         flat, offsets = flat_ids(ids)
         rows = (flat[start:end] for start, end in pairwise(offsets.tolist()))

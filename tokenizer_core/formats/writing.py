@@ -43,7 +43,7 @@ class Folder:
         try:  # Each file's name, with its hash and its model's.
             listed = json.loads((path / RECORD).read_bytes()).items()
             self._record = {name: (file, model) for name, (file, model) in listed}
-        except (OSError, ValueError, TypeError, AttributeError):
+        except OSError, ValueError, TypeError, AttributeError:
             self._record = {}
 
     def has(self, name: str) -> bool:

@@ -47,7 +47,7 @@ class Slab(threading.local):
         self._free = np.empty(0, dtype)
 
     @staticmethod
-    def for_batches(count: int, dtype: Any) -> "Slab | None":
+    def for_batches(count: int, dtype: Any) -> Slab | None:
         """A small result should not hold on to a huge page."""
         return Slab(dtype) if count > 16 else None
 

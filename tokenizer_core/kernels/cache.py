@@ -8,14 +8,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import platformdirs
 import xxhash
 
 from tokenizer_core.files.code import code_hash
 
-T = TypeVar("T")
 _CHECKSUM_BYTES = 8
 
 
@@ -51,7 +50,7 @@ def store(name: str, pickled: bytes) -> None:
             os.link(draft.name, cache_folder() / name)
 
 
-def remembered(name: str, build: Callable[[], T]) -> T:
+def remembered[T](name: str, build: Callable[[], T]) -> T:
     """What `build` gave when it last ran with this code."""
     name = f"{name}-{code_hash(build.__module__)}"
     value = load(name)

@@ -8,7 +8,7 @@ and has a test in tests/test_numba_internals.py.
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 import xxhash
@@ -26,7 +26,6 @@ from tokenizer_core.files.code import code_hash
 from tokenizer_core.kernels import cache
 
 _BOUNDS_CHECKED = bool(getattr(numba.config, "BOUNDSCHECK", False))
-F = TypeVar("F", bound=Callable[..., Any])
 
 
 @compiler_machinery.register_pass(mutates_CFG=False, analysis_only=False)
@@ -89,7 +88,7 @@ _njit: Any = numba.njit  # Its stubs list only some of its options.
 OPTIONS: Any = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """Called from Python, off the GIL, and kept compiled between runs."""
     compiled = _njit(function, nogil=True, pipeline_class=_Compiler, **OPTIONS)
     compiled._cache = _KernelCache(function)
@@ -100,7 +99,7 @@ def _widened(kind: Any) -> Any:
     return types.int64 if isinstance(kind, types.Integer) else types.unliteral(kind)
 
 
-def routine(function: F, inlined: bool = False) -> F:
+def routine[F: Callable[..., Any]](function: F, inlined: bool = False) -> F:
     """Called from kernels only."""
     compiled = _njit(
         function, no_cpython_wrapper=True, forceinline=inlined, pipeline_class=_Compiler, **OPTIONS
@@ -112,7 +111,7 @@ def routine(function: F, inlined: bool = False) -> F:
     return compiled
 
 
-def inline(function: F) -> F:
+def inline[F: Callable[..., Any]](function: F) -> F:
     """Called from kernels only, and always inlined: for what runs per byte or per word."""
     return routine(function, inlined=True)
 

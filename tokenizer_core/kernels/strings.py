@@ -1,22 +1,18 @@
 """A column of strings as two flat arrays, and the ways to and from Arrow and polars."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from operator import length_hint
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+lazy import polars as pl
 
 from tokenizer_core.kernels.arrays import Array, Bytes, Ints, Longs, read_only, running_total
 from tokenizer_core.kernels.columns import Rows, as_column, checked, is_series, not_text
 from tokenizer_core.kernels.jit import kernel
 from tokenizer_core.kernels.utf8 import copy_bytes
-
-if TYPE_CHECKING:
-    import polars as pl
 
 Texts = Any  # Any column or iterable of str; or Strings, or Rows.
 
@@ -158,7 +154,7 @@ def text_count(texts: Texts) -> int:
 def one_text(text: str) -> Strings:
     try:
         return Strings.from_bytes([str.encode(text)])
-    except (TypeError, UnicodeEncodeError):
+    except TypeError, UnicodeEncodeError:
         raise not_text(text) from None
 
 
@@ -176,6 +172,4 @@ def arrow_numbers(array: Array) -> pa.Array:
 
 def to_series(name: str, chunks: Iterable[Any]) -> pl.Series:
     """One Series over Arrow arrays or Series, without copying them together."""
-    import polars as pl
-
     return pl.concat([pl.Series(name, chunk) for chunk in chunks], rechunk=False)

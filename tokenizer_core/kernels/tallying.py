@@ -3,7 +3,6 @@
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from typing import TypeVar
 
 import numpy as np
 
@@ -12,8 +11,6 @@ from tokenizer_core.kernels.jit import kernel
 from tokenizer_core.kernels.lexicon import Lexicon
 from tokenizer_core.kernels.strings import Strings
 from tokenizer_core.kernels.threads import ordered_map
-
-T = TypeVar("T")
 
 
 @kernel
@@ -32,7 +29,7 @@ def tally(references: Ints, size: int) -> tuple[Longs, Ints]:
     return counts, order[: _tally(read_only(references), counts, order)]
 
 
-def count_parts(
+def count_parts[T](
     count: Callable[[T, Lexicon], None], parts: Iterable[T], workers: int | None
 ) -> tuple[Strings, Longs]:
     """The words by falling count and then by first appearance, and their counts.

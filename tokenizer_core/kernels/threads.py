@@ -6,12 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from itertools import pairwise
-from typing import TypeVar
 
 from tokenizer_core.errors import TokmillError
 
-T = TypeVar("T")
-R = TypeVar("R")
 _MOST_HELPERS = 256
 LONG_WAIT = 1e8  # Seconds. Once polars is imported, Ctrl-C cannot end a wait that has no timeout.
 
@@ -30,7 +27,9 @@ def thread_count(workers: int | None) -> int:
     return workers
 
 
-def ordered_map(work: Callable[[T], R], items: Iterable[T], workers: int | None) -> Iterator[R]:
+def ordered_map[T, R](
+    work: Callable[[T], R], items: Iterable[T], workers: int | None
+) -> Iterator[R]:
     """Like map, on threads. Takes items only a little ahead of the results, to bound memory."""
     workers = thread_count(workers)
     if workers == 1 or (isinstance(items, list) and len(items) == 1):
@@ -58,7 +57,7 @@ def _helpers() -> ThreadPoolExecutor:
 os.register_at_fork(after_in_child=_helpers.cache_clear)
 
 
-def map_in_runs(work: Callable[[T], R], items: Sequence[T], workers: int | None) -> list[R]:
+def map_in_runs[T, R](work: Callable[[T], R], items: Sequence[T], workers: int | None) -> list[R]:
     """Like map, where neighbours are alike: each thread has a run of them, so its caches stay warm.
 
     A thread that has finished helps from the far end of the longest run.

@@ -14,6 +14,8 @@ from tokenizer_core.errors import TokmillError
 from tokenizer_core.files.decoding import name_the_encoding
 from tokenizer_core.reading.opening import READ_OUT_OF_ORDER, SourceFile
 from tokenizer_core.reading.records.batch import Fault, Records, null_rows, offsets_of, strings
+lazy from tokenizer_core.kernels.hashing import hash_texts
+lazy from tokenizer_core.kernels.strings import Strings
 
 
 class Problem(NamedTuple):
@@ -71,9 +73,6 @@ class Documents:
 
     @cached_property
     def hash(self) -> NDArray[np.uint64]:
-        from tokenizer_core.kernels.hashing import hash_texts  # Planning chunks needs no kernel.
-        from tokenizer_core.kernels.strings import Strings
-
         return hash_texts(Strings.trusted(self.texts))
 
     @property
@@ -97,7 +96,7 @@ class Documents:
         return names.take(np.repeat(np.arange(len(names)), [a.read for a in self.accounts]))
 
     @classmethod
-    def joined(cls, parts: Sequence["Documents"]) -> "Documents":
+    def joined(cls, parts: Sequence[Documents]) -> Documents:
         if len(parts) == 1:
             return parts[0]
         return cls(

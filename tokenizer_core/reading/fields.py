@@ -20,6 +20,11 @@ from tokenizer_core.reading.records.paths import (
     values_on,
 )
 from tokenizer_core.reading.records.streams import TextStream
+lazy from tokenizer_core.reading.records.columnar import Damaged, stored_type
+lazy from tokenizer_core.reading.records.json_arrays import json_values
+lazy from tokenizer_core.reading.records.jsonl import first_records, has_text, why_no_text
+lazy from tokenizer_core.reading.records.sheets import sheet_parsings
+lazy from tokenizer_core.reading.records.tables import Table
 
 _MOST_FILES = 16  # Of each kind and way of reading, spread over them all.
 _MOST_BYTES, _MOST_RECORDS = 2**20, 1000  # Of each JSON file.
@@ -106,21 +111,15 @@ def _look(file: SourceFile) -> _Look | None:
         if file.kind in ("parquet", "arrow"):
             return _look_at_schema(opened, file)
         if file.kind == "xlsx":
-            from tokenizer_core.reading.records.sheets import sheet_parsings
-
             return _look_at_table(sheet_parsings(opened, file), file)
         stream = TextStream(opened, file)
         if file.kind in ("jsonl", "json"):
             return _look_at_json(stream, file)
-        from tokenizer_core.reading.records.tables import Table
-
         table = Table(file, stream.encoding)
         return _look_at_table(((table, parsing) for parsing in table.of_stream(stream)), file)
 
 
 def _look_at_schema(opened: Any, file: SourceFile) -> _Look | None:
-    from tokenizer_core.reading.records.columnar import Damaged, stored_type
-
     try:
         record_type = stored_type(opened, file)
     except Damaged:
@@ -146,9 +145,6 @@ def _look_at_table(parsings: Iterator[tuple[Any, Parsing]], file: SourceFile) ->
 
 
 def _look_at_json(stream: TextStream, file: SourceFile) -> _Look | None:
-    from tokenizer_core.reading.records.json_arrays import json_values
-    from tokenizer_core.reading.records.jsonl import first_records, has_text, why_no_text
-
     settings = file.reading
     blocks = (split_lines(block.data) for block in stream.blocks("line", _MOST_BYTES))
     lines = next(json_values(stream) if file.kind == "json" else blocks, None)

@@ -27,6 +27,11 @@ from tokenizer_core.reading.records.streams import TextStream, first_text
 from tokenizer_core.reading.sources import files_named
 from tokenizer_core.settings.base import flag
 from tokenizer_core.settings.reading import ReadingSettings
+lazy from tokenizer_core.reading.records.columnar import columnar_parsings
+lazy from tokenizer_core.reading.records.json_arrays import array_parsings
+lazy from tokenizer_core.reading.records.jsonl import json_records
+lazy from tokenizer_core.reading.records.sheets import sheet_parsings
+lazy from tokenizer_core.reading.records.tables import Table
 
 SMALL_FILE_BYTES = 2**18
 _HUGE_BYTES = 2**25
@@ -65,8 +70,6 @@ def parse_block(
         return running_text.running_records([data], encoding, file)
     if file.kind == "text":
         return text_records(split_lines(data), file_ends, encoding, file)
-    from tokenizer_core.reading.records.jsonl import json_records
-
     return json_records(split_lines(data), encoding, file)
 
 
@@ -90,23 +93,15 @@ def _parsings(
     file: SourceFile, opened: io.BufferedIOBase, is_idle: Callable[[], bool]
 ) -> Iterator[Parsing]:
     if file.kind == "xlsx":
-        from tokenizer_core.reading.records.sheets import sheet_parsings
-
         yield from (parsing for _, parsing in sheet_parsings(opened, file))
         return
     if file.kind in ("parquet", "arrow"):
-        from tokenizer_core.reading.records.columnar import columnar_parsings
-
         yield from columnar_parsings(opened, file)
         return
     stream = TextStream(opened, file)
     if file.kind in ("csv", "tsv"):
-        from tokenizer_core.reading.records.tables import Table
-
         yield from Table(file, stream.encoding).of_stream(stream)
     elif file.kind == "json":
-        from tokenizer_core.reading.records.json_arrays import array_parsings
-
         yield from array_parsings(stream, file)
     else:
         if file.unit == "running":
@@ -167,7 +162,7 @@ def _read_together(files: list[_Whole], encoding: str) -> Documents:
     if files[0].file.unit == "running":
         texts = [normalised(whole.data) for whole in files]
         spans = map(running_text.line_count, texts)
-        origins = list(map(Origin, (whole.file for whole in files), spans))
+        origins = list(map(Origin, (whole.file for whole in files), spans, strict=False))
         return placed(running_text.running_records(texts, encoding, files[0].file), origins)
     block, origins = bytearray(), []
     for file, utf8, _ in files:

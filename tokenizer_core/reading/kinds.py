@@ -15,6 +15,7 @@ from tokenizer_core.reading.records.running_text import MARKDOWN, is_code_or_mar
 from tokenizer_core.reading.records.streams import first_text
 from tokenizer_core.reading.unpacking import compression_of
 from tokenizer_core.settings.reading import ReadingSettings
+lazy from tokenizer_core.reading.records.jsonl import DECODER, why_no_text
 
 COMPRESSIONS = {"gz": "gzip", "zst": "zstd", "zstd": "zstd", "bz2": "bzip2", "xz": "xz"}
 KINDS = {
@@ -138,8 +139,6 @@ def _by_content(file: SourceFile, named: bool) -> SourceFile:
 
 def _require_records(file: SourceFile, head: bytes) -> None:
     """Objects in a list or in a row are records. One alone is, only if it has the text."""
-    from tokenizer_core.reading.records.jsonl import DECODER, why_no_text
-
     if not head.startswith(b"{"):
         if not _RECORD.match(head):
             raise PassedOver(NO_RECORDS)
@@ -148,7 +147,7 @@ def _require_records(file: SourceFile, head: bytes) -> None:
         text = (head if size == _HEAD_BYTES else _head(file, size)).decode(errors="replace")
         try:
             record, end = DECODER.raw_decode(text)
-        except (json.JSONDecodeError, RecursionError):
+        except json.JSONDecodeError, RecursionError:
             continue
         if not text[end:].strip() and why_no_text(record, file):
             raise PassedOver(f"one JSON object with no text in {file.reading.text_fields[0]!r}")

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from xxhash import xxh3_128_digest
+lazy from fsspec.utils import glob_translate
 
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.files.atomic import remove, write_atomically
@@ -112,8 +113,6 @@ def _how_matched(name: str, pattern: str) -> bool | None:
 
 @lru_cache(1)
 def _compiled(pattern: str) -> re.Pattern[str]:
-    from fsspec.utils import glob_translate
-
     try:
         return re.compile(glob_translate(pattern))
     except (ValueError, re.error) as error:

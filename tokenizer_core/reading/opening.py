@@ -3,14 +3,12 @@
 import os
 from functools import lru_cache
 from threading import Lock
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.reading.objects import ObjectPath
 from tokenizer_core.settings.reading import ReadingSettings
-
-if TYPE_CHECKING:
-    from tokenizer_core.reading.archives import Archive
+lazy from tokenizer_core.reading.archives import Archive
 
 READ_OUT_OF_ORDER = ("parquet", "arrow", "xlsx")
 _OPEN_ARCHIVES = 4
@@ -63,16 +61,14 @@ def stamp(path: str) -> tuple[object, ...]:
     return status.st_ino, status.st_size, status.st_ctime_ns
 
 
-def archive_at(path: str) -> "Archive":
+def archive_at(path: str) -> Archive:
     with _opening:
         return _archive_at(path, stamp(path))
 
 
 @lru_cache(_OPEN_ARCHIVES)
-def _archive_at(path: str, _stamp: tuple[object, ...]) -> "Archive":
+def _archive_at(path: str, _stamp: tuple[object, ...]) -> Archive:
     """Kept open, since finding one member costs as much as listing them all."""
-    from tokenizer_core.reading.archives import Archive
-
     return Archive(open_path(path), path)
 
 

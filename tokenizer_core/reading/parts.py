@@ -5,6 +5,8 @@ the file cannot be sought, a file of its parsed records in the scratch folder. T
 under the file's content hash, so an unchanged file is only hashed.
 """
 
+from __future__ import annotations  # Or a NamedTuple's fields would load the lazy imports.
+
 import hashlib
 import io
 import json
@@ -13,7 +15,7 @@ from contextlib import suppress
 from functools import cache
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -41,9 +43,7 @@ from tokenizer_core.reading.opening import (
 from tokenizer_core.reading.ranges import cuts_between, line_ends_in
 from tokenizer_core.reading.records.batch import Fault, Records, offsets_of, regrouped
 from tokenizer_core.reading.unpacking import Unpacked
-
-if TYPE_CHECKING:
-    from tokenizer_core.reading.records.columnar import RowGroups
+lazy from tokenizer_core.reading.records.columnar import RowGroups, columnar_parsings
 
 FORMAT_VERSION = 1
 PART_BYTES = 2**22  # A range is parsed so much at a time, which stays in the processor's caches.
@@ -60,7 +60,7 @@ class Part(NamedTuple):
     offset: int = 0
     span: int = 0  # The rows that it puts before the file's next part.
     rows_before: int = 0
-    groups: "RowGroups | None" = None
+    groups: RowGroups | None = None
     plan: str = ""  # The name under which the scratch folder remembers it.
 
 
@@ -100,7 +100,7 @@ def range_parts(file: SourceFile, start: int, stop: int) -> list[Part]:
     return parts
 
 
-def groups_part(file: SourceFile, groups: "RowGroups") -> Part:
+def groups_part(file: SourceFile, groups: RowGroups) -> Part:
     digest = xxh3_128(groups.layout.encode())
     with open_file(file) as opened:
         for offset, length in groups.extents:
@@ -161,8 +161,6 @@ def _records_of(part: Part, scratch: Path) -> Iterator[Records]:
         data = stored_bytes(part, scratch)
         yield parse_block(data, file, "utf-8") if part.form == "range" else _deserialized(data)
         return
-    from tokenizer_core.reading.records.columnar import columnar_parsings
-
     before = stamp(file.path)
     if groups_part(file, part.groups).digest != part.digest:
         raise _changed(file)

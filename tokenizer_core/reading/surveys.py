@@ -20,6 +20,7 @@ from tokenizer_core.reading.parts import (
 )
 from tokenizer_core.reading.ranges import cuts_between
 from tokenizer_core.reading.records.streams import MOST_BYTES, TextStream
+lazy from tokenizer_core.reading.records.columnar import row_groups_of
 
 # A survey gives the parts of some chunks, in order. It is paired with the bytes that it reads.
 Survey = Callable[[], list[list[Part]]]
@@ -107,8 +108,6 @@ def _range(file: SourceFile, start: int, stop: int) -> list[list[Part]]:
 
 
 def _by_row_groups(file: SourceFile) -> list[tuple[int, Survey]]:
-    from tokenizer_core.reading.records.columnar import row_groups_of
-
     settings = file.reading
     most = settings.chunk_size if settings.changed("chunk_size") else _LARGEST_ROW_GROUP
     with open_file(file) as opened:

@@ -5,16 +5,11 @@ import gzip
 import io
 import lzma
 import re
-import sys
 import zlib
 from collections.abc import Callable, Iterator
+from compression import zstd
 from functools import partial
 from typing import Any
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 # Fixed, so that how much of a damaged archive is saved does not depend on the chunk size.
 STEP = 2**17

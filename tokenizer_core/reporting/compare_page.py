@@ -1,18 +1,21 @@
 """A comparison: its recommendation, and its scores as Parquet tables and as one offline page."""
 
-from __future__ import annotations
+from __future__ import annotations  # Or a NamedTuple's fields would load the lazy imports.
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
+
+lazy import polars as pl
 
 from tokenizer_core.files.atomic import atomic_path, write_atomically
 from tokenizer_core.reporting.compare_tables import COLUMNS, Row, Table, table_of
 from tokenizer_core.settings.algorithms import TRAITS, USES_JIEBA
 from tokenizer_core.settings.run import Settings
-
-if TYPE_CHECKING:
-    from tokenizer_core.evaluation.by_dataset import DatasetScores
-    from tokenizer_core.evaluation.recommending import Candidate
+lazy from tokenizer_core.evaluation.by_dataset import DatasetScores
+lazy from tokenizer_core.evaluation.command import command_of
+lazy from tokenizer_core.evaluation.recommending import Candidate, advise, distinct
+lazy from tokenizer_core.reporting import plots
+lazy from tokenizer_core.reporting.pages import write_page
 
 FORMAT_VERSION = 2  # It has every column of version 1.
 TABLE, DATASETS, PAGE = "comparison.parquet", "datasets.parquet", "comparison.html"
@@ -33,9 +36,6 @@ class Comparison:
         self, folder: Path, given: list[Entry], has_gold: bool, scored_on: str, notices: list[str]
     ) -> None:
         # Every run's dashboard imports this module, and a cached run should load no kernel.
-        from tokenizer_core.evaluation.command import command_of
-        from tokenizer_core.evaluation.recommending import advise, distinct
-
         self.folder, self.has_gold = folder, has_gold
         self.scored_on, self.notices = scored_on, notices
         candidates = distinct([entry.candidate for entry in given])
@@ -153,8 +153,6 @@ def _dataset_row(name: str, found: DatasetScores) -> Row:
 
 
 def write_comparison(comparison: Comparison) -> None:
-    from tokenizer_core.reporting.pages import write_page
-
     _write_table(comparison.folder / TABLE, comparison.scores)
     _write_table(comparison.folder / DATASETS, comparison.dataset_scores)
     for path, text in comparison.command.files.items() if comparison.command else ():
@@ -164,8 +162,6 @@ def write_comparison(comparison: Comparison) -> None:
 
 
 def _write_table(path: Path, rows: list[Row]) -> None:
-    import polars as pl
-
     # Named, since a column may hold only nulls.
     types = {name: pl.Int64 if c.format == "," else pl.Float64 for name, c in COLUMNS.items()}
     types = {
@@ -178,8 +174,6 @@ def _write_table(path: Path, rows: list[Row]) -> None:
 
 def _charts(rows: list[Row]) -> list[str]:
     """A line for each kind of subword model that was trained at several sizes."""
-    from tokenizer_core.reporting import plots
-
     kinds: dict[str, list[Row]] = {}
     for row in rows:
         if row["trained"] and not TRAITS[row["algorithm"]].whole_words and row["bytes_per_token"]:

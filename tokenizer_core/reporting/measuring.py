@@ -12,6 +12,7 @@ from tokenizer_core.runs.manifest import Manifest
 from tokenizer_core.runs.stage_files import FREQUENCIES
 from tokenizer_core.runs.store import Store
 from tokenizer_core.runs.stored_model import stored_tokenizer
+lazy from tokenizer_core.evaluation.outline import spelling_of
 
 
 def measure(run_folder: Path, manifest: Manifest, store: Store | None) -> dict[str, Any]:
@@ -36,6 +37,4 @@ def _spelling(model_folder: Path, manifest: Manifest) -> Spelling:
     )
     if not is_wanted and (model_folder / MODEL_FILE).exists():
         return Spelling(read_model(model_folder / MODEL_FILE))
-    from tokenizer_core.evaluation.outline import spelling_of
-
     return spelling_of(stored_tokenizer(model_folder))

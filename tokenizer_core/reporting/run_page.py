@@ -13,6 +13,7 @@ from tokenizer_core.reporting.summary import figures, remarks
 from tokenizer_core.runs.history import REPORT, RunOnDisk, figures_path
 from tokenizer_core.runs.manifest import Manifest
 from tokenizer_core.runs.store import Store
+lazy from tokenizer_core.reporting.measuring import measure
 
 _MOST_LISTED = 20
 _MOST_REMEMBERED = 8
@@ -62,6 +63,4 @@ def _measured(run_folder: Path, manifest: Manifest, store: Store | None) -> dict
 
 
 def _measure(run_folder: Path, manifest: Manifest, store: Store | None) -> dict[str, Any]:
-    from tokenizer_core.reporting.measuring import measure
-
     return measure(run_folder, manifest, store)

@@ -7,6 +7,7 @@ from tokenizer_core.reading.sources import passed_over
 from tokenizer_core.runs.manifest import AuditedToken, Compression, DatasetCounts, Manifest
 from tokenizer_core.settings.algorithms import TRAITS
 from tokenizer_core.settings.base import flag
+lazy from tokenizer_core.reporting.pages import spelt_out
 
 _MOST_LISTED = 20
 _WHOLE_WORD = [name for name, traits in TRAITS.items() if traits.whole_words]
@@ -83,9 +84,8 @@ def audit_lines(manifest: Manifest) -> list[str]:
     """How many learnt tokens are suspect, with the worst of each kind."""
     if not (audit := manifest.audit):
         return []
-    # It brings in Jinja, which a caller of `tokmill.run` does not need.
-    from tokenizer_core.reporting.pages import spelt_out
 
+    # It brings in Jinja, which a caller of `tokmill.run` does not need.
     def example(lead: str, tokens: list[AuditedToken]) -> str:
         if not tokens:
             return ""

@@ -1,21 +1,17 @@
 """How often a run uses each token, from a bounded sample of its shards or of its count table."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
+lazy import polars as pl
 
 from tokenizer_core.formats.shards.parquet import parquet_parts
 from tokenizer_core.kernels.arrays import Array
 from tokenizer_core.runs.shards import Shards, parquet_files
+lazy from tokenizer_core.formats.loading import AnyTokenizer
 
-if TYPE_CHECKING:
-    from tokenizer_core.formats.loading import AnyTokenizer
-
-T = TypeVar("T")
 MOST_IDS = 2**21
 MOST_WORDS = 50_000
 _PLACES = 32
@@ -31,7 +27,7 @@ class TokenUses(NamedTuple):
     words: int
 
 
-def _spread(items: Sequence[T], count: int) -> list[T]:
+def _spread[T](items: Sequence[T], count: int) -> list[T]:
     count = min(count, len(items))
     return [items[(2 * i + 1) * len(items) // (2 * count)] for i in range(count)]
 
@@ -60,8 +56,6 @@ def usage_in_shards(folder: Path, vocab_size: int) -> TokenUses:
 
 def usage_in_counts(frequencies: Path, tokenizer: AnyTokenizer) -> TokenUses:
     """For a run that has no shards: its most frequent words, each encoded alone."""
-    import polars as pl
-
     table = pl.read_parquet(frequencies, n_rows=MOST_WORDS, glob=False)
     ids, offsets = tokenizer.encode_texts(table["word"])
     weights = np.repeat(table["count"].to_numpy().astype(np.float64), np.diff(offsets))

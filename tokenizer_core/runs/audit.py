@@ -69,8 +69,8 @@ def write_audit(
     supported = fixed + int((uses >= _SUPPORTED_USES).sum())
     return Audit(
         tokens=len(ids),
-        rare=is_rare.sum(),
-        narrow=is_narrow.sum(),
+        rare=int(is_rare.sum()),
+        narrow=int(is_narrow.sum()),
         supported=supported if is_rare.mean() > _MOST_RARE_SHARE else None,
         rarest=listed(is_rare, sizes),
         narrowest=listed(is_narrow, uses * sizes / np.maximum(sources, 1)),

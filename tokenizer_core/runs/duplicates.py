@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+lazy import pyarrow.parquet as pq
 
 from tokenizer_core.counting.duplicates import FOR_TRAINING, Pairs, matches, sharing_keys
 from tokenizer_core.counting.selection import is_validation
@@ -112,8 +113,6 @@ def write_dropped(
 
 
 def write_table(target: Path, parts: Iterable[Path]) -> None:
-    import pyarrow.parquet as pq
-
     place = {"dataset": pa.string(), "source": pa.string(), "row": pa.int64()}
     matched = {f"matched_{name}": kind for name, kind in place.items()}
     schema = pa.schema(place | matched | {"similarity": pa.float64()})

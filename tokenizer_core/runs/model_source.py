@@ -1,9 +1,9 @@
 """Where a run's model comes from: trained, extended, shrunk, imported or kept."""
 
-from __future__ import annotations
+from __future__ import annotations  # Or a NamedTuple's fields would load the lazy imports.
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from tokenizer_core.algorithms.model_file import MODEL_FILE, read_model
 from tokenizer_core.algorithms.recipe import Recipe
@@ -15,9 +15,10 @@ from tokenizer_core.runs.history import RunOnDisk
 from tokenizer_core.runs.manifest import ModelRecord
 from tokenizer_core.runs.store import Store, Stored
 from tokenizer_core.settings.run import Settings, Stage
-
-if TYPE_CHECKING:
-    from tokenizer_core.formats.loading import AnyTokenizer
+lazy from tokenizer_core.formats.exporting import refuse_lost_export
+lazy from tokenizer_core.formats.loading import AnyTokenizer, open_tokenizer
+lazy from tokenizer_core.formats.shards.layout import end_token_id, id_type
+lazy from tokenizer_core.runs.stored_model import model_of
 
 
 class Kept(NamedTuple):
@@ -103,10 +104,6 @@ def _kept(
 
 
 def _imported(settings: Settings, name: str) -> ModelSource:
-    from tokenizer_core.formats.loading import open_tokenizer
-    from tokenizer_core.formats.shards.layout import end_token_id, id_type
-    from tokenizer_core.runs.stored_model import model_of
-
     tokenizer = open_tokenizer(name)
     whole_words = bool((model := model_of(tokenizer)) and model.traits.whole_words)
     if whole_words and settings.document == "auto":
@@ -118,9 +115,6 @@ def _imported(settings: Settings, name: str) -> ModelSource:
 
 
 def _adapted(settings: Settings, name: str) -> ModelSource:
-    from tokenizer_core.formats.exporting import refuse_lost_export
-    from tokenizer_core.formats.loading import open_tokenizer
-
     # `latest` is about to move, and `tokmill stage` must find the same model again.
     resolved = str(Path(name).resolve()) if Path(name).exists() else name
     resolved = pinned(name) if is_url(name) else resolved

@@ -23,7 +23,7 @@ from tokenizer_core.runs.holding import MANIFEST, hold_run
 _PARTS_KEPT = 128
 
 
-def open_shards(folder: str | Path, split: Split = "train") -> "Shards":
+def open_shards(folder: str | Path, split: Split = "train") -> Shards:
     """Open an output folder, its `latest`, a run, a shards folder or a URL, as it is now."""
     if split not in ("train", "valid"):
         raise TokmillError(f"There is no split {split!r}: choose 'train' or 'valid'.")
@@ -61,7 +61,7 @@ def _require_as_listed(folder: Path, found: list[Path]) -> None:
     manifest = folder.parent / MANIFEST
     try:
         paths = {folder.parent / name for name in json.loads(manifest.read_bytes())["files"]}
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise TokmillError(f"{manifest}: damaged. Run tokmill again to rebuild it.") from None
     folders = folder, folder / "valid", folder.parent / "valid"
     listed = {path for path in paths if path.parent in folders and path.suffix == ".parquet"}
@@ -130,11 +130,11 @@ class Shards:
         return number, index - self._first_documents[number]
 
     @cached_property
-    def valid(self) -> "Shards":
+    def valid(self) -> Shards:
         """The validation split of the same run."""
         return Shards(self.folder, "valid")
 
-    def windows(self, length: int, stride: int | None = None) -> "Windows":
+    def windows(self, length: int, stride: int | None = None) -> Windows:
         """Windows over the documents laid end to end. They start `stride` (or `length`) apart."""
         return Windows(self, length, length if stride is None else stride)
 

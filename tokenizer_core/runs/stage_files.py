@@ -3,18 +3,17 @@
 A cached run should not pay for numba or polars, so the functions that need them import them.
 """
 
-from __future__ import annotations
-
 import json
 from base64 import b64encode
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+lazy import pyarrow.parquet as pq
 
 from tokenizer_core.counting.selection import is_validation
 from tokenizer_core.files.columns import mapped_columns, read_columns, write_columns
@@ -24,9 +23,9 @@ from tokenizer_core.reading.documents import Account, Documents, Problem, merged
 from tokenizer_core.reading.records.batch import offsets_of
 from tokenizer_core.runs.manifest import Input, SegmentedChunk
 from tokenizer_core.runs.store import Store, Stored
-
-if TYPE_CHECKING:
-    from tokenizer_core.text.segmented import Segmented
+lazy from tokenizer_core.counting.document_counts import document_counts
+lazy from tokenizer_core.counting.merging import write_chunk_counts
+lazy from tokenizer_core.text.segmented import Segmented
 
 SEGMENTED = "segmented.parquet"
 DOCUMENTS = "documents.arrow"  # Each one's hash, ordinal, size and row.
@@ -87,9 +86,6 @@ class Ledger:
 
 def write_counts(folder: Path, segmented: Segmented) -> int:
     """Returns about how many of the bytes are Han: those of words that start as Han does."""
-    from tokenizer_core.counting.document_counts import document_counts
-    from tokenizer_core.counting.merging import write_chunk_counts
-
     counts, order = segmented.tally()
     words, counts = segmented.lexicon.take(order), counts[order]
     write_chunk_counts(words, counts, document_counts(segmented, order), folder / COUNTS)
@@ -98,8 +94,6 @@ def write_counts(folder: Path, segmented: Segmented) -> int:
 
 
 def write_segmented(folder: Path, places: pa.Table, segmented: Segmented) -> None:
-    import pyarrow.parquet as pq
-
     table = places.add_column(3, "words", [segmented.to_arrow()])
     plain = table.schema.set(3, pa.field("words", pa.list_(pa.string())))
     with pq.ParquetWriter(
@@ -119,10 +113,6 @@ def write_segmented(folder: Path, places: pa.Table, segmented: Segmented) -> Non
 
 def read_segmented(path: Path, with_places: bool = False) -> tuple[Segmented, pa.Table]:
     """A segmented file's words, and its other columns if they are wanted."""
-    import pyarrow.parquet as pq
-
-    from tokenizer_core.text.segmented import Segmented
-
     metadata = pq.read_metadata(path)
     names = [name for name in ("dataset", "source") if name in metadata.schema.names]
     with pq.ParquetFile(

@@ -21,7 +21,7 @@ class FileRecord(BaseModel, defer_build=True):
     bytes: int
 
     @classmethod
-    def of(cls, path: Path) -> "FileRecord":
+    def of(cls, path: Path) -> FileRecord:
         return cls(hash=hash_file(path), bytes=path.stat().st_size)
 
     def matches(self, path: Path) -> bool:

@@ -1,9 +1,9 @@
 """A run's `model/` folder: writing it, loading it, and encoding stored words with it."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import polars as pl
 
 from tokenizer_core.algorithms.codec import Codec
 from tokenizer_core.algorithms.encoding.encoded import Encoded
@@ -20,9 +20,6 @@ from tokenizer_core.formats.loading import AnyTokenizer, open_tokenizer
 from tokenizer_core.runs.stage_files import NEW_TOKENS
 from tokenizer_core.text.rules import Rules
 from tokenizer_core.text.segmented import Segmented
-
-if TYPE_CHECKING:
-    import polars as pl
 
 _LAST_LOADED: dict[Path, AnyTokenizer] = {}
 _OLD_IDS = "old_ids.parquet"
@@ -44,8 +41,6 @@ def store_model(tokenizer: AnyTokenizer, folder: Path) -> str:
 
 def store_origins(base: Model, model: Model, folder: Path) -> None:
     """Each id with the old ids whose embeddings can start its own, and the new tokens by name."""
-    import polars as pl
-
     table = origins_of(base, model)
     table.select("id", "old_ids").write_parquet(folder / _OLD_IDS, metadata=VERSIONED)
     known = set(base.tokens)
@@ -54,8 +49,6 @@ def store_origins(base: Model, model: Model, folder: Path) -> None:
 
 
 def origins_of(base: Model, model: Model) -> pl.DataFrame:
-    import polars as pl
-
     return pl.DataFrame(
         [range(len(model.tokens)), Spelling(model).readable, old_ids(base, model)],
         schema={"id": pl.UInt32, "token": pl.String, "old_ids": pl.List(pl.UInt32)},

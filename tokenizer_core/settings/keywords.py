@@ -4,16 +4,16 @@ The models beside this file check the values, and hold the defaults and the desc
 """
 
 import inspect
+from annotationlib import Format
 from collections.abc import Callable, Iterable, Sequence
 from os import PathLike
-from typing import Any, Literal, Required, TypedDict, TypeVar
+from typing import Any, Literal, Required, TypedDict
 
 from tokenizer_core.settings.algorithms import AlgorithmName, PatternName, SegmenterName
 from tokenizer_core.settings.reading import ReadingKeywords
 from tokenizer_core.settings.run import Dedup, Settings, Stage
 from tokenizer_core.settings.sharding import ShardFormat
 
-F = TypeVar("F", bound=Callable[..., Any])
 AnyPath = str | PathLike[str]
 
 
@@ -113,14 +113,14 @@ class RunKeywords(TrainingKeywords, total=False):
     publish: str | None
 
 
-def shows_keywords(keywords: type, **defaults: Any) -> Callable[[F], F]:
+def shows_keywords[F: Callable[..., Any]](keywords: type, **defaults: Any) -> Callable[[F], F]:
     """Spell out a function's `**` parameter in its signature. The function itself is unchanged.
 
     A keyword's default and description are its setting's, unless a default is given here.
     """
 
     def decorate(function: F) -> F:
-        signature = inspect.signature(function)
+        signature = inspect.signature(function, annotation_format=Format.STRING)
         *parameters, _ = signature.parameters.values()
         lines = [inspect.getdoc(function) or "", ""]
         for name, kind in keywords.__annotations__.items():

@@ -75,7 +75,7 @@ class KeptField(NamedTuple):
     is_text: bool
 
     @classmethod
-    def of(cls, given: str) -> "KeptField":
+    def of(cls, given: str) -> KeptField:
         path = given.removesuffix(":text")
         return cls(path, f"kept_{path}" if path in OWN_COLUMNS else path, path != given)
 

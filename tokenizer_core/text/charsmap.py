@@ -62,5 +62,5 @@ class CharsMap:
             return "".join(map(self._replaced, _graphemes().findall(text)))
         except UnicodeEncodeError:
             raise
-        except (IndexError, ValueError):
+        except IndexError, ValueError:
             raise TokmillError("the model's character map is damaged.") from None

@@ -8,6 +8,7 @@ from tokenizer_core.errors import TokmillError
 from tokenizer_core.settings.tokenizing import TokenizingSettings
 from tokenizer_core.text.dictionary import lines_of
 from tokenizer_core.text.rules import Rules
+lazy from tokenizer_core.text.normalising import Normaliser
 
 
 class Cleaning(NamedTuple):
@@ -17,7 +18,7 @@ class Cleaning(NamedTuple):
     keep_spaces: bool = False  # Whitespace was asked for, so it does not go with the punctuation.
 
     @staticmethod
-    def of(settings: TokenizingSettings, stop_words: Iterable[str]) -> "Cleaning":
+    def of(settings: TokenizingSettings, stop_words: Iterable[str]) -> Cleaning:
         return Cleaning(
             tuple(stop_words), settings.drop_punctuation, settings.min_length, settings.keep_spaces
         )
@@ -43,6 +44,4 @@ def normal_stop_words(words: Iterable[str], rules: Rules, spared: Iterable[str] 
     """Spelt as they would be in the normalised text. `spared` are the reserved tokens."""
     if not (words := list(words)):
         return []
-    from tokenizer_core.text.normalising import Normaliser
-
     return sorted(set(map(Normaliser(rules.steps).text, words)) - {"", *spared})

@@ -57,7 +57,7 @@ class Tagger(NamedTuple):
     last_row: int  # Of the features: all ones.
 
     @staticmethod
-    def of(jieba: Jieba, weights: Longs, rows: int) -> "Tagger":
+    def of(jieba: Jieba, weights: Longs, rows: int) -> Tagger:
         """`jieba` is its own dictionary, perhaps with user words after it."""
         entries = _entries()
         entries = np.pad(entries, (0, len(jieba.log_frequencies) - len(entries)))

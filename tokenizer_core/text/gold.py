@@ -30,7 +30,7 @@ class Gold(NamedTuple):
     spans: Longs
 
     @staticmethod
-    def of(lines: Sequence[list[str]]) -> "Gold":
+    def of(lines: Sequence[list[str]]) -> Gold:
         """A space stays between two words only where letters or digits would run together."""
         words = list(chain.from_iterable(lines))
         joined, word_offsets = "".join(words), running_total(np.array(list(map(len, lines))))

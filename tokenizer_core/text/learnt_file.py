@@ -25,7 +25,7 @@ class LearntFile(BaseModel):
     weights: Annotated[str, AfterValidator(checked_weights)]
 
     @staticmethod
-    def read(path: Path) -> "LearntFile":
+    def read(path: Path) -> LearntFile:
         content = _content(path)
         if content is None:
             raise TokmillError(
@@ -54,7 +54,7 @@ def _content(path: Path) -> dict | None:
         content = json.loads(path.read_bytes())
     except OSError as error:
         raise TokmillError(f"{path}: cannot be read: {error.strerror}.") from None
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     return content if isinstance(content, dict) and content.get("format") == _FORMAT else None
 

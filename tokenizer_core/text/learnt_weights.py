@@ -26,7 +26,7 @@ def weights_in(text: str) -> Array:
     inflater = zlib.decompressobj()
     try:
         data = inflater.decompress(base64.b64decode(text, validate=True), max(_SIZES) + 1)
-    except (ValueError, zlib.error):
+    except ValueError, zlib.error:
         raise ValueError("the learnt weights cannot be decoded") from None
     if not inflater.eof or inflater.unused_data or len(data) not in _SIZES:
         raise ValueError("the learnt weights have the wrong size")

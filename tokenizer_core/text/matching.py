@@ -31,7 +31,7 @@ class Matcher(NamedTuple):
     whole_words: bool  # AI is not found in FAIL.
 
     @staticmethod
-    def of(strings: Sequence[str], flags: Sequence[int], whole_words: bool) -> "Matcher":
+    def of(strings: Sequence[str], flags: Sequence[int], whole_words: bool) -> Matcher:
         by_key = np.array(flags or [0] * len(strings), np.int64)
         return Matcher(build_trie(strings), by_key, _openings(strings), classes(), whole_words)
 

@@ -24,7 +24,7 @@ class PassScratch(NamedTuple):
     units: Ints  # Of one stretch.
 
     @staticmethod
-    def of(size: int) -> "PassScratch":
+    def of(size: int) -> PassScratch:
         steps = scratch("steps", size, np.int16)
         ahead, ends = scratch("ahead", RING, _AHEAD), scratch("ends", size + WINDOW, np.int32)
         cuts = scratch("cuts", size // WINDOW + 2, np.int64)

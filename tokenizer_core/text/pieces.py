@@ -40,7 +40,7 @@ class Pattern(NamedTuple):
     walls: int = 0  # Where these kinds start or stop, it is as if the text ended.
 
     @staticmethod
-    def of(dialect: Dialect) -> "Pattern":
+    def of(dialect: Dialect) -> Pattern:
         table = _kinds(dialect)
         return {
             "qwen2": Pattern(table, lone_contractions=True),

@@ -8,6 +8,7 @@ from tokenizer_core.settings.algorithms import SegmenterName
 from tokenizer_core.text.charsmap import CharsMap
 from tokenizer_core.text.dialects import Dialect
 from tokenizer_core.text.steps import Step
+lazy from tokenizer_core.text.learnt_weights import weights_in
 
 # Where a space is put in, so that a first word looks like any other. Added and special tokens cut
 # a text into parts. "unspaced" is only where there is no space yet.
@@ -102,8 +103,6 @@ class Rules(BaseModel):
         if self.learnt is not None:
             if self.revision == 1 or not self.hmm or self.main_words is not None:
                 raise ValueError("learnt weights are for words, with jieba's dictionary and HMM")
-            from tokenizer_core.text.learnt_weights import weights_in  # It imports numpy.
-
             weights_in(self.learnt)
         if (self.name, self.dialect, self.space_before) == ("pattern", "gpt2", "unspaced_parts"):
             of_raw.remove("space_before")

@@ -40,7 +40,7 @@ class Runs(NamedTuple):
     drops_lone_blanks: bool = False  # or anywhere.
 
     @staticmethod
-    def of(rules: Rules) -> "Runs":
+    def of(rules: Rules) -> Runs:
         last_bytes = {char.encode()[-1] for char in rules.joined_to_space}
         tables = classes(), np.array(sorted(last_bytes), np.int64)
         return {

@@ -1,14 +1,12 @@
 """Segmented documents: each distinct word once, and the documents as references to them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
+lazy import polars as pl
 
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.kernels.arrays import (
@@ -25,16 +23,10 @@ from tokenizer_core.kernels.tallying import tally
 from tokenizer_core.kernels.threads import ordered_map
 from tokenizer_core.text.splitting import Splitter
 
-if TYPE_CHECKING:
-    import polars as pl
-
-
 PART_BYTES = 1 << 23  # A thread's share of a column: large, since each part's lexicon is merged.
 
 
 def count_frame(words: Strings, counts: Longs) -> pl.DataFrame:
-    import polars as pl
-
     return pl.DataFrame({"word": pl.Series(words.to_arrow()), "count": counts.astype(np.uint64)})
 
 

@@ -50,20 +50,20 @@ class _Parts(NamedTuple):
     offsets: Longs
     edits: tuple[Edits, ...] = ()
 
-    def cut(self, passes: Sequence[Pass]) -> "_Parts":
+    def cut(self, passes: Sequence[Pass]) -> _Parts:
         spans = self.spans
         for split in passes:
             spans = split(self.data, spans)
         return self._replace(spans=spans)
 
-    def rewritten(self, data: Bytes, edits: Edits) -> "_Parts":
+    def rewritten(self, data: Bytes, edits: Edits) -> _Parts:
         if not len(edits.spans):
             return self
         spans, move = self.spans, edits.forward
         spans = move(spans >> 32) << 32 | move(spans & END) | spans & WHOLE
         return _Parts(data, spans, move(self.offsets), (*self.edits, edits))
 
-    def spaced(self, only_unspaced: bool, only_first: bool) -> "_Parts":
+    def spaced(self, only_unspaced: bool, only_first: bool) -> _Parts:
         starts = self.spans >> 32
         starts = starts[(self.spans & WHOLE == 0) & (starts < self.spans & END)]
         if only_unspaced:

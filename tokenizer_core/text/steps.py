@@ -5,8 +5,6 @@ of Unicode 14, as Python 3.11 does, and leave later ones alone. Unicode promises
 normal forms never change once it exists. This file needs only the standard library.
 """
 
-from __future__ import annotations
-
 import json
 import re
 import unicodedata

@@ -1,12 +1,10 @@
 """`tokmill compare`."""
 
-from __future__ import annotations
-
 import json
 import textwrap
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 from rich.cells import cell_len
@@ -28,10 +26,11 @@ from tokmill.cli.options import (
     setting_flags,
 )
 from tokmill.cli.terminal import printable, say, tell
-
-if TYPE_CHECKING:
-    from tokenizer_core.reporting.compare_page import Comparison
-    from tokenizer_core.reporting.compare_tables import Table
+lazy from tokenizer_core.evaluation.inputs import FOUND, find_files
+lazy from tokenizer_core.reporting.compare_page import PAGE, TABLE, Comparison
+lazy from tokenizer_core.reporting.compare_tables import Table
+lazy from tokmill.cli.progress import Terminal
+lazy from tokmill.launching import handed_over, prefect_server, result_of
 
 _WIDTH = 100
 _FIELDS = CompareSettings.model_fields
@@ -70,10 +69,6 @@ def compare(config: Path | None, as_json: bool, **flags: Any) -> None:
     It prints the one to take, the command that builds it, and the scores. They are also written
     to OUT/runs/compare, as Parquet and as a page.
     """
-    from tokenizer_core.evaluation.inputs import FOUND, find_files
-    from tokmill.cli.progress import Terminal
-    from tokmill.launching import handed_over, prefect_server, result_of
-
     settings = _settings(flags, config)
     token = FOUND.set(find_files(settings))
     try:
@@ -99,8 +94,6 @@ def _settings(flags: dict[str, Any], config: Path | None) -> CompareSettings:
 
 
 def _show(comparison: Comparison, as_json: bool) -> None:
-    from tokenizer_core.reporting.compare_page import PAGE, TABLE
-
     if as_json:
         click.echo(json.dumps(comparison.as_json))
     else:
@@ -144,5 +137,5 @@ def _show_table(title: str, table: Table) -> None:
     first, *widths = (max(map(cell_len, column)) for column in zip(*lines, strict=True))
     for name, *cells in lines:
         padded = name + " " * (first - cell_len(name))
-        say("  ".join([padded, *map(str.rjust, cells, widths)]).rstrip())
+        say("  ".join([padded, *map(str.rjust, cells, widths, strict=False)]).rstrip())
     say("")

@@ -5,6 +5,8 @@ from pathlib import Path
 import click
 
 from tokmill.cli.terminal import announce_compiling, say, tell
+lazy from tokenizer_core.formats.loading import open_tokenizer
+lazy from tokenizer_core.formats.weights.embeddings import rewrite_embeddings
 
 
 @click.command()
@@ -19,9 +21,6 @@ def embeddings(model: str, weights: str, to: Path, tokenizer: str | None) -> Non
     Face hub name. A kept token keeps its row, and a new one starts as the mean of the old tokens
     that spelt it. The new folder holds the tokenizer too, and loads in transformers.
     """
-    from tokenizer_core.formats.loading import open_tokenizer
-    from tokenizer_core.formats.weights.embeddings import rewrite_embeddings
-
     announce_compiling()
     done = rewrite_embeddings(open_tokenizer(model).model, weights, to, tokenizer)
     for line in done.summary, *done.notices:

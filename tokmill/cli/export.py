@@ -6,6 +6,8 @@ import click
 
 from tokenizer_core.formats import MAIN_FILES, ExportFormat
 from tokmill.cli.terminal import announce_compiling, say, tell
+lazy from tokenizer_core.formats.exporting import export_model
+lazy from tokenizer_core.formats.loading import open_tokenizer
 
 
 @click.command()
@@ -25,9 +27,6 @@ def export(model: str, format: ExportFormat, to: Path) -> None:
     MODEL is a run's output folder, a model's folder or file, or a Hugging Face hub name.
     A model that the format cannot hold is refused, with the settings that would work.
     """
-    from tokenizer_core.formats.exporting import export_model
-    from tokenizer_core.formats.loading import open_tokenizer
-
     announce_compiling()
     files, notices = export_model(open_tokenizer(model).model, format, to.expanduser())
     for notice in notices:

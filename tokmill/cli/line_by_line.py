@@ -1,14 +1,14 @@
 """`tokmill segment`, `encode` and `decode`: a line out for each line in, without Prefect."""
 
-from __future__ import annotations
-
 import secrets
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
+lazy import numpy as np
+lazy import polars as pl
 
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.settings.calls import word_lists_of
@@ -16,12 +16,17 @@ from tokenizer_core.settings.reading import ReadingSettings
 from tokenizer_core.settings.run import CLEANING, CUTTING, DRAWING, SourceSettings
 from tokmill.cli.options import given, json_flag, setting_flags
 from tokmill.cli.terminal import announce_compiling, tell
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from tokenizer_core.algorithms.encoding.encoded import Encoded
-    from tokenizer_core.reading.documents import Documents
+lazy from tokenizer_core.algorithms.encoding.encoded import Encoded, Sampling
+lazy from tokenizer_core.api.options import cutting_settings, read_cleaning
+lazy from tokenizer_core.api.segmenter import Segmenter
+lazy from tokenizer_core.formats.loading import open_tokenizer
+lazy from tokenizer_core.kernels.hashing import document_seeds, hash_texts
+lazy from tokenizer_core.kernels.strings import Strings
+lazy from tokenizer_core.reading.documents import Documents
+lazy from tokenizer_core.reading.files import read_stream
+lazy from tokenizer_core.text.cleaner import stop_word_notices
+lazy from tokenizer_core.text.dictionary import rules_of
+lazy from tokenizer_core.text.lines import NotAnIdError, id_lines, read_id_lines, word_lines
 
 READING = [
     name for name in ReadingSettings.model_fields if name not in ("chunk_size", "keep_fields")
@@ -31,8 +36,6 @@ _file = click.argument("file", required=False)
 
 
 def _read(file: str | None, settings: ReadingSettings) -> Iterator[Documents]:
-    from tokenizer_core.reading.files import read_stream
-
     for documents in read_stream(file, settings):
         for account in documents.accounts:
             for line, reason, action in account.problems:
@@ -61,13 +64,6 @@ def segment(file: str | None, as_json: bool, **flags: Any) -> None:
     The segmenter is `words`, unless another is named. With --json, a line is {"words": [...]},
     with whitespace if the segmenter keeps it.
     """
-    from tokenizer_core.api.options import cutting_settings, read_cleaning
-    from tokenizer_core.api.segmenter import Segmenter
-    from tokenizer_core.kernels.strings import Strings
-    from tokenizer_core.text.cleaner import stop_word_notices
-    from tokenizer_core.text.dictionary import rules_of
-    from tokenizer_core.text.lines import word_lines
-
     values = {"segmenter": "char" if flags["keep_spaces"] else "words"} | given(flags)
     if "stop_words" in values:  # Here they are always files.
         values["stop_words"] = list(map(Path, values["stop_words"]))
@@ -115,12 +111,6 @@ def encode(
     MODEL is a model's folder or file, an output folder, or a hub name. Sampling with no --seed
     differs each time.
     """
-    from tokenizer_core.algorithms.encoding.encoded import Sampling
-    from tokenizer_core.formats.loading import open_tokenizer
-    from tokenizer_core.kernels.hashing import document_seeds, hash_texts
-    from tokenizer_core.kernels.strings import Strings
-    from tokenizer_core.text.lines import id_lines
-
     # Unigram takes every sampling setting. The model itself refuses what it cannot do.
     values = {"algorithm": "unigram", "seed": secrets.randbits(63)} | given(flags)
     if "seed" in given(flags) and not values.get("enable_sampling"):
@@ -144,9 +134,6 @@ def encode(
 
 
 def _spelt(encoded: Encoded, id_to_token: Callable[[int], str | None]) -> pl.Series:
-    import numpy as np
-    import polars as pl
-
     spelt = {i: id_to_token(i) for i in np.unique(encoded.ids).tolist()}
     spell = pl.element().replace_strict(spelt, return_dtype=pl.String)
     return encoded.to_series().list.eval(spell).alias("tokens")
@@ -162,10 +149,6 @@ def decode(model: str, file: str | None, as_json: bool, skip_special: bool) -> N
 
     With --json, a line is {"text": "..."}, so a text that has line ends stays on one line.
     """
-    from tokenizer_core.formats.loading import open_tokenizer
-    from tokenizer_core.kernels.strings import Strings
-    from tokenizer_core.text.lines import NotAnIdError, read_id_lines
-
     announce_compiling()
     tokenizer = open_tokenizer(model)
     for documents in _read(file, ReadingSettings.checked()):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import click
 from pydantic import BaseModel
@@ -14,7 +14,6 @@ from tokenizer_core.settings.config import anchored, read_config
 from tokenizer_core.settings.run import Settings
 from tokmill.flows.groups import in_groups
 
-F = TypeVar("F", bound=Callable[..., Any])
 _METAVARS = {int: "N", float: "X", Path: "PATH"}
 
 
@@ -40,7 +39,7 @@ def _has_flag(name: str) -> bool:
 EVERY_FLAG = list(filter(_has_flag, Settings.model_fields))
 
 
-def _option(name: str) -> Callable[[F], F]:
+def _option[F: Callable[..., Any]](name: str) -> Callable[[F], F]:
     """Values stay text, and None where not given: the model alone parses and checks them."""
     field = Settings.model_fields[name]
     many, kind = _kinds(field.annotation)
@@ -69,7 +68,7 @@ def _only_one(
     return paths[0] if paths else None
 
 
-def setting_flags(names: Iterable[str] = EVERY_FLAG) -> Callable[[F], F]:
+def setting_flags[F: Callable[..., Any]](names: Iterable[str] = EVERY_FLAG) -> Callable[[F], F]:
     def decorate(command: F) -> F:
         for name in reversed(list(names)):
             command = _option(name)(command)

@@ -1,16 +1,14 @@
 """A run's progress, on a terminal."""
 
-from __future__ import annotations
-
 import sys
-from typing import TYPE_CHECKING
+
+lazy from rich import progress
+lazy from rich.console import Console
+lazy from rich.progress import Progress, TaskID
 
 from tokenizer_core.settings.run import Stage
 from tokmill.cli.terminal import announce_compiling, tell
 from tokmill.tasks.watching import Watcher
-
-if TYPE_CHECKING:
-    from rich.progress import Progress, TaskID
 
 
 class Terminal(Watcher):
@@ -46,9 +44,6 @@ class Terminal(Watcher):
 
 
 def _start_bars() -> Progress:
-    from rich import progress
-    from rich.console import Console
-
     bars = progress.Progress(
         "{task.description}",
         progress.BarColumn(),

@@ -1,13 +1,11 @@
 """`tokmill run` and `tokmill stage`."""
 
-from __future__ import annotations
-
 import gc
 import json
 import shlex
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -15,9 +13,10 @@ from tokenizer_core.settings.config import out_of, settings_of
 from tokenizer_core.settings.run import STAGES, Settings, Stage
 from tokmill.cli.options import GroupedHelp, config_flag, given, json_flag, setting_flags
 from tokmill.cli.terminal import say, tell
-
-if TYPE_CHECKING:
-    from tokenizer_core.api.run import Run
+lazy from tokenizer_core.api.run import Run
+lazy from tokenizer_core.reporting.summary import audit_lines, dataset_lines, figures, remarks
+lazy from tokenizer_core.runs.history import DATA_PATHS
+lazy from tokenizer_core.runs.keeping import with_last_run
 
 
 @click.command(cls=GroupedHelp)
@@ -43,8 +42,6 @@ def stage(name: Stage, config: Path | None, as_json: bool, **flags: Any) -> None
 
     It starts from the settings and the stored results of the last run in --out.
     """
-    from tokenizer_core.runs.keeping import with_last_run
-
     values = given(flags, config)
     settings = settings_of(with_last_run(values, out_of(values)))
     _show(run_in_terminal(settings, name), as_json)
@@ -63,9 +60,6 @@ def run_in_terminal(settings: Settings, redo: Stage | None = None) -> Run:
 
 
 def _show(run: Run, as_json: bool) -> None:
-    from tokenizer_core.reporting.summary import audit_lines, dataset_lines, figures, remarks
-    from tokenizer_core.runs.history import DATA_PATHS
-
     folder, manifest = run.folder, run.manifest
     if as_json:
         told = {"stages", "counts", "datasets", "drift", "audit", "ids_changed", "notices"}

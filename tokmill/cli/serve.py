@@ -13,6 +13,8 @@ from tokenizer_core.settings.config import settings_of
 from tokmill.cli.options import GroupedHelp, config_flag, given, setting_flags
 from tokmill.cli.terminal import say, tell
 from tokmill.server.local import LocalServer, python_path, state_folder, stop_server
+lazy from tokenizer_core.runs.preparing import prepare
+lazy from tokmill.launching import prefect_server
 
 KEPT_RUNS = 7
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -38,9 +40,6 @@ def serve(
 
     Once the output folder has a model, it is kept, and only new text is encoded.
     """
-    from tokenizer_core.runs.preparing import prepare
-    from tokmill.launching import prefect_server
-
     if cron and interval:
         raise TokmillError("give --cron or --interval, not both.")
     period = _period(interval)

@@ -4,6 +4,8 @@ import re
 
 import click
 
+lazy from tokenizer_core.kernels.cache import compiled_before
+
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -22,8 +24,6 @@ def tell(text: str) -> None:
 
 
 def announce_compiling() -> None:
-    from tokenizer_core.kernels.cache import compiled_before
-
     if not compiled_before():
         tell(
             "First use: compiling for this machine, which takes a while. It is kept for next time."

@@ -11,6 +11,8 @@ from tokenizer_core.errors import TokmillNotice, plural
 from tokmill.cli.line_by_line import READING
 from tokmill.cli.options import given, json_flag, setting_flags
 from tokmill.cli.terminal import announce_compiling, say, tell
+lazy from tokenizer_core.api.segmenter import Segmenter
+lazy from tokenizer_core.text.learnt_file import refuse_to_replace
 
 
 @click.command("train-segmenter")
@@ -25,9 +27,6 @@ def train_segmenter(gold: tuple[Path, ...], to: Path, as_json: bool, **flags: An
     `tokmill segment`. It prints the F1 on a tenth of the lines, by a model of the others. The model
     that it writes has learnt from all.
     """
-    from tokenizer_core.api.segmenter import Segmenter
-    from tokenizer_core.text.learnt_file import refuse_to_replace
-
     to = to.expanduser()
     refuse_to_replace(to)
     announce_compiling()

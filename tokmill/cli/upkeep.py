@@ -6,14 +6,15 @@ import click
 
 from tokenizer_core.errors import TokmillError
 from tokmill.cli.terminal import say
+lazy from tokenizer_core.errors import plural
+lazy from tokenizer_core.runs import history
+lazy from tokenizer_core.runs.verifying import verify_run
 
 
 @click.command()
 @click.argument("folder", type=Path, metavar="DIR")
 def verify(folder: Path) -> None:
     """Check the hashes, counts and ids of DIR/latest, or of the run that DIR is."""
-    from tokenizer_core.runs.verifying import verify_run
-
     checked, faults = verify_run(folder)
     if faults:
         raise TokmillError(
@@ -29,9 +30,6 @@ def verify(folder: Path) -> None:
 )
 def clean(out: Path, keep: int) -> None:
     """Remove old runs from DIR, and whatever no kept or open run uses."""
-    from tokenizer_core.errors import plural
-    from tokenizer_core.runs import history
-
     done = history.clean(out, keep)
     say(
         f"Removed {plural(done.removed, 'run')} and freed {done.freed_bytes / 1e6:,.1f} MB. "

@@ -153,7 +153,7 @@ class LocalServer:
         try:
             connection.request("GET", "/api/health")
             connection.getresponse().read()
-        except (OSError, HTTPException):
+        except OSError, HTTPException:
             raise TokmillError(f"tokmill's Prefect server did not start. {self.remedy}") from None
         finally:
             connection.close()

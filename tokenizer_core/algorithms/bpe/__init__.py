@@ -12,41 +12,32 @@ lo w (7). So a word that it never saw is cut in two:
 ['low', 'est']
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from tokenizer_core.algorithms.interface import Algorithm, Structure, Training, hf_vocab
 from tokenizer_core.algorithms.model import Model
-
-if TYPE_CHECKING:
-    from tokenizer_core.algorithms.encoding.encoder import Encoder
-    from tokenizer_core.algorithms.spelling import Spelling
+lazy from tokenizer_core.algorithms.bpe.parts import structure_of
+lazy from tokenizer_core.algorithms.bpe.superwords import bpe_encoder
+lazy from tokenizer_core.algorithms.bpe.trainer import extend, train
+lazy from tokenizer_core.algorithms.encoding.encoder import Encoder
+lazy from tokenizer_core.algorithms.spelling import Spelling
 
 
 class Bpe(Algorithm):
     reaches_every_token = False
 
     def encoder(self, spelling: Spelling) -> Encoder:
-        from tokenizer_core.algorithms.bpe.superwords import bpe_encoder
-
         return bpe_encoder(spelling)
 
     def train(self, training: Training) -> Model:
-        from tokenizer_core.algorithms.bpe.trainer import train
-
         return train(training)
 
     def extend(self, base: Model, training: Training) -> Model:
-        from tokenizer_core.algorithms.bpe.trainer import extend
-
         return extend(base, training)
 
     def structure(self, encoder: Encoder) -> Structure:
-        from tokenizer_core.algorithms.bpe.parts import structure_of
-
         return structure_of(encoder.spelling)
 
     def fault_in(self, model: Model) -> str | None:

@@ -42,7 +42,7 @@ class Lookups(NamedTuple):
     made_offsets: Longs
 
     @staticmethod
-    def of(size: int) -> "Lookups":
+    def of(size: int) -> Lookups:
         return Lookups(
             scratch("cache keys", 3 * KEYS_AT_ONCE + _AHEAD, np.int64),
             scratch("marks", _AT_ONCE + 1, np.int64),

@@ -1,22 +1,18 @@
 """What encoding gives, and how it may be asked to vary."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+lazy import polars as pl
 
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.kernels.arrays import Array, Ids, Ints, Longs, joined_offsets, read_only
 from tokenizer_core.kernels.jit import inline, kernel
 from tokenizer_core.kernels.machine import copy_64_bytes
 from tokenizer_core.kernels.strings import arrow_numbers, gathered_size, lists_of, to_series
-
-if TYPE_CHECKING:
-    import polars as pl
 
 NO_ID = -1
 ID_SLACK = 16  # `copy_ids` may read and spoil this many ids past the end.

@@ -66,7 +66,7 @@ class Request(NamedTuple):
     def seeds_for(self, words: Words) -> Longs:
         return np.array(self.seeds[: len(words.word_offsets)]).view(np.int64)
 
-    def from_row(self, first: int) -> "Request":
+    def from_row(self, first: int) -> Request:
         return self._replace(seeds=self.seeds[first:])
 
 

@@ -51,7 +51,7 @@ def _from_python(lists: Any) -> tuple[Array, Array]:
         for row in rows:
             ids.fromlist(row if type(row) is list else _plain(row))
             offsets.append(len(ids))
-    except (TypeError, OverflowError):
+    except TypeError, OverflowError:
         raise TokmillError(
             f"row {len(offsets) - 1} of the ids, counting from 0, is {brief(row)}. decode_batch "
             "takes lists of whole numbers, with none missing; one list goes to decode."

@@ -1,7 +1,5 @@
 """Lists of ids as one rectangle, which is what a network takes."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from numbers import Integral
 from typing import Any, Literal, NamedTuple

@@ -1,7 +1,7 @@
 """What a model works with while it encodes, and how the driver finds its function."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba.extending import overload
@@ -10,8 +10,6 @@ from tokenizer_core.kernels.arrays import Array, Bytes, Floats, Ids, Ints, Longs
 from tokenizer_core.kernels.hashing import uniform
 from tokenizer_core.kernels.jit import OPTIONS, inline, routine
 from tokenizer_core.kernels.spans import bounds
-
-F = TypeVar("F")
 
 GROUP = 256  # The most words that a model is given at once.
 # BPE's record of a word: its cells, and the merge that it is about to make.
@@ -34,7 +32,7 @@ class Workspace(NamedTuple):
     alpha: float
 
     @staticmethod
-    def of(size: int, alpha: float | None = None) -> "Workspace":
+    def of(size: int, alpha: float | None = None) -> Workspace:
         cells = size + size // 16 + 8 * GROUP
         return Workspace(
             scratch("symbols", cells, np.int32),
@@ -55,7 +53,7 @@ def draw(work: Workspace) -> float:
     return uniform(work.random[0], work.random[1])
 
 
-def encodes_words_for(tables: type) -> Callable[[F], F]:
+def encodes_words_for[F](tables: type) -> Callable[[F], F]:
     """Register f(tables, data, spans, work, ids, offsets).
 
     It puts word i in ids[offsets[i]:offsets[i + 1]]. Words are in order; offsets[0] is 0.

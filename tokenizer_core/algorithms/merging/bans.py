@@ -21,7 +21,7 @@ class Bans(NamedTuple):
     offsets: Longs  # Token t's text is from offsets[t] to offsets[t + 1].
 
     @staticmethod
-    def of(banned: Sequence[str], texts: Strings, limit: int) -> "Bans":
+    def of(banned: Sequence[str], texts: Strings, limit: int) -> Bans:
         """For up to `limit` tokens, of which the first have these texts."""
         nodes = np.empty(0, NODE)
         if banned:
@@ -30,7 +30,7 @@ class Bans(NamedTuple):
             nodes = build_nodes(letters, offsets.copy(), order, 257)
         return Bans(nodes, texts.data.copy(), with_room(texts.offsets, texts.size + 1, limit + 2))
 
-    def with_room(self, size: int) -> "Bans":
+    def with_room(self, size: int) -> Bans:
         return self._replace(texts=with_room(self.texts, len(self.texts), size))
 
 

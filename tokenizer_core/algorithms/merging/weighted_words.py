@@ -28,7 +28,7 @@ class WeightedWords(NamedTuple):
     counts: Longs
 
     @staticmethod
-    def concatenate(parts: Iterable["WeightedWords"]) -> "WeightedWords":
+    def concatenate(parts: Iterable[WeightedWords]) -> WeightedWords:
         words, counts = zip(*parts, strict=True)
         data = np.concatenate([part.data for part in words])
         offsets = joined_offsets([part.offsets for part in words])
@@ -38,19 +38,19 @@ class WeightedWords(NamedTuple):
     def text_bytes(self) -> float:
         return float(np.diff(self.words.offsets) @ self.counts.astype(float))
 
-    def by_count(self) -> "WeightedWords":
+    def by_count(self) -> WeightedWords:
         """The engine keeps one count for each run of equal ones, so it likes them sorted."""
         order = by_falling_count(self.counts)
         return WeightedWords(self.words.take(order), self.counts[order])
 
-    def select(self, wanted: Array) -> "WeightedWords":
+    def select(self, wanted: Array) -> WeightedWords:
         if wanted.all():
             return self
         return WeightedWords(
             self.words.take(np.flatnonzero(wanted).astype(np.int32)), self.counts[wanted]
         )
 
-    def cut_to_length(self) -> "WeightedWords":
+    def cut_to_length(self) -> WeightedWords:
         data, offsets = self.words
         long = np.flatnonzero(np.diff(offsets) > LONGEST_WORD)
         if not len(long):
@@ -61,14 +61,14 @@ class WeightedWords(NamedTuple):
             cuts -= data[cuts] & 0xC0 == 0x80
         return self.cut_at(cuts)
 
-    def cut_after_lines(self) -> "WeightedWords":
+    def cut_after_lines(self) -> WeightedWords:
         """Wherever anything else follows a line end."""
         data, offsets = self.words
         is_end = (data == ord("\n")) | (data == ord("\r"))
         cuts = np.flatnonzero(is_end[:-1] & ~is_end[1:]) + 1
         return self.cut_at(np.setdiff1d(cuts[cuts < offsets[-1]], offsets))
 
-    def cut_at(self, cuts: Longs) -> "WeightedWords":
+    def cut_at(self, cuts: Longs) -> WeightedWords:
         """Each part has its word's count. The cuts are places in the data, inside words."""
         data, offsets = self.words
         owners = np.searchsorted(offsets, cuts)

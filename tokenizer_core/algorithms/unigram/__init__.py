@@ -11,35 +11,28 @@ costs the corpus the least likelihood.
 ['▁the', '▁tents']
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tokenizer_core.algorithms.interface import Algorithm, Training
 from tokenizer_core.algorithms.model import BYTE_TOKENS, Model
 from tokenizer_core.errors import InexpressibleError
-
-if TYPE_CHECKING:
-    from tokenizer_core.algorithms.encoding.encoder import Encoder
-    from tokenizer_core.algorithms.spelling import Spelling
+lazy from tokenizer_core.algorithms.encoding.encoder import Encoder
+lazy from tokenizer_core.algorithms.spelling import Spelling
+lazy from tokenizer_core.algorithms.unigram.encoder import UnigramEncoder
+lazy from tokenizer_core.algorithms.unigram.extending import extend
+lazy from tokenizer_core.algorithms.unigram.trainer import train
 
 
 class Unigram(Algorithm):
     reaches_every_token = False
 
     def encoder(self, spelling: Spelling) -> Encoder:
-        from tokenizer_core.algorithms.unigram.encoder import UnigramEncoder
-
         return UnigramEncoder(spelling)
 
     def train(self, training: Training) -> Model:
-        from tokenizer_core.algorithms.unigram.trainer import train
-
         return train(training)
 
     def extend(self, base: Model, training: Training) -> Model:
-        from tokenizer_core.algorithms.unigram.extending import extend
-
         return extend(base, self, training)
 
     def fault_in(self, model: Model) -> str | None:

@@ -37,7 +37,7 @@ class UnigramTables(NamedTuple):
     @staticmethod
     def of(
         pieces: Sequence[str], scores: Floats, byte_ids: list[int], unk_id: int
-    ) -> "UnigramTables":
+    ) -> UnigramTables:
         lengths = np.fromiter(map(len, pieces), np.int32, len(pieces))
         sizes = np.fromiter(map(len, map(str.encode, pieces)), np.int32, len(pieces))
         scores = scores.copy()

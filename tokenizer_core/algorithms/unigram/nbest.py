@@ -45,7 +45,7 @@ class _Paths(NamedTuple):
     cursors: Ints  # and the best step before each that has not been taken yet.
 
     @staticmethod
-    def of(n: int, size: int) -> "_Paths":
+    def of(n: int, size: int) -> _Paths:
         if not 1 <= n <= MAX_NBEST:
             raise TokmillError(f"nbest_size is at most {MAX_NBEST}, and -1 samples from all.")
         if size * n > MAX_PATH_STEPS:

@@ -9,27 +9,21 @@ that the rest of the word starts with, and a word that gets stuck is unknown as 
 ['play', '##ing', '[UNK]']
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tokenizer_core.algorithms.interface import Algorithm, Training, hf_vocab
 from tokenizer_core.algorithms.model import Model
-
-if TYPE_CHECKING:
-    from tokenizer_core.algorithms.encoding.encoder import Encoder
-    from tokenizer_core.algorithms.spelling import Spelling
+lazy from tokenizer_core.algorithms.encoding.encoder import Encoder
+lazy from tokenizer_core.algorithms.spelling import Spelling
+lazy from tokenizer_core.algorithms.wordpiece.encoder import WordPieceEncoder
+lazy from tokenizer_core.algorithms.wordpiece.trainer import train
 
 
 class WordPiece(Algorithm):
     def encoder(self, spelling: Spelling) -> Encoder:
-        from tokenizer_core.algorithms.wordpiece.encoder import WordPieceEncoder
-
         return WordPieceEncoder(spelling)
 
     def train(self, training: Training) -> Model:
-        from tokenizer_core.algorithms.wordpiece.trainer import train
-
         return train(training)
 
     def hf_section(self, spelling: Spelling) -> dict[str, Any]:

@@ -72,7 +72,7 @@ def parse_cutting_merges(content: bytes) -> Json | None:
         strings = _parted(json.loads(f'"{escaped}"'))
         if list(parsed)[-1] != "model" or strings.size != count:
             return None
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     parsed["model"]["merges"] = MergeTexts(strings, are_halves)
     return parsed
@@ -112,7 +112,7 @@ def merge_ids(merges: Any, tokens: list[str]) -> Merges:
             raise ValueError
         merged = known.find(Strings.of(halves.data, halves.offsets[::2]))
         rows = Merges(np.column_stack([known.find(halves).reshape(-1, 2), merged])).rows
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InexpressibleError("a merge is not of two tokens into a third") from None
     pairs = rows[::-1, 0].astype(np.int64) << 32 | rows[::-1, 1]
     if (np.diff(np.sort(pairs)) == 0).any():  # A repeated pair takes its last rank.

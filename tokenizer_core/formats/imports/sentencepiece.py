@@ -4,6 +4,8 @@ from base64 import b64encode
 from pathlib import Path
 from typing import Any
 
+lazy from google.protobuf.message import DecodeError
+
 from tokenizer_core.algorithms.companions import Json
 from tokenizer_core.algorithms.model import BYTE_TOKENS, SPACE_MARK
 from tokenizer_core.errors import TokmillError
@@ -21,8 +23,6 @@ from tokenizer_core.text.rules import Rules
 
 
 def _parsed(path: Path, schema: Any) -> Any:
-    from google.protobuf.message import DecodeError
-
     try:
         proto = schema.ModelProto.FromString(path.read_bytes())
     except DecodeError:

@@ -37,7 +37,7 @@ class Normalising:
     unspacing: str | None = None  # The pattern that takes the space off added tokens again.
 
     @staticmethod
-    def of(file: File) -> "Normalising":
+    def of(file: File) -> Normalising:
         found = Normalising()
         for place, part in enumerate(file.normalizer):
             if not found._add(part, is_first=place == 0):

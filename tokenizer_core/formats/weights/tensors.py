@@ -56,7 +56,7 @@ def open_tensors(path: Path) -> TensorFile:
             raise ValueError
     except OSError as error:
         raise TokmillError(f"{path}: cannot be read: {error.strerror}.") from None
-    except (ValueError, TypeError, RecursionError):
+    except ValueError, TypeError, RecursionError:
         raise TokmillError(
             f"{path}: cut off, or not a safetensors file. Download it again; after a git clone, "
             "run `git lfs pull`."

@@ -120,7 +120,7 @@ def _parsed(
         if table.num_rows != count or not count:
             return None
         records = _without_guards(table.combine_chunks().to_batches()[0].to_struct_array(), schema)
-    except (pa.ArrowException, _Bad):
+    except pa.ArrowException, _Bad:
         return None
     texts = texts_in(records, file.reading.text_fields)
     columns = {field.column: column_at(records, field.path) for field in kept}

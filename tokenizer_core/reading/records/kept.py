@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+lazy import pyarrow.compute as pc
 
 from tokenizer_core.reading.opening import SourceFile
 from tokenizer_core.reading.records.batch import Fault, Records
@@ -139,8 +140,6 @@ def typed(records: Records, file: SourceFile) -> Records:
 
 def _as(column: Any, kind: pa.DataType) -> Any:
     """The column with this type, or None if that would change a value."""
-    import pyarrow.compute as pc
-
     if column.null_count == len(column):
         return pa.nulls(len(column), kind)
     own = plain_type(column.type)

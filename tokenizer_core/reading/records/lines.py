@@ -27,7 +27,7 @@ class Lines(NamedTuple):
     def line(self, index: int) -> bytes:
         return self.data[self.starts[index] : self.ends[index]].tobytes()
 
-    def after(self, count: int) -> "Lines":
+    def after(self, count: int) -> Lines:
         start = self.starts[count] if count < len(self.starts) else len(self.data)
         return Lines(self.data[start:], self.starts[count:] - start, self.ends[count:] - start)
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+lazy import pyarrow.compute as pc
 
 _MOST_LISTED = 30
 _JSON_TYPES = {dict: "an object", bool: "true or false"}
@@ -53,7 +54,7 @@ def text_in(record: Any, field: str) -> str | None:
 def value_at(record: Any, path: str) -> Any:
     """A kept field's value. In a list it is the list of its items' values."""
     if isinstance(record, list) and path:
-        return list(map(value_at, record, [path] * len(record)))
+        return list(map(value_at, record, [path] * len(record), strict=False))
     if not path:
         return record
     if not isinstance(record, dict):
@@ -114,8 +115,6 @@ def _flat(column: Any) -> pa.LargeBinaryArray:
 
 def _offsets(lists: Any) -> NDArray[np.int64]:
     """Into the flattened items, of which a null list has none."""
-    import pyarrow.compute as pc
-
     return np.append(0, np.cumsum(pc.list_value_length(lists).fill_null(0), dtype=np.int64))
 
 
@@ -130,8 +129,6 @@ def _joined(
     may_be_empty: NDArray[np.bool_] | bool = False,
 ) -> pa.LargeBinaryArray:
     """Text i joins the items order[offsets[i]:offsets[i + 1]]."""
-    import pyarrow.compute as pc
-
     is_filled = np.asarray(pc.binary_length(items).fill_null(0))[order] > 0
     filled, valid = (np.append(0, np.cumsum(mask)) for mask in (is_filled, _is_valid(items)[order]))
     has_text = (np.diff(valid[offsets]) > 0) | (may_be_empty & (np.diff(offsets) == 0))
