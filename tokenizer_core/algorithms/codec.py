@@ -1,5 +1,7 @@
 """`Codec`: every way to encode and decode with one model."""
 
+from __future__ import annotations  # Or spelling out the signatures would load polars.
+
 import secrets
 import threading
 from abc import ABC, abstractmethod
