@@ -65,7 +65,7 @@ def _run_each(runner: Runner, prepared: Prepared, outputs: Outputs, dashboard: D
     outputs.add_model(model)
     stamp = Stamp(model_hash=model.found.hash, vocab_size=model.found.size)
     audits = bool(chunks) and settings.learns_subwords_from_text
-    coder = Coder(model.stored, stamp, settings.traits.whole_words, audits)
+    coder = Coder(model.stored, stamp, source.subsamples, audits)
     if settings.reaches("encode"):
         encoded = _encode(runner, prepared, outputs, chunks, coder)
         outputs.add_ids(encoded)

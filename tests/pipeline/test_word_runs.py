@@ -146,6 +146,28 @@ def test_a_word_model_encodes_other_text_and_its_lost_list_is_named(tokmill):
     assert "--stop-words is gone" in tokmill.refused(*words[:4], "--keep-model")
 
 
+def test_a_word_model_given_by_name_subsamples_as_a_kept_one_does(tokmill):
+    def ids(out, *flags):
+        result = tokmill.json("run", "reviews.csv", "--out", out, "--seed", 5, *flags)
+        return [one.tolist() for one in open_run(out).shards], result["counts"]["dropped"]
+
+    write_reviews(200)
+    first = ids("out", *WORD[4:], "--subsample", 0.01)
+    given = "--tokenizer", "out", "--chunk-size", 3000
+    assert first[1] > 0
+    assert ids("direct", *given) == ids("tables", *given, "--word-tables") == first
+    assert ids("direct", "--keep-model") == first
+    assert tokmill("verify", "direct").code == 0
+    special = "run", "reviews.csv", "--out", "special", *given, "--allow-special"
+    assert "subsamples words" in tokmill.refused(*special)
+
+
+def test_a_segmenter_that_near_duplicates_would_not_use_is_refused(tokmill):
+    Tokenizer.train(["a b"], algorithm="word", segmenter="whitespace").save("model")
+    flags = "--tokenizer", "model", "--dedup", "near", "--segmenter", "pattern"
+    assert "--segmenter would do nothing" in tokmill.refused("run", "corpus", "--out", "o", *flags)
+
+
 def test_a_file_name_among_texts_is_pointed_out(tokmill):
     with pytest.warns(TokmillNotice, match="also a file's name"):
         Tokenizer.train(["corpus/en.txt"], algorithm="word")

@@ -72,6 +72,14 @@ class Recipe[S: TokenizingSettings]:
                 f"--stop-words does not go with {self._flag}: the model has its own."
             )
 
+    def keep(self, model: Model) -> None:
+        """Cut as a kept model does, since a segmenter may have been revised since it was made.
+
+        A lossless model is given the text back, so any lossless rules serve for it.
+        """
+        if not self.base and self.rules.name not in LOSSLESS:
+            self.rules = model.rules.model_copy(update={"whole": self.rules.whole})
+
     def check(self) -> None:
         """Refuse now what training would. A kept model is not trained, and needs none of this."""
         _ = self.start

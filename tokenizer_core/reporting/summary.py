@@ -4,13 +4,17 @@ from collections.abc import Iterator
 
 from tokenizer_core.errors import plural
 from tokenizer_core.reading.sources import passed_over
-from tokenizer_core.runs.manifest import AuditedToken, Compression, DatasetCounts, Manifest
-from tokenizer_core.settings.algorithms import TRAITS
+from tokenizer_core.runs.manifest import (
+    AuditedToken,
+    Compression,
+    DatasetCounts,
+    Manifest,
+    ModelRecord,
+)
 from tokenizer_core.settings.base import flag
 lazy from tokenizer_core.reporting.pages import spelt_out
 
 _MOST_LISTED = 20
-_WHOLE_WORD = [name for name, traits in TRAITS.items() if traits.whole_words]
 
 
 def figures(manifest: Manifest) -> dict[str, str]:
@@ -25,7 +29,7 @@ def figures(manifest: Manifest) -> dict[str, str]:
         how = "kept" if model.kept else model.origin
         found["train"] = f"{model.algorithm}, {plural(model.size, 'token')}, {how}"
         read = () if "segment" in manifest.stages else _of_segmenting(manifest)
-        found["encode"] = ", ".join([*read, *_of_encoding(manifest, model.algorithm)])
+        found["encode"] = ", ".join([*read, *_of_encoding(manifest, model)])
     return {stage: found[stage] for stage in manifest.stages}
 
 
@@ -46,19 +50,20 @@ def _of_segmenting(manifest: Manifest) -> Iterator[str]:
         yield f"{plural(counts.dropped_duplicates, 'duplicate')} dropped"
 
 
-def _of_encoding(manifest: Manifest, algorithm: str) -> Iterator[str]:
+def _of_encoding(manifest: Manifest, model: ModelRecord) -> Iterator[str]:
     counts, tokens = manifest.counts, max(manifest.counts.tokens, 1)
     yield plural(counts.ids, "id")
     if counts.bytes_per_token:
         yield f"{counts.bytes_per_token:.2f} bytes a token"
-    if algorithm in _WHOLE_WORD or counts.unknown:
+    if model.has_whole_words or counts.unknown:
         yield f"{counts.unknown / tokens:.2%} <unk>"
     if counts.dropped:
-        yield f"{plural(counts.dropped, 'word')} dropped ({counts.dropped / counts.words:.2%})"
+        share = counts.dropped / (counts.tokens + counts.dropped)
+        yield f"{plural(counts.dropped, 'word')} dropped ({share:.2%})"
     if manifest.settings["valid_fraction"]:
         yield f"{plural(counts.valid_documents, 'document')} held out"
     begin, end = manifest.frame
-    if begin or (end and manifest.model and manifest.model.origin != "trained"):
+    if begin or (end and model.origin != "trained"):
         yield f"each document as {begin or ''}…{end or ''}"
 
 

@@ -1,12 +1,14 @@
 """One chunk to its pieces of shards: from the input itself, or from its stored words."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from tokenizer_core.algorithms.codec import Codec
 from tokenizer_core.algorithms.encoding.encoded import Encoded, Sampling
 from tokenizer_core.counting.selection import copies_of
 from tokenizer_core.counting.witnesses import Witnesses
@@ -35,6 +37,7 @@ from tokenizer_core.runs.stage_files import (
 )
 from tokenizer_core.runs.stored_model import encode_stored, model_of
 from tokenizer_core.text.rules import Rules
+from tokenizer_core.text.segmented import Segmented, segment
 
 _SAMPLE_TEXTS, _SAMPLE_BYTES = 32, 2**15
 
@@ -48,7 +51,7 @@ class ChunkEncoder:
         self._frame = [tokenizer.bos_id if how.bos else None, self._end_id]
         self._tables: list[pa.Table] = []
         self._usage: list[Array] = []
-        self._unknown_words: Array | None = None  # Of each document, before any is drawn out.
+        self._unknown_words: list[Array] = []  # Of each document, before subsampling.
         self._witnesses = Witnesses.of(stamp.vocab_size) if how.audits else None
         self._documents = 0
 
@@ -60,9 +63,7 @@ class ChunkEncoder:
                 if not self._tables:
                     write_columns(folder / CHECKED_TEXTS, _sample_of(documents))
                 texts = Strings.trusted(documents.texts)
-                options = self._options(documents.hash, documents.ordinal)
-                encoded = self._tokenizer.encode_texts(texts, **options)
-                self._add(documents.places, documents.hash, encoded)
+                self._add_texts(documents.places, documents.hash, documents.ordinal, texts)
         if not (datasets := ledger.write(folder)):
             return IdsFound()
         return self._finish(read_columns(folder / DOCUMENTS)["hash"].to_numpy(), datasets, folder)
@@ -72,15 +73,37 @@ class ChunkEncoder:
     ) -> IdsFound:
         segmented, places = read_segmented(chunk / SEGMENTED, with_places=True)
         hashes, ordinals, *_ = (c.to_numpy() for c in read_columns(chunk / DOCUMENTS).columns)
-        imported, model = self._how.imported, model_of(self._tokenizer)
-        options = self._options(hashes, ordinals)
-        encoded = encode_stored(self._tokenizer, segmented, imported, rules, **options)
-        drops = model and model.traits.whole_words and not imported
-        self._add(places, hashes, encoded, np.diff(segmented.word_offsets) if drops else None)
-        if model and model.subsample and not imported:  # Drift asks what the model does not know.
-            whole = encode_stored(self._tokenizer, segmented, imported, workers=self._threads)
-            self._unknown_words = _occurrences(whole, model.unk_id)
+        if self._how.imported:  # It has its own way to cut text.
+            self._add_texts(places, hashes, ordinals, segmented.joined())
+        else:
+            self._add_words(places, hashes, ordinals, segmented, rules)
         return self._finish(hashes, datasets, folder)
+
+    def _add_texts(self, places: pa.Table, hashes: Array, ordinals: Array, texts: Strings) -> None:
+        tokenizer = self._tokenizer
+        if isinstance(tokenizer, Codec) and tokenizer.model.subsample:  # That acts on cut words.
+            words = segment(tokenizer.encoder.splitter, texts, self._threads)
+            self._add_words(places, hashes, ordinals, words, None)
+        else:
+            encoded = tokenizer.encode_texts(texts, **self._options(hashes, ordinals))
+            self._add(places, hashes, encoded)
+
+    def _add_words(
+        self,
+        places: pa.Table,
+        hashes: Array,
+        ordinals: Array,
+        words: Segmented,
+        rules: Rules | None,
+    ) -> None:
+        """The words are the model's own."""
+        model = model_of(self._tokenizer)
+        encode = partial(encode_stored, self._tokenizer, words, False)
+        encoded = encode(rules, **self._options(hashes, ordinals))
+        drops = model and model.traits.whole_words
+        self._add(places, hashes, encoded, np.diff(words.word_offsets) if drops else None)
+        if model and model.subsample:  # Drift asks what the model does not know.
+            self._unknown_words.append(_occurrences(encode(workers=self._threads), model.unk_id))
 
     def _options(self, hashes: Array, ordinals: Array) -> dict[str, Any]:
         how = self._how
@@ -116,7 +139,7 @@ class ChunkEncoder:
         if (kind := how.format) is None:
             return IdsFound(len(table))
         lengths, tokens, unknown, undropped = np.concatenate(self._usage, axis=1)
-        unknown_words = unknown if self._unknown_words is None else self._unknown_words
+        unknown_words = np.concatenate(self._unknown_words or [unknown])
         usage = {"tokens": undropped.astype(np.int32), "unknown": unknown_words.astype(np.int32)}
         write_columns(folder / USAGE, pa.table(usage))
 

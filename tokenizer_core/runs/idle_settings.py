@@ -6,24 +6,24 @@ Conflicts that show in the settings alone are refused in `settings/`.
 from collections.abc import Iterator
 from itertools import groupby
 
-from tokenizer_core.algorithms.recipe import Recipe
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.reading.fields import settings_used_by
 from tokenizer_core.reading.opening import SourceFile
 from tokenizer_core.runs.inputs import Inputs
+from tokenizer_core.runs.model_source import ModelSource
 from tokenizer_core.settings.base import flag
 from tokenizer_core.settings.calls import word_lists_of
 from tokenizer_core.settings.reading import ReadingSettings
-from tokenizer_core.settings.run import CUTTING, DRAWING, Settings
+from tokenizer_core.settings.run import CUTTING, DRAWING
 from tokenizer_core.settings.sharding import ShardingSettings
 
 _NO_SUCH_FILE = "no input is of a kind that it is for"
 
 
-def refuse_idle(names: set[str], recipe: Recipe[Settings], inputs: Inputs) -> None:
+def refuse_idle(names: set[str], model: ModelSource, inputs: Inputs) -> None:
     """`names` are the settings that the user has just given."""
-    settings = recipe.settings
-    for name, reason in _idle(recipe, inputs.files):
+    settings = model.recipe.settings
+    for name, reason in _idle(model, inputs.files):
         if name in names and settings.changed(name):
             raise TokmillError(f"{flag(name)} would do nothing: {reason}. Leave it out.")
     for dataset in settings.datasets if inputs.files else ():
@@ -35,8 +35,8 @@ def refuse_idle(names: set[str], recipe: Recipe[Settings], inputs: Inputs) -> No
                 )
 
 
-def _idle(recipe: Recipe[Settings], files: list[SourceFile]) -> Iterator[tuple[str, str]]:
-    settings = recipe.settings
+def _idle(model: ModelSource, files: list[SourceFile]) -> Iterator[tuple[str, str]]:
+    settings = model.recipe.settings
     if not settings.keep_model:
         yield "allow_shrinking", "only --keep-model looks for lost documents"
     if not settings.tokenizer:
@@ -46,11 +46,12 @@ def _idle(recipe: Recipe[Settings], files: list[SourceFile]) -> Iterator[tuple[s
             (name, "--tokenizer cuts words only with --word-tables or --dedup near")
             for name in CUTTING
         )
+    elif not settings.makes_words and settings.segmenter == "pattern":
+        yield "segmenter", "under pattern, --dedup near goes by the words of mixed"
     if not (word_lists_of(settings) or settings.counts):
         yield "word_list_encoding", "no dictionary, stop list or count table is read"
-    subsamples = recipe.base.subsample if recipe.base else settings.subsample
     samples = any(repeat % 1 for repeat in settings.repeats.values())
-    if not (subsamples or samples or settings.shuffle or settings.enable_sampling):
+    if not (model.subsamples or samples or settings.shuffle or settings.enable_sampling):
         yield "seed", "nothing is shuffled or sampled"
     if not settings.has_text:
         of_text = [*ReadingSettings.model_fields, *ShardingSettings.model_fields, *DRAWING, "dedup"]

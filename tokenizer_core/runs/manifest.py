@@ -11,6 +11,7 @@ from tokenizer_core.errors import TokmillError
 from tokenizer_core.files.versions import unknown_version
 from tokenizer_core.runs.holding import MANIFEST
 from tokenizer_core.runs.store import FileRecord, Stored
+from tokenizer_core.settings.algorithms import TRAITS
 from tokenizer_core.settings.run import Stage
 
 FORMAT_VERSION = 2
@@ -103,6 +104,11 @@ class ModelRecord(Record):
     changes: list[str] = []  # The extensions and shrinkings that the folder has had, as hashes.
     # By setting, the other values that the folder's earlier models had. Version 1 did not say.
     earlier: dict[str, list[Any]] | None = None
+
+    @property
+    def has_whole_words(self) -> bool:
+        """`algorithm` is "external" for a tokenizer that only its library can run."""
+        return any(name == self.algorithm and one.whole_words for name, one in TRAITS.items())
 
 
 class Compression(Record):

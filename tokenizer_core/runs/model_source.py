@@ -14,6 +14,7 @@ from tokenizer_core.runs import keeping
 from tokenizer_core.runs.history import RunOnDisk
 from tokenizer_core.runs.manifest import ModelRecord
 from tokenizer_core.runs.store import Store, Stored
+from tokenizer_core.settings.algorithms import LOSSLESS
 from tokenizer_core.settings.run import Settings, Stage
 lazy from tokenizer_core.formats.exporting import refuse_lost_export
 lazy from tokenizer_core.formats.loading import AnyTokenizer, open_tokenizer
@@ -32,6 +33,7 @@ class ModelSource(NamedTuple):
     kept: Kept | None = None
     imported: AnyTokenizer | None = None
     extended_from: tuple[str, ...] = ()  # As it was named, and with links resolved.
+    subsamples: bool = False
 
     @property
     def _origin(self) -> Literal["trained", "extended", "shrunk", "imported"]:
@@ -71,8 +73,10 @@ def choose_model(
         raise TokmillError(f"{settings.counts}: no such file.")
     if settings.tokenizer:
         return _imported(settings, settings.tokenizer)
-    name = settings.base_name
-    source = _adapted(settings, name) if name else ModelSource(Recipe(settings))
+    if name := settings.base_name:
+        source = _adapted(settings, name)
+    else:
+        source = ModelSource(Recipe(settings), subsamples=bool(settings.subsample))
     source.recipe.check()
     if previous and settings.keep_model and not settings.retrain:
         _require_kept_base(source.recipe, previous)
@@ -91,16 +95,17 @@ def _require_kept_base(recipe: Recipe[Settings], previous: RunOnDisk) -> None:
 def _kept(
     settings: Settings, store: Store, previous: RunOnDisk, record: ModelRecord
 ) -> ModelSource:
-    model = keeping.recovered(store, previous.manifest.cache.model, previous, "model")
+    stored = keeping.recovered(store, previous.manifest.cache.model, previous, "model")
     if vocab := previous.manifest.cache.vocab:
         keeping.recovered(store, vocab, previous, "")
-    base = read_model(store.path(model, MODEL_FILE)) if keeping.is_adapted(record) else None
-    recipe = Recipe(settings, base)
-    if recipe.rules.name == "words" and not (base or settings.tokenizer):
-        # The rule has revisions, and the model's ids are those of the words that its own gives.
-        rules = read_model(store.path(model, MODEL_FILE)).rules
-        recipe.rules = rules.model_copy(update={"whole": recipe.rules.whole})
-    return ModelSource(recipe, kept=Kept(record, vocab, model))
+    kept, is_adapted = Kept(record, vocab, stored), keeping.is_adapted(record)
+    is_lossless = settings.chosen_segmenter in LOSSLESS and not record.has_whole_words
+    if is_lossless and not is_adapted:  # The settings say all, so the model need not be read.
+        return ModelSource(Recipe(settings), kept=kept)
+    model = read_model(store.path(stored, MODEL_FILE))
+    recipe = Recipe(settings, model if is_adapted else None)
+    recipe.keep(model)
+    return ModelSource(recipe, kept=kept, subsamples=bool(model.subsample))
 
 
 def _imported(settings: Settings, name: str) -> ModelSource:
@@ -111,7 +116,7 @@ def _imported(settings: Settings, name: str) -> ModelSource:
     recipe = Recipe(settings)
     end_token_id(tokenizer, settings.end_token, required=not whole_words)
     id_type(settings.shard_format, tokenizer.vocab_size)
-    return ModelSource(recipe, imported=tokenizer)
+    return ModelSource(recipe, imported=tokenizer, subsamples=bool(model and model.subsample))
 
 
 def _adapted(settings: Settings, name: str) -> ModelSource:
@@ -122,4 +127,4 @@ def _adapted(settings: Settings, name: str) -> ModelSource:
     named = {key: resolved for key in ("extend", "shrink") if getattr(settings, key)}
     recipe = Recipe(settings.model_copy(update=named), base)
     refuse_lost_export(recipe)
-    return ModelSource(recipe, extended_from=(name, resolved))
+    return ModelSource(recipe, extended_from=(name, resolved), subsamples=bool(base.subsample))

@@ -97,7 +97,7 @@ def _settle(
     inputs = Inputs(recipe.settings, recipe.rules, store, reuse=redo not in (None, "segment"))
     if settings.keep_model and memory.standing and not settings.retrain:
         inputs.read_as_before(memory.standing.manifest)
-    refuse_idle(new, recipe, inputs)
+    refuse_idle(new, model, inputs)
     return memory, inherited, model, inputs
 
 
@@ -106,6 +106,8 @@ def _check_frame(model: ModelSource) -> None:
     settings, known = model.recipe.settings, model.imported or model.recipe.base
     if settings.allow_special and settings.traits.whole_words:
         raise TokmillError(f"--allow-special is for subword models, not for {settings.algorithm}.")
+    if settings.allow_special and model.subsamples:
+        raise TokmillError("--allow-special is for subword models, and this one subsamples words.")
     if not settings.bos or (known and known.bos_id is not None):
         return
     if model.imported:
