@@ -29,9 +29,9 @@ from prefect.utilities.services import ServiceErrorThresholdExceeded
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.files.digests import hash_json
 from tokenizer_core.files.locks import try_lock
-from tokenizer_core.settings.comparing import CompareSettings, for_comparing
+from tokenizer_core.settings.comparing import PLURALS, CompareSettings, for_comparing
 from tokenizer_core.settings.run import Settings
-from tokmill.flows.compare import PLURALS, compare
+from tokmill.flows.compare import compare
 from tokmill.flows.forms import filled_in
 from tokmill.flows.pipeline import pipeline, redo_stage
 from tokmill.flows.schedules import announcement

@@ -30,9 +30,8 @@ def run_name() -> str:
     parameters, caller = flow_run.parameters, CALLER.get()
     with suppress(TokmillError):  # The flow itself refuses bad settings.
         settings = caller.prepared.settings if caller else _settings_of(parameters["settings"])
-        first, *others = [*settings.inputs, *(dataset.name for dataset in settings.datasets)] or [
-            str(settings.counts or settings.out)
-        ]
+        names = [*settings.inputs, *(dataset.name for dataset in settings.datasets)]
+        first, *others = names or [str(settings.counts or settings.out)]
         more = f" and {len(others)} more" * bool(others)
         return f"{parameters.get('stage') or Path(first).name + more} → {settings.out.name}"
     return str(flow_run.name)

@@ -66,7 +66,7 @@ COUNT = CachedTask("count", "count", CountsFound, "Count the words of one chunk.
 COUNT_SOME = CachedTask("count", "recount", CountsFound, "Count some datasets of one chunk.")
 MERGE = CachedTask("count", "merge", SumsFound, "Sum the counts of one range of words.")
 WEIGH = CachedTask("count", "weigh", SumsFound, "Weight one range by the datasets' shares.")
-RANK = CachedTask("count", "rank", CountsFound, "Weave the ranges into one table.")
+RANK = CachedTask("count", "rank", CountsFound, "Rank the ranges' sums in one table.")
 
 
 class Counted(NamedTuple):
@@ -169,9 +169,10 @@ def _only(
     jobs = {}
     for chunk, part in zip(chunks, parts, strict=True):
         held = {name for name, _, _ in datasets_in(chunk.stored)}
-        if held & names and held - names:
-            jobs[len(own)] = _count_job(runner.store, chunk, valid_fraction, sorted(held & names))
-        own += [part] * bool(held & names)
+        if wanted := sorted(held & names):
+            if held - names:
+                jobs[len(own)] = _count_job(runner.store, chunk, valid_fraction, wanted)
+            own.append(part)
     for place, result in zip(jobs, runner.run(COUNT_SOME, list(jobs.values())), strict=True):
         own[place] = result.stored
     return own

@@ -10,17 +10,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tokenizer_core.counting.selection import rules_for_signing
-from tokenizer_core.files.columns import read_columns
 from tokenizer_core.files.digests import hash_json
-from tokenizer_core.reading.chunks import Chunk, read_chunk
+from tokenizer_core.reading.chunks import Chunk
 from tokenizer_core.runs.inputs import Inputs
 from tokenizer_core.runs.manifest import Mask, SegmentedChunk
 from tokenizer_core.runs.stage_files import (
-    DOCUMENTS,
     DUPLICATES,
     SEGMENTED,
     DatasetSize,
-    Ledger,
+    bytes_in,
+    document_hashes,
     lot_ranges,
     range_label,
     read_segmented,
@@ -31,7 +30,7 @@ from tokenizer_core.settings.run import Settings, Stage
 from tokenizer_core.text.rules import Rules
 from tokmill.tasks.cached import CachedTask, Job
 from tokmill.tasks.runner import Runner
-from tokmill.tasks.segment import as_read, chunks_of, words_of
+from tokmill.tasks.segment import as_read, chunks_of, read_with_ledger, words_of
 lazy from tokenizer_core.counting.minhash import signatures
 lazy from tokenizer_core.kernels.arrays import Hashes
 lazy from tokenizer_core.runs.duplicates import (
@@ -148,15 +147,8 @@ def signed_input(runner: Runner, inputs: Inputs, rules: Rules) -> list[Segmented
 
 def _signed_words(runner: Runner, chunks: list[SegmentedChunk], rules: Rules) -> list[Stored]:
     again = None if rules_for_signing(rules) == rules else rules_for_signing(rules)
-    jobs = [
-        Job(
-            c.label,
-            partial(_sign_words, again, runner.store.path(c.stored)),
-            bool(again),
-            [c.stored],
-        )
-        for c in chunks
-    ]
+    work, path = partial(_sign_words, again), runner.store.path
+    jobs = [Job(c.label, partial(work, path(c.stored)), bool(again), [c.stored]) for c in chunks]
     return [result.stored for result in runner.run(_tasks(True).sign, jobs)]
 
 
@@ -170,16 +162,14 @@ def _sign_words(again: Rules | None, chunk: Path, folder: Path) -> SignedFound:
     words, _ = read_segmented(chunk / SEGMENTED)
     if again:
         words, _ = words_of(again, words.joined().to_arrow(), 1)
-    return SignedFound(_sign(words, read_columns(chunk / DOCUMENTS)["hash"].to_numpy(), folder))
+    return SignedFound(_sign(words, document_hashes(chunk), folder))
 
 
 def _sign_input(rules: Rules | None, threads: int, chunk: Chunk, folder: Path) -> SignedFound:
-    documents, ledger = read_chunk(chunk), Ledger()
-    ledger.add(documents)
-    datasets, keys = ledger.write(folder), 0
+    (documents, datasets), keys = read_with_ledger(chunk, folder), 0
     if datasets and rules:
         keys = _sign(words_of(rules, documents.texts, threads)[0], documents.hash, folder)
-    return SignedFound(keys, len(documents), sum(size for *_, size in datasets), datasets)
+    return SignedFound(keys, len(documents), bytes_in(datasets), datasets)
 
 
 def _pair(

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from threading import Lock
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tokenizer_core.formats.shards.layout import Stamp
 from tokenizer_core.reading.chunks import Chunk, documents_before, read_in_batches
@@ -33,7 +33,7 @@ NUMBER = CachedTask("encode", "number", DocumentsFound, "Count a chunk's documen
 
 
 class Coder(NamedTuple):
-    """A stored model, whether it draws for each document unasked, and whether it is audited."""
+    """A stored model, whether it subsamples words, and whether it is audited."""
 
     model: Stored
     stamp: Stamp
@@ -119,7 +119,7 @@ def _encoding(
     )
 
 
-def _encoder(model: Path, stamp: Stamp, threads: int, how: Encoding) -> Any:
+def _encoder(model: Path, stamp: Stamp, threads: int, how: Encoding) -> ChunkEncoder:
     with _LOADING:  # So that side-by-side chunks do not each build the model's tables.
         tokenizer = stored_tokenizer(model)
         getattr(tokenizer, "encoder", None)

@@ -12,11 +12,13 @@ from tokenizer_core.counting.selection import is_validation
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.files.digests import hash_json
 from tokenizer_core.reading.chunks import Chunk, read_chunk
+from tokenizer_core.reading.documents import Documents
 from tokenizer_core.runs.inputs import Inputs
 from tokenizer_core.runs.manifest import SegmentedChunk
 from tokenizer_core.runs.stage_files import (
     DatasetSize,
     Ledger,
+    bytes_in,
     with_text,
     write_counts,
     write_segmented,
@@ -76,6 +78,12 @@ def as_read(inputs: Inputs, chunks: list[Chunk], made: list[Stored]) -> list[Seg
     return read
 
 
+def read_with_ledger(chunk: Chunk, folder: Path) -> tuple[Documents, list[DatasetSize]]:
+    documents, ledger = read_chunk(chunk), Ledger()
+    ledger.add(documents)
+    return documents, ledger.write(folder)
+
+
 def words_of(rules: Rules, texts: pa.Array, threads: int) -> tuple[Segmented, list[str]]:
     """With the segmenter's notices."""
     with _SETTING_UP:
@@ -86,12 +94,11 @@ def words_of(rules: Rules, texts: pa.Array, threads: int) -> tuple[Segmented, li
 def _segment(
     rules: Rules, valid_fraction: float, threads: int, chunk: Chunk, folder: Path
 ) -> WordsFound:
-    documents, ledger = read_chunk(chunk), Ledger()
-    ledger.add(documents)
-    if not (datasets := ledger.write(folder)):
+    documents, datasets = read_with_ledger(chunk, folder)
+    if not datasets:
         return WordsFound()
     words, notices = words_of(rules, documents.texts, threads)
     write_segmented(folder, documents.places, words)
     han_bytes = write_counts(folder, words.select(~is_validation(documents.hash, valid_fraction)))
-    sizes = len(documents), sum(size for *_, size in datasets), words.word_total
+    sizes = len(documents), bytes_in(datasets), words.word_total
     return WordsFound(*sizes, notices, datasets, valid_fraction, han_bytes)

@@ -10,11 +10,7 @@ lazy import polars as pl
 from tokenizer_core.algorithms.recipe import Recipe
 from tokenizer_core.files.digests import hash_json
 from tokenizer_core.runs.manifest import SegmentedChunk
-from tokenizer_core.runs.stage_files import (
-    VOCAB,
-    Selection,
-    with_text,
-)
+from tokenizer_core.runs.stage_files import VOCAB, Selection, with_text
 from tokenizer_core.settings.run import DRAWING, Settings
 from tokenizer_core.settings.tokenizing import TokenizingSettings
 from tokmill.tasks.cached import CachedTask, Job, Result

@@ -66,12 +66,16 @@ def count_texts(
     return count_frame(words, counts).with_columns(documents=total.astype(np.uint64))
 
 
+def _column_names(table: Any) -> list[str]:
+    return list(getattr(table, "column_names", table.columns))
+
+
 def _columns(table: Any, name: str) -> tuple[pl.Series, pl.Series]:
     if isinstance(table, Mapping):
         words: Any = list(table)
         counts: Any = list(table.values())
     else:
-        names = list(getattr(table, "column_names", table.columns))
+        names = _column_names(table)
         if not {"word", "count"} <= set(names):
             raise TokmillError(
                 f"{name}: needs the columns word and count, and has {names}. "
@@ -89,9 +93,7 @@ def _columns(table: Any, name: str) -> tuple[pl.Series, pl.Series]:
 
 def _documents_in(table: Any) -> pl.Series | None:
     """A column of that name that holds something else than whole numbers is the user's own."""
-    if isinstance(table, Mapping) or "documents" not in getattr(
-        table, "column_names", table.columns
-    ):
+    if isinstance(table, Mapping) or "documents" not in _column_names(table):
         return None
     try:
         column = pl.Series("documents", table["documents"])
@@ -101,7 +103,7 @@ def _documents_in(table: Any) -> pl.Series | None:
 
 
 def checked_counts(table: Any, splitter: Splitter | None = None, name: str = "") -> pl.DataFrame:
-    """A user's word/count table, normalised as the segmenter would, with twins summed.
+    """A user's word/count table, normalised as the segmenter would, with equal words summed.
 
     It keeps the column `documents`, if it has one.
     """

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from tokenizer_core.counting.audit_limits import FEW_DOCUMENTS
 from tokenizer_core.kernels.arrays import Array, Ids, Ints, Longs, read_only
 from tokenizer_core.kernels.jit import inline, kernel
 
-FEW_DOCUMENTS = 3
 _KEPT = FEW_DOCUMENTS + 1
 
 

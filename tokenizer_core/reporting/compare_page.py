@@ -35,7 +35,6 @@ class Comparison:
     def __init__(
         self, folder: Path, given: list[Entry], has_gold: bool, scored_on: str, notices: list[str]
     ) -> None:
-        # Every run's dashboard imports this module, and a cached run should load no kernel.
         self.folder, self.has_gold = folder, has_gold
         self.scored_on, self.notices = scored_on, notices
         candidates = distinct([entry.candidate for entry in given])
@@ -164,9 +163,8 @@ def write_comparison(comparison: Comparison) -> None:
 def _write_table(path: Path, rows: list[Row]) -> None:
     # Named, since a column may hold only nulls.
     types = {name: pl.Int64 if c.format == "," else pl.Float64 for name, c in COLUMNS.items()}
-    types = {
-        n: kind for n, kind in (types | {"superword_share": pl.Float64}).items() if n in rows[0]
-    }
+    types["superword_share"] = pl.Float64
+    types = {name: kind for name, kind in types.items() if name in rows[0]}
     table = pl.DataFrame(rows, schema_overrides=types, infer_schema_length=None)
     with atomic_path(path) as draft:
         table.write_parquet(draft, metadata={"tokmill": f'{{"format_version": {FORMAT_VERSION}}}'})
@@ -178,9 +176,8 @@ def _charts(rows: list[Row]) -> list[str]:
     for row in rows:
         if row["trained"] and not TRAITS[row["algorithm"]].whole_words and row["bytes_per_token"]:
             share = row["superword_share"]
-            kinds.setdefault(row["algorithm"] + f" superwords {share}" * bool(share), []).append(
-                row
-            )
+            kind = row["algorithm"] + f" superwords {share}" * bool(share)
+            kinds.setdefault(kind, []).append(row)
     lines = {kind: own for kind, own in kinds.items() if len({r["vocab_size"] for r in own}) > 1}
     return [
         plots.by_size(

@@ -15,12 +15,12 @@ from tokenizer_core.runs.stored_model import stored_tokenizer
 lazy from tokenizer_core.evaluation.outline import spelling_of
 
 
-def measure(run_folder: Path, manifest: Manifest, store: Store | None) -> dict[str, Any]:
+def measure(run_folder: Path, manifest: Manifest, store: Store) -> dict[str, Any]:
     words = tokens = None
     if FREQUENCIES in manifest.files:
         words = word_figures(run_folder / FREQUENCIES, manifest.counts.counted_words)
     if stored := manifest.cache.model:
-        model_folder = store.path(stored) if store else (run_folder / "model").resolve()
+        model_folder = store.path(stored)
         spelling = _spelling(model_folder, manifest)
         if manifest.complete:
             usage = usage_in_shards(run_folder / "shards", len(spelling.model.tokens))
@@ -31,10 +31,10 @@ def measure(run_folder: Path, manifest: Manifest, store: Store | None) -> dict[s
 
 
 def _spelling(model_folder: Path, manifest: Manifest) -> Spelling:
-    """The tokenizer is free where this process has just encoded with it, and dear elsewhere."""
-    is_wanted = not manifest.complete or (
+    """Loading a tokenizer is slow, so only its model is read unless it is needed or loaded."""
+    has_tokenizer = not manifest.complete or (
         manifest.stages["encode"].computed and not manifest.settings["dask"]
     )
-    if not is_wanted and (model_folder / MODEL_FILE).exists():
+    if not has_tokenizer and (model_folder / MODEL_FILE).exists():
         return Spelling(read_model(model_folder / MODEL_FILE))
     return spelling_of(stored_tokenizer(model_folder))

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from tokenizer_core.counting import audit_limits
 from tokenizer_core.files.atomic import write_atomically
 from tokenizer_core.files.code import code_hash
 from tokenizer_core.reporting.pages import write_page
@@ -19,14 +20,15 @@ _MOST_LISTED = 20
 _MOST_REMEMBERED = 8
 
 
-def write_report(run_folder: Path, manifest: Manifest, store: Store | None = None) -> None:
-    """With the store, nothing is measured that was measured for the same outputs before."""
+def write_report(run_folder: Path, manifest: Manifest, store: Store) -> None:
+    """Nothing is measured that was measured for the same outputs before."""
     troubled_first = sorted(manifest.inputs, key=lambda account: not account.problems)
     write_page(
         run_folder / REPORT,
         "run.html",
         manifest=manifest,
         counts=manifest.counts,
+        limits=audit_limits,
         found=figures(manifest),
         remarks=remarks(manifest),
         datasets=manifest.datasets[:_MOST_LISTED] if len(manifest.datasets) > 1 else [],
@@ -46,21 +48,15 @@ def coverage_url(run: RunOnDisk, store: Store) -> str | None:
     return words and "data:image/svg+xml;base64," + b64encode(words["coverage"].encode()).decode()
 
 
-def _measured(run_folder: Path, manifest: Manifest, store: Store | None) -> dict[str, Any]:
+def _measured(run_folder: Path, manifest: Manifest, store: Store) -> dict[str, Any]:
     """`words` and `tokens`: the plots and lists that the manifest does not have, or None."""
-    if store is None:
-        return _measure(run_folder, manifest, None)
     path = figures_path(store, manifest)
     code = code_hash(__name__)
     with suppress(OSError, ValueError, KeyError):
         return json.loads(path.read_bytes())[code]
-    found = _measure(run_folder, manifest, store)
+    found = measure(run_folder, manifest, store)
     newest_first = sorted(store.figures.glob("*"), key=lambda file: -file.stat().st_mtime)
     for old in newest_first[_MOST_REMEMBERED:]:
         old.unlink()
     write_atomically(path, json.dumps({code: found}))
     return found
-
-
-def _measure(run_folder: Path, manifest: Manifest, store: Store | None) -> dict[str, Any]:
-    return measure(run_folder, manifest, store)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from tokenizer_core.counting.audit_limits import NARROW, RARE
 from tokenizer_core.errors import plural
 from tokenizer_core.reading.sources import passed_over
 from tokenizer_core.runs.manifest import (
@@ -12,7 +13,7 @@ from tokenizer_core.runs.manifest import (
     ModelRecord,
 )
 from tokenizer_core.settings.base import flag
-lazy from tokenizer_core.reporting.pages import spelt_out
+lazy from tokenizer_core.reporting.pages import spelt_out  # It brings in Jinja.
 
 _MOST_LISTED = 20
 
@@ -90,7 +91,6 @@ def audit_lines(manifest: Manifest) -> list[str]:
     if not (audit := manifest.audit):
         return []
 
-    # It brings in Jinja, which a caller of `tokmill.run` does not need.
     def example(lead: str, tokens: list[AuditedToken]) -> str:
         if not tokens:
             return ""
@@ -102,9 +102,8 @@ def audit_lines(manifest: Manifest) -> list[str]:
     return [
         f"Audit of {plural(audit.tokens, 'learnt token')}"
         f"{example(': the longest in bytes is', audit.longest)}.",
-        f"  Used at most twice: {audit.rare:,}{example(', such as', audit.rarest)}.",
-        f"  From at most three distinct documents: {audit.narrow:,}"
-        f"{example(', such as', audit.narrowest)}.",
+        f"  Used {RARE}: {audit.rare:,}{example(', such as', audit.rarest)}.",
+        f"  From {NARROW}: {audit.narrow:,}{example(', such as', audit.narrowest)}.",
     ]
 
 
@@ -115,7 +114,7 @@ def _of_vocabulary_size(manifest: Manifest) -> Iterator[str]:
         step = 10 ** max(len(str(audit.supported)) - 3, 0)
         yield (
             f"The vocabulary is too large for this corpus: {audit.rare / audit.tokens:.0%} of its "
-            f"learnt tokens are used at most twice. The corpus supports about "
+            f"learnt tokens are used {RARE}. The corpus supports about "
             f"{flag(name)} {audit.supported // step * step}."
         )
 

@@ -9,14 +9,14 @@ import pyarrow.parquet as pq
 
 from tokenizer_core.algorithms.model_file import MODEL_FILE, read_model
 from tokenizer_core.algorithms.spelling import Spelling
-from tokenizer_core.counting.witnesses import FEW_DOCUMENTS, Witnesses
+from tokenizer_core.counting.audit_limits import FEW_DOCUMENTS, RARE_USES
+from tokenizer_core.counting.witnesses import Witnesses
 from tokenizer_core.files.columns import read_columns
 from tokenizer_core.files.versions import VERSIONED
 from tokenizer_core.kernels.arrays import Array
 from tokenizer_core.runs.manifest import Audit, AuditedToken
 from tokenizer_core.runs.stage_files import AUDIT, NEW_TOKENS, WITNESSES, places_of
 
-RARE_USES = 2
 _MOST_RARE_SHARE = 0.1  # A sound BPE has a few in a hundred, as steps to longer tokens.
 _SUPPORTED_USES = 8  # A model with as many tokens as were used so often stays under that share.
 _LEAST_DOCUMENTS = 30  # With fewer, such as a few books, it is no news that a token is from a few.

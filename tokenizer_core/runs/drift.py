@@ -6,7 +6,7 @@ import numpy as np
 
 from tokenizer_core.files.columns import read_columns
 from tokenizer_core.runs.manifest import Compression, Counts, Drift
-from tokenizer_core.runs.stage_files import DOCUMENTS, USAGE
+from tokenizer_core.runs.stage_files import DOCUMENTS, USAGE, document_hashes
 from tokenizer_core.runs.store import Store, Stored
 
 
@@ -21,7 +21,7 @@ def measure_drift(
     had, has = ({c.files[DOCUMENTS].hash for c in run} for run in (before, chunks))
     gone = [chunk for chunk in before if chunk.files[DOCUMENTS].hash not in has]
     paths = [(chunk.files[DOCUMENTS], store.path(chunk, DOCUMENTS)) for chunk in gone]
-    hashes = [read_columns(path)["hash"].to_numpy() for file, path in paths if file.matches(path)]
+    hashes = [document_hashes(path.parent) for file, path in paths if file.matches(path)]
     # The last entry is above every hash that is looked up, so a search never runs off the end.
     known = np.sort(np.concatenate([*hashes, np.array([2**64 - 1], np.uint64)]))
 
@@ -34,7 +34,7 @@ def measure_drift(
             is_new = known[np.searchsorted(known, seen)] != seen
             columns = about["bytes"], usage["tokens"], usage["unknown"]
             new += [is_new.sum(), *(column.to_numpy()[is_new].sum() for column in columns)]
-    # As each document's are stored: as if no word had been dropped.
+    # Dropped words count as tokens, as they do in each document's usage.
     tokens = counts.tokens + counts.dropped
     unknown = sum(ids.facts["unknown_words"] for ids in encoded)
     everything = np.array([counts.documents, counts.bytes, tokens, unknown])

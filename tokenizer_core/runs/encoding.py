@@ -30,6 +30,8 @@ from tokenizer_core.runs.stage_files import (
     WITNESSES,
     DatasetSize,
     Ledger,
+    bytes_in,
+    document_hashes,
     evenly,
     of_each_document,
     read_segmented,
@@ -66,7 +68,7 @@ class ChunkEncoder:
                 self._add_texts(documents.places, documents.hash, documents.ordinal, texts)
         if not (datasets := ledger.write(folder)):
             return IdsFound()
-        return self._finish(read_columns(folder / DOCUMENTS)["hash"].to_numpy(), datasets, folder)
+        return self._finish(document_hashes(folder), datasets, folder)
 
     def from_words(
         self, rules: Rules, chunk: Path, datasets: Sequence[DatasetSize], folder: Path
@@ -168,7 +170,7 @@ class ChunkEncoder:
         sums = {name: sums_by_dataset(datasets, values) for name, values in figures.items()}
         return IdsFound(
             documents=len(table),
-            bytes=sum(size for *_, size in datasets),
+            bytes=bytes_in(datasets),
             datasets=datasets,
             passes=passes,
             valid=write("valid", held_out) if held_out.any() else None,

@@ -50,14 +50,12 @@ class Memory(NamedTuple):
     """What an output folder holds for the next run."""
 
     published: RunOnDisk | None = None  # The newest whole run.
-    standing: RunOnDisk | None = (
-        None  # Its model, split, shards and documents are the ones to keep.
-    )
+    standing: RunOnDisk | None = None  # Its model, split, shards and documents are to be kept.
     damage: str | None = None  # Why a run that may be one of those cannot be read.
 
 
 def remember(out: Path) -> Memory:
-    """`latest` has the say, so that it can be pointed back. Without it, the runs themselves do.
+    """It goes by `latest`, so that a user can point that back; without it, by the newest run.
 
     A run that stopped after `train` is a trial, unless it had --keep-model or there is no other.
     """

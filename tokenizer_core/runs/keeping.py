@@ -205,7 +205,8 @@ def _outdated(settings: Settings, model: ModelRecord, standing: bool) -> Iterato
             continue
         earlier = (model.earlier or {}).get(name, [])
         if name == "valid_fraction":
-            yield from [name] * (standing and named[name] in earlier)
+            if standing and named[name] in earlier:
+                yield name
         elif (standing or is_extended) and named[name] in earlier:
             yield name
         elif is_extended and model.earlier is None and name not in _STORED_IN_MODELS:

@@ -34,7 +34,7 @@ def refuse_losses(store: Store, before: Manifest, chunks: Sequence[SegmentedChun
     inputs = accounts_of(store, chunks)
     gone, came = _changed(store, old, before.inputs, has), _changed(store, new, inputs, had)
     assert came
-    was, now = _read(before.inputs), _read(inputs)
+    was, now = _documents_read(before.inputs), _documents_read(inputs)
     if gone is None:  # The store has lost their hashes, so only the counts can tell.
         lost = was - now
     else:
@@ -58,7 +58,7 @@ def refuse_losses(store: Store, before: Manifest, chunks: Sequence[SegmentedChun
         )
 
 
-def _read(inputs: list[Input]) -> Counter[str]:
+def _documents_read(inputs: list[Input]) -> Counter[str]:
     read = Counter[str]()
     for account in inputs:
         read[account.source] += account.read
@@ -88,7 +88,7 @@ def _by_source(
     these: _Documents, those: _Documents, inputs: list[Input]
 ) -> tuple[Counter[str], Counter[str]]:
     """How many of these documents are not among those, and their bytes."""
-    alone = ~np.isin(these.hashes, those.hashes, kind="sort")  # NumPy 2.0's other way overflows.
+    alone = ~np.isin(these.hashes, those.hashes)
     counts, sizes = (np.bincount(these.files[alone], w) for w in (None, these.sizes[alone]))
     documents, held = Counter[str](), Counter[str]()
     for file in np.flatnonzero(counts):

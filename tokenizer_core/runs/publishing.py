@@ -20,7 +20,8 @@ from tokenizer_core.runs.manifest import Manifest, Output
 from tokenizer_core.runs.store import Store, Stored
 from tokenizer_core.settings.run import FOR_ONE_RUN
 
-_NEWS_ONLY = {
+# The parts of a manifest that may differ between two runs with the same outputs.
+_INCIDENTAL = {
     **dict.fromkeys(("created", "stages", "drift", "ids_changed", "inherited"), True),
     "settings": {*FOR_ONE_RUN} - {"until"},
 }
@@ -105,4 +106,4 @@ def _write_data_paths(folder: Path, manifest: Manifest) -> None:
 def _repeats(new: Manifest, old: Manifest) -> bool:
     if any(tally.computed for tally in new.stages.values()):
         return False
-    return new.model_dump(exclude=_NEWS_ONLY) == old.model_dump(exclude=_NEWS_ONLY)  # type: ignore[arg-type]
+    return new.model_dump(exclude=_INCIDENTAL) == old.model_dump(exclude=_INCIDENTAL)  # type: ignore[arg-type]

@@ -25,8 +25,7 @@ _PARTS_KEPT = 128
 
 def open_shards(folder: str | Path, split: Split = "train") -> Shards:
     """Open an output folder, its `latest`, a run, a shards folder or a URL, as it is now."""
-    if split not in ("train", "valid"):
-        raise TokmillError(f"There is no split {split!r}: choose 'train' or 'valid'.")
+    check_split(split)
     folder = fetch_shards(str(folder)) if is_url(str(folder)) else folder
     for inner in ("latest/shards", "shards", ""):
         found = (Path(folder) / inner).resolve()
@@ -37,6 +36,11 @@ def open_shards(folder: str | Path, split: Split = "train") -> Shards:
         if _has_shards(found):
             return Shards(found, split)
     raise TokmillError(f"{folder}: no shards here. Make them with `tokmill run`.")
+
+
+def check_split(split: str) -> None:
+    if split not in ("train", "valid"):
+        raise TokmillError(f"There is no split {split!r}: choose 'train' or 'valid'.")
 
 
 def _has_shards(folder: Path) -> bool:

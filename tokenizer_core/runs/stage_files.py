@@ -1,7 +1,4 @@
-"""The files that the stages store, and reading them back.
-
-A cached run should not pay for numba or polars, so the functions that need them import them.
-"""
+"""The files that the stages store, and reading them back."""
 
 import json
 from base64 import b64encode
@@ -40,7 +37,7 @@ AUDIT = "audit.parquet"
 WITNESSES = "witnesses.arrow"  # Each token's uses, and the first documents that have it.
 USAGE = "usage.arrow"  # Each document's tokens and unknown tokens, dropped words included.
 _LOTS = 256
-_HAN_STARTS = range(0xE4, 0xEA)
+_HAN_STARTS = range(0xE4, 0xEA)  # The first bytes of U+4000 to U+9FFF, where common Han lies.
 
 
 # The next documents of a chunk are of one dataset: its name, their number and their bytes.
@@ -50,6 +47,14 @@ DatasetSize = tuple[str, int, int]
 def datasets_in(chunk: Stored) -> list[DatasetSize]:
     """Version 1 had no datasets."""
     return chunk.facts.get("datasets", [("", chunk.facts["documents"], chunk.facts["bytes"])])
+
+
+def bytes_in(datasets: Sequence[DatasetSize]) -> int:
+    return sum(size for *_, size in datasets)
+
+
+def document_hashes(chunk: Path) -> Array:
+    return read_columns(chunk / DOCUMENTS)["hash"].to_numpy()
 
 
 def with_text(chunks: Sequence[SegmentedChunk]) -> list[SegmentedChunk]:
@@ -164,7 +169,7 @@ class Selection(NamedTuple):
         return stays & ~held_out, stays & held_out
 
     def for_training(self, folder: Path) -> Array:
-        return self.splits(read_columns(folder / DOCUMENTS)["hash"].to_numpy())[0]
+        return self.splits(document_hashes(folder))[0]
 
 
 def training_documents(

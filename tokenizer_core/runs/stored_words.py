@@ -12,12 +12,18 @@ from tokenizer_core.algorithms.model_file import MODEL_FILE, read_model
 from tokenizer_core.algorithms.recipe import Recipe
 from tokenizer_core.algorithms.words.encoder import cleaning_of
 from tokenizer_core.errors import TokmillError
-from tokenizer_core.files.columns import read_columns
 from tokenizer_core.formats.shards.layout import Split
 from tokenizer_core.kernels.arrays import Array, running_total
 from tokenizer_core.runs.holding import hold_run
 from tokenizer_core.runs.manifest import Manifest, read_manifest
-from tokenizer_core.runs.stage_files import DOCUMENTS, Selection, read_segmented, with_text
+from tokenizer_core.runs.shards import check_split
+from tokenizer_core.runs.stage_files import (
+    DOCUMENTS,
+    Selection,
+    document_hashes,
+    read_segmented,
+    with_text,
+)
 from tokenizer_core.runs.store import Store
 from tokenizer_core.settings.run import CLEANING
 from tokenizer_core.settings.tokenizing import TokenizingSettings
@@ -36,8 +42,7 @@ class StoredWords:
     """
 
     def __init__(self, folder: Path, split: Split, max_length: int | None) -> None:
-        if split not in ("train", "valid"):
-            raise TokmillError(f"There is no split {split!r}: choose 'train' or 'valid'.")
+        check_split(split)
         if max_length is not None and not (isinstance(max_length, Integral) and max_length > 0):
             raise TokmillError(f"max_length is a whole number of 1 or more, not {max_length!r}.")
         self.folder, self.split, self.max_length = folder, split, max_length
@@ -73,10 +78,8 @@ class StoredWords:
     def _wanted(self, number: int) -> Array | None:
         """Which of a chunk's documents are in the split and are no duplicates, unless all are."""
         chunk = with_text(self._manifest.cache.chunks)[number]
-        store, fraction = (
-            Store(self.folder.parent.parent),
-            self._manifest.settings["valid_fraction"],
-        )
+        store = Store(self.folder.parent.parent)
+        fraction = self._manifest.settings["valid_fraction"]
         if not (fraction or chunk.duplicates):
             return None
         selection, path = Selection.of(store, chunk, fraction), store.path(chunk.stored, DOCUMENTS)
@@ -86,7 +89,7 @@ class StoredWords:
                 f"{self.folder}: its output folder's cache no longer says which documents were "
                 "held out or dropped. Run tokmill again to rebuild it."
             )
-        trained_on, held_out = selection.splits(read_columns(path)["hash"].to_numpy())
+        trained_on, held_out = selection.splits(document_hashes(path.parent))
         return held_out if self.split == "valid" else trained_on
 
     def _lists(self, chunk: Segmented) -> Iterator[list[str]]:

@@ -23,6 +23,7 @@ from tokenizer_core.runs.stage_files import (
     DOCUMENTS,
     Selection,
     datasets_in,
+    document_hashes,
     evenly,
     of_each_document,
     read_segmented,
@@ -169,7 +170,7 @@ def _destinations(run: RunOnDisk) -> Iterator[np.ndarray]:
         if not (fraction or repeats or mask):
             yield np.full(chunk.stored.facts["documents"], _TRAIN)
         elif chunk.stored.files[DOCUMENTS].matches(path):
-            hashes = read_columns(path)["hash"].to_numpy()
+            hashes = document_hashes(path.parent)
             each = of_each_document(datasets_in(chunk.stored), repeats, 1)
             trained_on, held_out = selection.splits(hashes)
             trained_on &= copies_of(hashes, each, settings["seed"]) > 0

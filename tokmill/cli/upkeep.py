@@ -4,9 +4,8 @@ from pathlib import Path
 
 import click
 
-from tokenizer_core.errors import TokmillError
+from tokenizer_core.errors import TokmillError, plural
 from tokmill.cli.terminal import say
-lazy from tokenizer_core.errors import plural
 lazy from tokenizer_core.runs import history
 lazy from tokenizer_core.runs.verifying import verify_run
 
