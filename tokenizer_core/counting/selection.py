@@ -14,10 +14,10 @@ from tokenizer_core.text.rules import Rules
 
 def scrambled(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
     """SplitMix64's step: a permutation of the 64-bit integers, the same under any NumPy."""
-    values = values + 0x9E3779B97F4A7C15
-    values = (values ^ (values >> 30)) * 0xBF58476D1CE4E5B9
-    values = (values ^ (values >> 27)) * 0x94D049BB133111EB
-    return values ^ (values >> 31)
+    values = values + np.uint64(0x9E3779B97F4A7C15)
+    values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return values ^ (values >> np.uint64(31))
 
 
 def shuffle_keys(seed: int, start: int, stop: int) -> NDArray[np.uint64]:
@@ -38,7 +38,7 @@ def copies_of(
     """How often each document is trained on: 2.25 is twice, and a third time for a quarter."""
     # Its own stream of draws, so that the sample leans towards neither split.
     draws = scrambled(scrambled(np.asarray(hashes, np.uint64)) ^ shuffle_keys(seed, 0, 1))
-    return np.floor(repeats).astype(np.int64) + (draws >> 11 < repeats % 1 * 2**53)
+    return np.floor(repeats).astype(np.int64) + (draws >> np.uint64(11) < repeats % 1 * 2**53)
 
 
 def weights_for(shares: Mapping[str, float], sizes: Mapping[str, int]) -> dict[str, float]:
