@@ -1,8 +1,7 @@
 """Write tokenizer_core/text/characters.json by asking tokenizers about every character.
 
 Python's own Unicode tables change with its version, and ids must not. Run this only to adopt
-a newer Unicode: it changes how stored models split the characters that were added. Use Python
-3.11, whose Unicode 14 the normal forms keep to.
+a newer Unicode: it changes how stored models split the characters that were added.
 """
 
 import json
@@ -10,6 +9,7 @@ import unicodedata
 from itertools import groupby
 from pathlib import Path
 
+import polars as pl
 import regex
 from sentencepiece import SentencePieceNormalizer
 from sentencepiece.sentencepiece_model_pb2 import NormalizerSpec
@@ -42,9 +42,14 @@ def ranges(test):
     return " ".join(f"{run[0]:x}-{run[-1]:x}" for run in runs)
 
 
+def in_unicode_14():
+    """The characters that the normal forms keep to. Of our regex engines, only polars' has Age."""
+    characters = pl.Series(CHARACTERS)
+    return set(characters.filter(characters.str.contains(r"[\p{Age=14.0}--\p{Cn}]")))
+
+
 def main():
-    if unicodedata.unidata_version != "14.0.0":
-        raise SystemExit("Run this with Python 3.11.")
+    known = in_unicode_14()
     whitespace = pre_tokenizers.Whitespace().pre_tokenize_str
     bert_split = pre_tokenizers.BertPreTokenizer().pre_tokenize_str
     clean, pad, strip = bert("clean_text"), bert("handle_chinese_chars"), bert("strip_accents")
@@ -55,8 +60,7 @@ def main():
     def unknown_to_tokenizers(char):
         # Between marks of the highest and lowest class, any mark is moved.
         probe = "\u0345" + char + "\u0334"
-        unassigned = unicodedata.category(char) == "Cn"  # A later Python may know it.
-        return unassigned or nfd(probe) != unicodedata.normalize("NFD", probe)
+        return char not in known or nfd(probe) != unicodedata.normalize("NFD", probe)
 
     tests = {
         "letter": matching(r"\p{L}"),
@@ -68,7 +72,7 @@ def main():
         "bert_control": lambda char: not clean(char),
         "bert_accent": lambda char: nfd(char) == char and not strip(char),
         "after_unicode_9": unknown_to_tokenizers,
-        "after_unicode_14": lambda char: unicodedata.category(char) == "Cn",
+        "after_unicode_14": lambda char: char not in known,
         "mark": matching(r"\p{M}"),
         "upper": matching(r"[\p{Lu}\p{Lt}]"),
         "lower": matching(r"\p{Ll}"),
@@ -81,7 +85,9 @@ def main():
         "grapheme_alone": regex.compile(r"[\p{GCB=Control}\r\n]").match,
     }
     table = {name: ranges(test) for name, test in tests.items()}
-    table["recent_lower_case"] = {c: lower(c) for c in CHARACTERS if lower(c) != c.lower()}
+    table["recent_lower_case"] = {
+        c: lower(c) for c in CHARACTERS if lower(c) != (c.lower() if c in known else c)
+    }
     TARGET.write_text(json.dumps(table, indent=1) + "\n", encoding="ascii")
 
 

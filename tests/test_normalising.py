@@ -1,21 +1,21 @@
+import hashlib
 import random
-import subprocess
 import sys
 import unicodedata
-from pathlib import Path
+from itertools import batched
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from tokenizers import normalizers
 
-from tests.conftest import ROOT, corpus_text
+from tests.conftest import corpus_text
 from tests.strategies import any_text
 from tokenizer_core import Segmenter, Tokenizer
 from tokenizer_core.kernels.strings import Strings
 from tokenizer_core.text.rules import Rules
 from tokenizer_core.text.splitting import splitter_for
-from tokenizer_core.text.steps import new_to_forms
+from tokenizer_core.text.steps import new_to_forms, step
 
 BERT = normalizers.BertNormalizer(handle_chinese_chars=False, lowercase=True)
 
@@ -55,14 +55,14 @@ def test_every_character_between_others(steps):
     assert column(steps, texts) == list(map(PEERS[steps], texts))
 
 
-@pytest.mark.parametrize(("step", "field"), [("nfc", 1), ("nfkc", 3)])
-def test_unicodes_own_cases(step, field):
+@pytest.mark.parametrize(("name", "field"), [("nfc", 1), ("nfkc", 3)])
+def test_unicodes_own_cases(name, field):
     lines = corpus_text("reference/NormalizationTest.txt.zst").splitlines()
     rows = [line.split(";")[:4] for line in lines if line[0] not in "#@"]
     rows = [["".join(chr(int(code, 16)) for code in part.split()) for part in row] for row in rows]
     rows = [row for row in rows if all(unicodedata.category(char) != "Cn" for char in row[0])]
     rows = [row for row in rows if known_to_all(row[0])]
-    assert column((step,), [row[0] for row in rows]) == [row[field] for row in rows]
+    assert column((name,), [row[0] for row in rows]) == [row[field] for row in rows]
 
 
 def test_nothing_is_normalised_unless_asked():
@@ -79,15 +79,26 @@ def test_a_saved_model_normalises_when_it_encodes(tmp_path):
     assert Tokenizer.load(tmp_path).tokenize("CAFÉ tea") == ["cafe", "<unk>"]
 
 
-# What version 0.2.0 gave under Python 3.11.
-DIGESTS = "7c9d4f8120a8 956be9791a11 d527270f2f7d dcfeb2182eaf cde0d8f88874 4aea50fb0c46"
-OTHER_PYTHONS = sorted(Path.home().glob(".pyenv/versions/3.1[2-9]*/bin/python"))
+# What version 0.2.0 gave with the tables of Unicode 14.
+DIGESTS = {
+    "nfc": "7c9d4f8120a8",
+    "nfkc": "956be9791a11",
+    "hf_nfc": "d527270f2f7d",
+    "strip_accents": "dcfeb2182eaf",
+    "lower": "cde0d8f88874",
+    "bert_clean": "4aea50fb0c46",
+}
 
 
-@pytest.mark.parametrize("python", [sys.executable, *map(str, OTHER_PYTHONS)])
-def test_every_python_normalises_alike(python):
-    printed = subprocess.check_output([python, "-m", "tests.step_digests"], cwd=ROOT, text=True)
-    assert printed.split() == DIGESTS.split()
+@pytest.mark.parametrize("name", DIGESTS)
+def test_each_step_keeps_to_unicode_14(name):
+    texts = map(chr, [*range(0xD800), *range(0xE000, 0x32400), *range(0xE0000, 0xE0200)])
+    if name != "bert_clean":  # Its short cut is for texts that are wholly printable.
+        # Alone, doubled, and between marks that it could move or be joined to.
+        probes = (f" {c} {c}{c} e\u0345{c}\u0334 {c}\u0307" for c in texts)
+        texts = map("".join, batched(probes, 20, strict=False))
+    done = "\n".join(map(step(name), texts))
+    assert hashlib.sha256(done.encode()).hexdigest()[:12] == DIGESTS[name]
 
 
 @pytest.mark.parametrize("steps", PEERS)

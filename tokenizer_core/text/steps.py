@@ -1,8 +1,8 @@
 """The normalising steps on one string, with the same result under every Python.
 
 Python's Unicode tables change with its version, and ids must not. So the steps know the characters
-of Unicode 14, as Python 3.11 does, and leave later ones alone. Unicode promises that a character's
-normal forms never change once it exists. This file needs only the standard library.
+of Unicode 14, and leave later ones alone. Unicode promises that a character's normal forms never
+change once it exists.
 """
 
 import json
@@ -30,11 +30,8 @@ Step = Literal[
 Rewrite = Callable[[str], str]
 Form = Literal["NFC", "NFD", "NFKC", "NFKD"]
 
-_PYTHON_IS_NEWER = unicodedata.unidata_version != "14.0.0"
 _LAST_WITH_FORMS = 0x1FFFF  # The planes above it get only ideographs, which no step changes.
 _BMP_END, _ASTRAL = "\uffff", f"\U00010000-{chr(_LAST_WITH_FORMS)}"
-# Python sorts marks in quadratic time, which shows from about here.
-_LONG_TEXT, _LONG_RUN = 512, 32
 
 
 @cache
@@ -55,8 +52,6 @@ def bracketed(name: str) -> str:
 
 def _too_new(matters: Callable[[str], Iterable[str]]) -> frozenset[str]:
     """The characters after Unicode 14 among those that `matters` gives for any such character."""
-    if not _PYTHON_IS_NEWER:
-        return frozenset()
     later = {
         chr(code)
         for codes in ranges(published()["after_unicode_14"])
@@ -67,7 +62,7 @@ def _too_new(matters: Callable[[str], Iterable[str]]) -> frozenset[str]:
 
 @cache
 def new_to_forms() -> frozenset[str]:
-    """Those that this Python would move, take apart or put together, and 3.11 would not."""
+    """The characters after Unicode 14 that Python would move, take apart or put together."""
 
     def with_parts(char: str) -> str:
         parts = unicodedata.normalize("NFKD", char)
@@ -77,8 +72,6 @@ def new_to_forms() -> frozenset[str]:
 
 
 def _leaving_alone(chars: frozenset[str], rewrite: Rewrite) -> Rewrite:
-    if not chars:
-        return rewrite
     # One range is far quicker to search for than a list of characters past U+FFFF.
     maybe = re.compile(f"[{''.join(c for c in chars if c <= _BMP_END)}{_ASTRAL}]").search
     between = re.compile(f"[^{''.join(chars)}]+")
@@ -90,43 +83,8 @@ def _leaving_alone(chars: frozenset[str], rewrite: Rewrite) -> Rewrite:
 
 
 @cache
-def _mark_sorter(form: Form) -> Rewrite:
-    """Decomposes and sorts each long run of marks, in one pass for each combining class."""
-    decompose = partial(unicodedata.normalize, form)
-    chars = map(chr, range(_LAST_WITH_FORMS + 1))
-    marks = [char for char in chars if unicodedata.combining(decompose(char)[0])]
-    long_run = re.compile(f"[{''.join(marks)}]{{{_LONG_RUN},}}+")
-    common = "".join(mark for mark in marks if mark <= _BMP_END)
-    maybe = re.compile(f"[{common}{_ASTRAL}]{{{_LONG_RUN}}}").search
-
-    def sort(match: re.Match[str]) -> str:
-        run = match[0]
-        parts = {ord(mark): decompose(mark) for mark in set(run)}
-        classes = sorted(set(map(unicodedata.combining, "".join(parts.values()))))
-
-        def only(wanted: int) -> dict[int, str]:
-            return {
-                code: "".join(mark for mark in some if unicodedata.combining(mark) == wanted)
-                for code, some in parts.items()
-            }
-
-        return "".join(run.translate(only(wanted)) for wanted in classes)
-
-    return lambda text: long_run.sub(sort, text) if maybe(text) else text
-
-
-@cache
 def normal_form(form: Form) -> Rewrite:
-    normalize = unicodedata.normalize
-
-    def rewrite(text: str) -> str:
-        if len(text) > _LONG_TEXT:
-            if unicodedata.is_normalized(form, text):
-                return text
-            text = _mark_sorter("NFKD" if "K" in form else "NFD")(text)
-        return normalize(form, text)
-
-    return _leaving_alone(new_to_forms(), rewrite)
+    return _leaving_alone(new_to_forms(), partial(unicodedata.normalize, form))
 
 
 def _as_in_unicode_9(form: Form) -> Rewrite:
