@@ -74,11 +74,11 @@ class Tokenizer(Codec):
 
         An earlier model that tokmill wrote there is replaced. Anyone else's is refused.
         """
-        warn(save_model(self.model, Path(folder)))
+        warn(save_model(self.model, Path(folder).expanduser()))
 
     def export(self, format: ExportFormat, path: AnyPath) -> list[Path]:
         """Write another tool's files that give the same ids, or refuse."""
-        files, notices = export_model(self.model, format, Path(path))
+        files, notices = export_model(self.model, format, Path(path).expanduser())
         warn(notices)
         return files
 

@@ -70,11 +70,12 @@ class Vocab:
     def load(cls, path: str | PathLike[str]) -> Vocab:
         """Open what `save` wrote, or the vocab.parquet of a word or char run."""
         refuse_if_forked()
+        path = Path(path).expanduser()
         try:
-            version = pl.read_parquet_metadata(Path(path)).get(VERSION_KEY, TABLE_VERSION)
+            version = pl.read_parquet_metadata(path).get(VERSION_KEY, TABLE_VERSION)
             if version != TABLE_VERSION:
                 raise unknown_version(path, version, TABLE_VERSION)
-            table = pl.read_parquet(Path(path), glob=False).select("id", "word", "count")
+            table = pl.read_parquet(path, glob=False).select("id", "word", "count")
         except (OSError, pl.exceptions.PolarsError) as error:
             raise TokmillError(f"{path}: cannot be read as a vocabulary: {error}") from None
         if table.filter(id=0)["word"].to_list() != [UNKNOWN]:
@@ -94,7 +95,7 @@ class Vocab:
             orient="row",
         )
         try:
-            with atomic_path(Path(path)) as draft:
+            with atomic_path(Path(path).expanduser()) as draft:
                 table.write_parquet(draft, metadata=VERSIONED)
         except OSError as error:
             raise TokmillError(f"{path}: cannot be written: {error.strerror or error}.") from None

@@ -1,11 +1,12 @@
 """Settings that decide the words, the vocabulary and the model, and which cannot go together."""
 
+import os
 from collections.abc import Iterator
 from itertools import count, islice
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from tokenizer_core.settings.algorithms import (
     CHATML,
@@ -149,6 +150,14 @@ class TokenizingSettings(SettingsGroup):
     enable_sampling: bool = Field(False, description="Encode by sampling a segmentation.")
     alpha: float = Field(0.1, ge=0, description="Sampling: Unigram's smoothing, or BPE's dropout.")
     nbest_size: int = Field(-1, description="Unigram samples among this many best; -1 for all.")
+
+    @field_validator("user_dict", "main_dict", "segmenter_model", "stop_words", "ban_tokens")
+    @classmethod
+    def _expand_home(cls, given: Path | list[Path] | None) -> Path | list[Path] | None:
+        """No shell has seen a Python call's paths. Unlike Path's, this passes over `~nobody`."""
+        if isinstance(given, list):
+            return [Path(os.path.expanduser(path)) for path in given]
+        return given and Path(os.path.expanduser(given))
 
     @property
     def traits(self) -> Traits:

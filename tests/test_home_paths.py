@@ -1,0 +1,37 @@
+"""A Python call takes ~ for the home folder, whether it reads or writes."""
+
+from pathlib import Path
+
+import pytest
+
+from tokmill import Segmenter, Tokenizer, Vocab
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (home := tmp_path / "home").mkdir()
+    monkeypatch.setenv("HOME", str(home))
+    yield home
+    assert not Path("~").exists()
+
+
+def test_a_tokenizer_is_saved_where_it_is_loaded_from(home):
+    tokenizer = Tokenizer.train(["red fox"], algorithm="word", segmenter="whitespace")
+    tokenizer.save("~/model")
+    assert Tokenizer.load("~/model").model == tokenizer.model
+    assert all(file.is_relative_to(home) for file in tokenizer.export("hf", "~/exported"))
+
+
+def test_a_vocab_is_saved_where_it_is_loaded_from(home):
+    Vocab(["a"]).save("~/vocab.parquet")
+    assert (home / "vocab.parquet").exists()
+    assert list(Vocab.load("~/vocab.parquet")) == ["<unk>", "a"]
+
+
+def test_word_lists_and_learnt_segmenters_are_found(home):
+    (home / "stop.txt").write_text("the\n")
+    assert Segmenter("whitespace", stop_words="~/stop.txt").cut("the fox") == ["fox"]
+    learnt = Segmenter.train(["我们 在 纽约 生活 。"])
+    learnt.save("~/learnt.json")
+    assert Segmenter.load("~/learnt.json").rules == learnt.rules
