@@ -138,6 +138,12 @@ def test_a_character_model_can_keep_spaces(tmp_path):
     assert "".join(plain.vocab.to_tokens(plain.to_flat())) == "the time machine"
 
 
+def test_invisible_characters_go_with_the_punctuation():
+    text = "a \u200b \ufeff. \u200e\xad b\u200b 👩\u200d💻"
+    assert Segmenter("whitespace", drop_punctuation=True).cut(text) == ["a", *text.split()[-2:]]
+    assert Segmenter(drop_punctuation=True).cut("纽约\u200b生活\ufeff") == ["纽约", "生活"]
+
+
 def test_spaces_go_with_the_punctuation_where_a_segmenter_keeps_them():
     assert count_words(["a , b"], "pattern", drop_punctuation=True).rows() == [("a", 1), (" b", 1)]
     assert count_words(["a b cd"], "pattern", min_length=2).rows() == [(" cd", 1)]

@@ -14,6 +14,7 @@ from tokenizer_core.text.steps import published, ranges
 
 SPACE, WORD, BLANK, PYTHON_SPACE, HAN, BERT_ALONE, JIEBA, ANY = (1 << bit for bit in range(8))
 JIEBA_HAN_FIRST, JIEBA_HAN_LAST = 0x4E00, 0x9FD5
+ASCII_FORMS, WIDE_FORMS = slice(0x21, 0x7F), slice(0xFF01, 0xFF5F)  # ! to ~, in either width.
 
 
 def members(name: str) -> list[slice]:

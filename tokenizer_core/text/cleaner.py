@@ -18,14 +18,17 @@ from tokenizer_core.kernels.lexicon import Lexicon, Table, find_word
 from tokenizer_core.kernels.spans import bounds
 from tokenizer_core.kernels.strings import Strings, Texts
 from tokenizer_core.kernels.utf8 import CODE_POINTS, entry_at
-from tokenizer_core.text.characters import members
+from tokenizer_core.text.characters import ASCII_FORMS, WIDE_FORMS, members
 from tokenizer_core.text.cleaning import Cleaning
 from tokenizer_core.text.passes import Pass, PassScratch
 from tokenizer_core.text.rules import Rules
 from tokenizer_core.text.splitting import Splitter, splitter_for
+from tokenizer_core.text.steps import ranges
 
-_VISIBLE, _CONTENT = 1, 2  # It adds to a word's length. It is neither punctuation nor a space.
-_FULL_WIDTH = 0xFEE0  # From an ASCII character to its wide form.
+_COUNTED = 1  # The character adds to a word's length.
+_CONTENT = 2  # It keeps a word from being dropped as punctuation.
+# The soft hyphen, zero-width spaces and joiners, marks of direction, and the byte-order mark.
+_INVISIBLE = "ad-ad 200b-200f 202a-202e 2060-2064 2066-2069 feff-feff"
 _MOST_NAMED = 10
 
 
@@ -39,10 +42,11 @@ class CleaningTables(NamedTuple):
 @cache
 def _kinds(keep_spaces: bool) -> Array:
     """Punctuation is Unicode's, with ASCII's symbols in either width. Emoji are content."""
-    kinds = np.full(CODE_POINTS, _VISIBLE | _CONTENT, np.uint8)
+    kinds = np.full(CODE_POINTS, _COUNTED | _CONTENT, np.uint8)
     for codes in members("bert_punctuation"):
-        kinds[codes] = _VISIBLE
-    kinds[0x21 + _FULL_WIDTH : 0x7F + _FULL_WIDTH] = kinds[0x21:0x7F]
+        kinds[codes] = _COUNTED
+    kinds[WIDE_FORMS] = kinds[ASCII_FORMS]
+    kinds[[*codes for codes in ranges(_INVISIBLE)]] = _COUNTED
     for codes in members("space"):
         kinds[codes] = _CONTENT * keep_spaces
     return kinds
@@ -53,7 +57,7 @@ def is_dropped(tables: CleaningTables, data: Bytes, start: int, end: int) -> boo
     at, length, seen = start, 0, _CONTENT * tables.keeps_punctuation
     while at < end and (length < tables.least_length or not seen & _CONTENT):
         kind, at = entry_at(tables.kinds, data, at)
-        length, seen = length + (kind & _VISIBLE), seen | kind
+        length, seen = length + (kind & _COUNTED), seen | kind
     if length < tables.least_length or not seen & _CONTENT:
         return True
     return len(tables.stop_words.data) > 0 and find_word(tables.stop_words, data, start, end) >= 0

@@ -18,6 +18,7 @@ from tokenizer_core.kernels.machine import choose, folded_product, prefetch
 from tokenizer_core.kernels.spans import END, bounds
 from tokenizer_core.kernels.trie import NONE, ROOT, child
 from tokenizer_core.kernels.utf8 import CODE_POINTS, char_at
+from tokenizer_core.text.characters import ASCII_FORMS, WIDE_FORMS
 from tokenizer_core.text.chinese import Jieba
 from tokenizer_core.text.hmm import B, E, M, S
 from tokenizer_core.text.jieba_tables import own_words, simplified_forms
@@ -45,7 +46,6 @@ _HAN, _NUMERAL, _DATE, _NUMBER, _LETTERS, _MARK = range(1, 7)
 _TYPE_BITS = _BAND_BITS = 3
 _LOW = 7
 _LONGEST = 5  # Longer words and numbers are not told apart.
-_FULL_WIDTH = 0xFEE0
 _MIXER = 0x1E37_79B9_7F4A_7C15
 
 
@@ -92,7 +92,7 @@ def _symbols() -> Ints:
         types[members] = kind
     codes[(types == _LETTERS) | (types == _NUMBER)] = 0
     symbols = codes << _TYPE_BITS | types
-    symbols[0x21 + _FULL_WIDTH : 0x7F + _FULL_WIDTH] = symbols[0x21:0x7F]
+    symbols[WIDE_FORMS] = symbols[ASCII_FORMS]
     symbols[list(simplified_forms())] = symbols[list(simplified_forms().values())]
     return symbols
 
@@ -145,10 +145,8 @@ def _read_units(tagger: Tagger, data: Bytes, words: Longs, units: Ints) -> int:
             pair = child(nodes, max(opening, ROOT), letter)
             pair_key = choose((opening | pair) < 0, NONE, nodes[max(pair, ROOT)]["key"])
             node = choose(node < 0, NONE, child(nodes, max(node, ROOT), letter))
-            opening, spelling = (
-                child(nodes, ROOT, letter),
-                folded_product(spelling ^ symbol, _MIXER),
-            )
+            opening = child(nodes, ROOT, letter)
+            spelling = folded_product(spelling ^ symbol, _MIXER)
             units[u + _SYMBOL], units[u + _PLACE] = symbol, min(place, _LONGEST)
             units[u + _PAIR] = tagger.entries[pair_key + 1] & _LOW
             units[u + STOP], units[u + RULE_TAG] = after, choose(place > 0, M, B)
