@@ -1,4 +1,4 @@
-"""A finished model, fitted to a corpus: named tokens come, then learnt ones, and then others go."""
+"""Fits a finished model to a corpus: learns new tokens, and then drops the least needed."""
 
 from tokenizer_core.algorithms.bpe.phrases import count_pieces
 from tokenizer_core.algorithms.budget import sample_budget
@@ -38,4 +38,4 @@ def _pieces(encoder: Encoder, training: Training) -> WeightedWords:
     if training.corpus is None:
         return split_again(encoder.splitter, words)
     share = sample_budget(settings) / max(words.text_bytes, 1)
-    return count_pieces(encoder, training.corpus, share, False, training.workers)
+    return count_pieces(encoder, training.corpus, share, training.workers, normal=False)

@@ -104,7 +104,7 @@ class Model(BaseModel):
 
     @property
     def _has_every_byte(self) -> bool:
-        """If it is of a kind that had to in version 1."""
+        """Version 1 required all 256 bytes of a byte-level or Unigram model."""
         if self.byte_level:
             return not set(BYTE_LETTERS.values()).difference(self.tokens)
         return self.byte_fallback or not self.traits.always_byte_fallback

@@ -16,6 +16,8 @@ from tokenizer_core.algorithms.companions import (
 from tokenizer_core.algorithms.model import Model
 from tokenizer_core.files.digests import hash_json
 
+_ID_KEYS = ("_token_id", "_token_ids", "_token_index", "suppress_tokens", "pad_id")
+
 
 def with_only(model: Model, kept: Sequence[int]) -> Model:
     """The model with these of its ids, in their order. They include all that it names."""
@@ -109,9 +111,6 @@ def _true_config(config: Json, model: Model, moved: dict[int, int], new: dict[st
         }
         config["added_tokens_decoder"] = {str(i): entries[i] for i in sorted(entries)}
     return config
-
-
-_ID_KEYS = ("_token_id", "_token_ids", "_token_index", "suppress_tokens", "pad_id")
 
 
 def with_moved_ids(config: Json, moved: dict[int, int]) -> Json:

@@ -98,12 +98,11 @@ def configured(model: Model, settings: TokenizingSettings, template: str | None)
         for key in ("bos_token", "eos_token", "pad_token")
         if (token := getattr(settings, key))
     }
-    files, changes = (
-        dict(model.companions.files),
-        roles | ({"chat_template": template} if template else {}),
-    )
+    files = dict(model.companions.files)
+    changes = roles | ({"chat_template": template} if template else {})
     configs = [(CONFIG, config_of(model), changes)]
-    configs += [(TOKEN_MAP, model.companions.parsed(TOKEN_MAP), roles)] * (TOKEN_MAP in files)
+    if TOKEN_MAP in files:
+        configs.append((TOKEN_MAP, model.companions.parsed(TOKEN_MAP), roles))
     for name, config, values in configs:
         if values := {k: v for k, v in values.items() if token_named(config.get(k)) != v}:
             files[name] = config_text(config | values)

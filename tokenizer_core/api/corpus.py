@@ -51,13 +51,13 @@ from tokenizer_core.settings.keywords import (
     shows_keywords,
 )
 from tokenizer_core.settings.reading import ReadingKeywords
-from tokenizer_core.settings.run import Dedup, SourceSettings
+from tokenizer_core.settings.run import DICTIONARIES, Dedup, SourceSettings
 from tokenizer_core.text.cleaner import stop_word_notices
 from tokenizer_core.text.cleaning import Cleaning
 from tokenizer_core.text.dictionary import rules_of
 from tokenizer_core.text.rules import Rules
 from tokenizer_core.text.segmented import PART_BYTES, Segmented, count_frame, segment
-from tokenizer_core.text.splitting import splitter_for
+from tokenizer_core.text.splitting import splitter_for, user_word_notices
 lazy from tokenizer_core.counting.distinct import Distinct
 
 
@@ -124,7 +124,8 @@ def _recipe(options: dict[str, Any], base: Model | None = None) -> Recipe[Source
     recipe = Recipe(settings, base, rules, listed.stop_words)
     if not {*listed.user_dict} <= {word for word, _ in recipe.rules.user_words}:
         raise TokmillError("user_dict would do nothing: that model keeps its own dictionaries.")
-    warn([*notices, *recipe.notices, *_of_dictionary(recipe.rules), *recipe.stop_word_notices()], 2)
+    notices += [*recipe.notices, *user_word_notices(recipe.rules), *recipe.stop_word_notices()]
+    warn(notices, depth=2)
     return recipe
 
 
@@ -147,10 +148,6 @@ def _refuse_beside_segmenter(options: Iterable[str]) -> None:
     for name in options:
         if name in CountingKeywords.__annotations__ and name not in ReadingKeywords.__annotations__:
             raise TokmillError(f"{name} would do nothing here. Give it to the Segmenter.")
-
-
-def _of_dictionary(rules: Rules) -> list[str]:
-    return splitter_for(rules).notices if rules.user_words else []
 
 
 @shows_keywords(CountingKeywords)
@@ -183,7 +180,7 @@ def count_words(
         if is_count_table(source, settings):
             _refuse_cutting(settings, listed)
         else:
-            notices += [*_of_dictionary(rules), *stop_word_notices(rules, cleaning)]
+            notices += [*user_word_notices(rules), *stop_word_notices(rules, cleaning)]
         warn(notices)
     table = without_dropped(_count(source, settings, rules, workers, with_documents)[0], cleaning)
     if with_documents and "documents" not in table.columns:
@@ -193,8 +190,7 @@ def count_words(
 
 def _refuse_cutting(settings: SourceSettings, listed: Listed) -> None:
     reason = "a count table's words are not cut again"
-    cutting = "user_dict", "main_dict", "hmm", "segmenter_model", "added_tokens"
-    refuse_changed(settings, cutting, reason)
+    refuse_changed(settings, [*DICTIONARIES, "added_tokens"], reason)
     if listed.user_dict:
         raise TokmillError(f"user_dict would do nothing: {reason}.")
 

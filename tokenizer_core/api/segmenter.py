@@ -1,7 +1,6 @@
 """`Segmenter`: text in, words out."""
 
 import threading
-import warnings
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from os import PathLike
@@ -12,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 lazy import polars as pl
 
-from tokenizer_core.api.options import cutting_settings, read_cleaning
-from tokenizer_core.errors import TokmillError, TokmillNotice
+from tokenizer_core.api.options import cutting_settings, read_cleaning, warn
+from tokenizer_core.errors import TokmillError
 from tokenizer_core.kernels.arrays import Slab, running_total
 from tokenizer_core.kernels.columns import NOT_TEXT, check_text
 from tokenizer_core.kernels.pinning import pinned
@@ -40,7 +39,14 @@ from tokenizer_core.text.offsets import offsets_in
 from tokenizer_core.text.rules import MAX_FREQUENCY, MAX_WORD_LENGTH, Rules
 from tokenizer_core.text.searching import words_for_search
 from tokenizer_core.text.segmented import Segmented, segment
-from tokenizer_core.text.splitting import SHORT_TEXT, ShortSplitter, Splitter, Words, splitter_for
+from tokenizer_core.text.splitting import (
+    SHORT_TEXT,
+    ShortSplitter,
+    Splitter,
+    Words,
+    splitter_for,
+    user_word_notices,
+)
 from tokenizer_core.text.views import NOT_UTF8, NUL, string_views, write_separated
 lazy from tokenizer_core.corpus.reading import Source, TextSource
 lazy from tokenizer_core.text.gold import gold_lines
@@ -96,9 +102,7 @@ class Segmenter:
         notices: list[str] = []
         rules = listed.added_to(rules_of(settings, notices))
         self.__setstate__((rules, read_cleaning(settings, listed, rules)))
-        notices += self.splitter.notices if rules.user_words else []
-        for notice in notices + stop_word_notices(rules, self.cleaning):
-            warnings.warn(notice, TokmillNotice, stacklevel=2)
+        warn([*notices, *user_word_notices(rules), *stop_word_notices(rules, self.cleaning)])
 
     @classmethod
     @shows_keywords(ReadingKeywords)
@@ -112,8 +116,7 @@ class Segmenter:
         texts = (text for part in parts for text in Strings.from_texts(part).to_arrow().to_pylist())
         notices: list[str] = []
         lines = gold_lines(texts, notices)
-        for notice in notices:
-            warnings.warn(notice, TokmillNotice, stacklevel=2)
+        warn(notices)
         segmenter = cls.from_rules(learn(lines))
         segmenter.held_out = held_out_scores(lines)
         return segmenter

@@ -1,6 +1,6 @@
 """A Python call refuses a keyword that it would not act on."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Any
 
@@ -29,9 +29,8 @@ def refuse_changed(settings: SettingsGroup, names: Iterable[str], reason: str) -
 
 
 def word_lists_of(settings: SettingsGroup) -> list[Any]:
-    values: Mapping[str, Any] = vars(settings)
     names = "user_dict", "main_dict", "stop_words", "ban_tokens"
-    return [values[name] for name in names if values.get(name)]
+    return [value for name in names if (value := getattr(settings, name, None))]
 
 
 def refuse_unread(settings: SettingsGroup, reading: Iterable[str] = ()) -> None:

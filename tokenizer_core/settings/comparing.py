@@ -10,17 +10,16 @@ from tokenizer_core.settings.base import flag
 from tokenizer_core.settings.calls import word_lists_of
 from tokenizer_core.settings.datasets import Dataset, InputNames
 from tokenizer_core.settings.reading import ReadingSettings
-from tokenizer_core.settings.run import TRAINING, Dedup, Settings, SourceSettings
+from tokenizer_core.settings.run import DICTIONARIES, TRAINING, Dedup, Settings, SourceSettings
 from tokenizer_core.settings.tokenizing import ADAPTING, MAX_VOCAB_SIZE
 
 DEFAULT_VALID_FRACTION = 0.05
 NOT_COMPARED = (*ADAPTING, "enable_sampling", "alpha", "nbest_size")
 # Each has a plural that takes its place among the flags and in the form.
 PLURALS = {name: f"{name}s" for name in ("algorithm", "vocab_size", "superword_share")}
-_DICTIONARIES = ("user_dict", "main_dict", "hmm", "segmenter_model")
 _OF_ANY_RUN = {*ReadingSettings.model_fields, "out", "dedup", "workers", "dask"}
 _OF_TRAINING = (
-    *(name for name in TRAINING if name not in (*_DICTIONARIES, "counts")),
+    *(name for name in TRAINING if name not in (*DICTIONARIES, "counts")),
     *("superword_shares", "dedup", "valid_fraction", "bigram_size"),
 )
 
@@ -99,7 +98,7 @@ class CompareSettings(SourceSettings):
     @property
     def word_cutting(self) -> Settings:
         """The settings of the `words` segmenter, whose words the tokens are held against."""
-        values = self.model_dump(include={*_DICTIONARIES, "word_list_encoding", "on_error", "out"})
+        values = self.model_dump(include={*DICTIONARIES, "word_list_encoding", "on_error", "out"})
         return Settings.checked(**values, algorithm="word", inputs=["-"])
 
     def run_with(self, tokenizer: str) -> Settings:
@@ -119,9 +118,9 @@ class CompareSettings(SourceSettings):
             segmenter = TRAITS[algorithm].segmenter
             foreign.append("segmenter")
         elif not self.segmenter and TRAITS[algorithm].segmenter in LOSSLESS:
-            segmenter = TRAITS[algorithm].segmenter  # A learnt one would lose it its whitespace.
+            segmenter = TRAITS[algorithm].segmenter  # Not `words`, which drops whitespace.
         if segmenter not in USES_JIEBA:
-            foreign += _DICTIONARIES
+            foreign += DICTIONARIES
         elif segmenter != "words":
             foreign.append("segmenter_model")  # It still gives the words to judge by.
         own: dict[str, Any] = {"algorithm": algorithm, "vocab_size": size}

@@ -34,9 +34,7 @@ def read_config(path: Path) -> dict[str, Any]:
 
 _PATHS = (
     *("inputs", "out", "user_dict", "main_dict", "stop_words", "counts", "held_out", "gold"),
-    "ban_tokens",
-    "chat_template",
-    "segmenter_model",
+    *("ban_tokens", "chat_template", "segmenter_model"),
 )
 _URLS = ("inputs", "held_out", "gold", "tokenizer", "tokenizers", "extend", "shrink", "publish")
 

@@ -70,10 +70,8 @@ def plain_datasets(
     """A dataset for each input, named for its path."""
     paths = list(dict.fromkeys(fspath(path) for path in inputs))
     values = {name: getattr(reading, name) for name in ReadingSettings.model_fields}
-    shared, names = (
-        Dataset.model_construct(reading.model_fields_set & set(values), **values),
-        short_names(paths),
-    )
+    shared = Dataset.model_construct(reading.model_fields_set & set(values), **values)
+    names = short_names(paths)
     return [shared.model_copy(update={"name": names[path], "inputs": [path]}) for path in paths]
 
 

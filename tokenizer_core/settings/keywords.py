@@ -10,7 +10,7 @@ from os import PathLike
 from typing import Any, Literal, Required, TypedDict
 
 from tokenizer_core.settings.algorithms import AlgorithmName, PatternName, SegmenterName
-from tokenizer_core.settings.reading import ReadingKeywords
+from tokenizer_core.settings.reading import OnError, ReadingKeywords
 from tokenizer_core.settings.run import Dedup, Settings, Stage
 from tokenizer_core.settings.sharding import ShardFormat
 
@@ -37,11 +37,11 @@ class CleaningKeywords(TypedDict, total=False):
 
 
 class SegmenterKeywords(SegmentingKeywords, CleaningKeywords, total=False):
-    on_error: Literal["stop", "skip", "replace"]
+    on_error: OnError
 
 
 class CountingKeywords(ReadingKeywords, SegmentingKeywords, CleaningKeywords, total=False):
-    user_dict: AnyPath | Iterable[str] | None  # Likewise.
+    user_dict: AnyPath | Iterable[str] | None  # A file or, outside a run, the words.
 
 
 class VocabKeywords(CountingKeywords, total=False):

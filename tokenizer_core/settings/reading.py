@@ -65,6 +65,8 @@ def _each_once(names: list[str]) -> list[str]:
 FieldNames = Annotated[list[str], BeforeValidator(_as_names), AfterValidator(_each_once)]
 Format = Literal["text", "jsonl", "json", "csv", "tsv", "parquet", "arrow", "xlsx"]
 Document = Literal["auto", "line", "paragraph", "file"]
+Quotes = Literal["auto", "csv", "none"]
+OnError = Literal["stop", "skip", "replace"]
 
 
 class KeptField(NamedTuple):
@@ -101,10 +103,10 @@ class ReadingSettings(SettingsGroup):
     header: bool = Field(
         True, description="Whether tables have a header row. If not, columns go by number from 1."
     )
-    quotes: Literal["auto", "csv", "none"] = Field(
+    quotes: Quotes = Field(
         "auto", description="Whether quotes in CSV and TSV enclose values (csv) or are text (none)."
     )
-    on_error: Literal["stop", "skip", "replace"] = Field(
+    on_error: OnError = Field(
         "stop",
         description="On a bad record: stop, skip it, or replace bad characters and skip the rest.",
     )
@@ -142,5 +144,5 @@ class ReadingKeywords(TypedDict, total=False):
     text_field: str | int | Sequence[str | int]
     keep_fields: str | int | Sequence[str | int]
     header: bool
-    quotes: Literal["auto", "csv", "none"]
-    on_error: Literal["stop", "skip", "replace"]
+    quotes: Quotes
+    on_error: OnError

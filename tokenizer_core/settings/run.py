@@ -19,6 +19,7 @@ STAGES: tuple[Stage, ...] = get_args(Stage)
 
 Dedup = Literal["none", "exact", "near"]
 
+DICTIONARIES = ("user_dict", "main_dict", "hmm", "segmenter_model")
 CUTTING = (
     *("segmenter", "segmenter_model", "pattern"),
     *("user_dict", "main_dict", "hmm", "word_list_encoding"),

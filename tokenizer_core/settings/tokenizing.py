@@ -242,7 +242,6 @@ class TokenizingSettings(SettingsGroup):
 
     @model_validator(mode="after")
     def _refuse_conflicts(self) -> Self:
-
         if conflict := next(_conflicts(self), None):
             raise ValueError(conflict)
         return self
@@ -271,7 +270,8 @@ def _of_size(settings: TokenizingSettings) -> Iterator[str]:
 
 def _of_segmenter(settings: TokenizingSettings) -> Iterator[str]:
     algorithm, segmenter = settings.algorithm, settings.chosen_segmenter
-    if settings.segmenter_model and "words" not in {segmenter} & {*settings.traits.segmenters}:
+    allowed = settings.traits.segmenters
+    if settings.segmenter_model and (segmenter != "words" or segmenter not in allowed):
         yield "--segmenter-model is for --segmenter words, and for the algorithms that take that."
     if settings.segmenter_model and (settings.main_dict or not settings.hmm):
         yield (
@@ -284,7 +284,7 @@ def _of_segmenter(settings: TokenizingSettings) -> Iterator[str]:
             f"--segmenter {segmenter} does not use jieba, so it takes no dictionary or HMM "
             "setting. Use mixed, jieba or words."
         )
-    if segmenter not in (allowed := settings.traits.segmenters):
+    if segmenter not in allowed:
         yield (
             f"--segmenter {segmenter} does not go with --algorithm {algorithm}. "
             f"Use {', '.join(allowed)}, or another algorithm."
@@ -293,8 +293,8 @@ def _of_segmenter(settings: TokenizingSettings) -> Iterator[str]:
         yield "--min-length would delete every word of --segmenter char."
     if settings.pattern and segmenter not in ("mixed", "pattern"):
         yield "--pattern needs --segmenter mixed or pattern."
-    is_llama_s = settings.single_digits or settings.space_runs
-    if is_llama_s and segmenter != "raw" and not settings.base_name:
+    tunes_raw = settings.single_digits or settings.space_runs
+    if tunes_raw and segmenter != "raw" and not settings.base_name:
         yield "--single-digits and --space-runs need --segmenter raw."
     if segmenter == "raw" and settings.byte_level:
         yield "--segmenter raw is for unigram, and for bpe with --alphabet chars."

@@ -8,7 +8,7 @@ from tokenizer_core.errors import TokmillError
 from tokenizer_core.settings.tokenizing import TokenizingSettings
 from tokenizer_core.text.dictionary import lines_of
 from tokenizer_core.text.rules import Rules
-lazy from tokenizer_core.text.normalising import Normaliser
+lazy from tokenizer_core.text.normalising import Normaliser  # It imports numba.
 
 
 class Cleaning(NamedTuple):

@@ -34,8 +34,13 @@ def _hmm_table() -> Floats:
     return remembered("jieba-hmm", hmm_table)
 
 
+def _own_fields() -> list[str]:
+    """The word, frequency and part of speech of each entry in turn."""
+    return jieba_file("dict.txt").read_text(encoding="utf-8").split()
+
+
 def _own_entries() -> Entries:
-    fields = jieba_file("dict.txt").read_text(encoding="utf-8").split()
+    fields = _own_fields()
     return list(zip(fields[0::3], map(int, fields[1::3]), strict=True))
 
 
@@ -179,7 +184,7 @@ def _wary_hmm_table() -> Floats:
 
 def own_words() -> list[tuple[int, str]]:
     """By their keys in `simplifying_tables`: each word's frequency and part of speech."""
-    fields = jieba_file("dict.txt").read_text(encoding="utf-8").split()
+    fields = _own_fields()
     forms, frequencies = simplified_forms(), dict(_simplified(_own_entries()))
     spellings = sorted(zip(map(int, fields[1::3]), fields[0::3], fields[2::3], strict=True))
     parts = {word.translate(forms): part for _, word, part in spellings}  # The commonest one's.

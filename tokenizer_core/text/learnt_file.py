@@ -1,4 +1,4 @@
-"""A learnt segmenter as data: its weights as text that `Rules` can hold, and its own file."""
+"""The file that holds a learnt segmenter: its weights and its user words."""
 
 import json
 from pathlib import Path

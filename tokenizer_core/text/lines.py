@@ -54,7 +54,7 @@ def _lines(data: Bytes, spans: Longs, word_offsets: Longs, most_bytes: int) -> B
 
 
 def word_lines(splitter: Splitter, texts: Texts) -> Iterator[Bytes]:
-    """Whitespace, within a word or as a word, only parts the rest."""
+    """A line for each text. Whitespace is never written as a word, and splits one that has it."""
     without_spaces = Pass(split_runs, Runs(classes(), NO_BYTES, dropped=SPACE))
 
     def write(batch: tuple[int, Texts]) -> Bytes:

@@ -9,10 +9,8 @@ from tokenizer_core.kernels.arrays import Array, Bytes, Ints, Longs, scratch
 from tokenizer_core.text.windows import WINDOW, padded
 
 RING = 1024  # Above MAX_WORD_LENGTH: jieba's route looks no further ahead than one word.
-STRETCH_BYTES, UNIT = (
-    4096,
-    12,
-)  # What a learnt segmenter tags at once, and its numbers for each tag.
+STRETCH_BYTES = 4096  # The most that a learnt segmenter tags at once.
+UNIT = 12  # The numbers that it keeps for each unit.
 _AHEAD = np.dtype([("score", np.float64), ("letter", np.int32), ("end", np.int32)], align=True)
 
 
@@ -28,9 +26,8 @@ class PassScratch(NamedTuple):
         steps = scratch("steps", size, np.int16)
         ahead, ends = scratch("ahead", RING, _AHEAD), scratch("ends", size + WINDOW, np.int32)
         cuts = scratch("cuts", size // WINDOW + 2, np.int64)
-        return PassScratch(
-            steps, ahead, ends, cuts, scratch("units", STRETCH_BYTES * UNIT, np.int32)
-        )
+        units = scratch("units", STRETCH_BYTES * UNIT, np.int32)
+        return PassScratch(steps, ahead, ends, cuts, units)
 
 
 class Pass(NamedTuple):
@@ -43,6 +40,5 @@ class Pass(NamedTuple):
         out = scratch("spans", len(data) + WINDOW, np.int64)
         if np.may_share_memory(out, spans):
             out = scratch("finer spans", len(out), np.int64)
-        return out[
-            : self.kernel(self.tables, data, spans, len(spans), out, PassScratch.of(len(data)))
-        ]
+        count = self.kernel(self.tables, data, spans, len(spans), out, PassScratch.of(len(data)))
+        return out[:count]

@@ -8,7 +8,7 @@ from tokenizer_core.settings.algorithms import SegmenterName
 from tokenizer_core.text.charsmap import CharsMap
 from tokenizer_core.text.dialects import Dialect
 from tokenizer_core.text.steps import Step
-lazy from tokenizer_core.text.learnt_weights import weights_in
+lazy from tokenizer_core.text.learnt_weights import weights_in  # It imports numpy.
 
 # Where a space is put in, so that a first word looks like any other. Added and special tokens cut
 # a text into parts. "unspaced" is only where there is no space yet.
@@ -16,17 +16,8 @@ SpaceBefore = Literal["text", "parts", "unspaced_parts", "unspaced_text", "nothi
 
 _FIRST_DIALECTS = "qwen2", "llama3", "gpt2"
 _LATER_STEPS = {"charsmap", "blank_spaces", "space_mark"}
-_LATER_FIELDS = (
-    "charsmap",
-    "space_before",
-    "joined_to_space",
-    "single_digits",
-    "letters_apart",
-    "lone_spaces",
-    "keep_spaces",
-    "revision",
-    "learnt",
-)
+_RAW_FIELDS = "space_before", "joined_to_space", "single_digits", "letters_apart", "lone_spaces"
+_LATER_FIELDS = *_RAW_FIELDS, "charsmap", "keep_spaces", "revision", "learnt"
 WORDS_REVISION: Final = 2
 
 MAX_WORD_LENGTH = 1000  # Bounds the trie's depth, which keeps segmenting linear.
@@ -94,8 +85,6 @@ class Rules(BaseModel):
             raise ValueError("a character map and its step go together")
         if self.charsmap is not None:
             CharsMap(self.charsmap)
-        of_raw = {*_LATER_FIELDS} - {*self._unused_fields, "charsmap", "keep_spaces"}
-        of_raw -= {"revision", "learnt"}
         if self.keep_spaces and self.name != "char":
             raise ValueError("keep_spaces is only for char")
         if self.revision > 1 and self.name != "words":
@@ -104,8 +93,9 @@ class Rules(BaseModel):
             if self.revision == 1 or not self.hmm or self.main_words is not None:
                 raise ValueError("learnt weights are for words, with jieba's dictionary and HMM")
             weights_in(self.learnt)
+        of_raw = set(_RAW_FIELDS).difference(self._unused_fields)
         if (self.name, self.dialect, self.space_before) == ("pattern", "gpt2", "unspaced_parts"):
-            of_raw.remove("space_before")
+            of_raw.remove("space_before")  # A byte-level file's add_prefix_space.
         if of_raw and self.name != "raw":
             raise ValueError(f"{min(of_raw)} is only for raw")
         return self

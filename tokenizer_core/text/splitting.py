@@ -141,7 +141,9 @@ class Splitter:
             parts = parts.rewritten(*self.normaliser.column(parts.data, parts.spans))
         parts = parts.cut(self.whole_passes)
         if self._space_before in ("unspaced_parts", "unspaced_text"):
-            parts = parts.spaced(True, only_first=self._space_before == "unspaced_text")
+            parts = parts.spaced(
+                only_unspaced=True, only_first=self._space_before == "unspaced_text"
+            )
         data, spans, offsets, edits = parts.cut(self.passes[len(self.whole_passes) :])
         return Words(data, spans, find_word_offsets(spans, offsets), edits)
 
@@ -163,6 +165,11 @@ def _unmatchable(words: list[str], segmenter: str) -> str:
 @lru_cache(maxsize=8)
 def splitter_for(rules: Rules, flags: tuple[int, ...] = ()) -> Splitter:
     return Splitter(rules, flags)
+
+
+def user_word_notices(rules: Rules) -> list[str]:
+    """Without user words there are none, and no tables are built to learn that."""
+    return splitter_for(rules).notices if rules.user_words else []
 
 
 class ShortSplitter:

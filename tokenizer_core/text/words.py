@@ -142,7 +142,7 @@ def cut_words(
 ) -> int:
     """Append the words of data[at:end] to out[:n], and return their new number.
 
-    It is inlined, as is the route: as calls, the two made cutting Chinese half as slow again.
+    It is inlined, as is the route: as calls, the two made cutting Chinese take 50% longer.
     """
     while at < end:
         is_doubtful = data[at] >= 0x80

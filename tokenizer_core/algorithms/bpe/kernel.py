@@ -24,9 +24,9 @@ from tokenizer_core.kernels.utf8 import bytes_at, entry_at
 
 BOUNDARY_BITS = 1 << 20
 GAP = -1  # Also marks a cell that a merge has emptied.
-CELLS = 2048  # With the tables that they read, so many stay in the first cache.
-# A longer word is cut, from so many cells on, at the first place that no token can span. Most
-# stretches then fit in one vector. Dropout's draws follow the cuts, so it keeps to longer ones.
+CELLS = 2048  # Merged in step. This many fit in the L1 cache, with the entries that they read.
+# A longer word is cut into stretches: after this many cells, at the first place that no token can
+# span. Most then fit in one vector. Dropout's draws depend on the cuts, so it has its own length.
 STRETCH_CELLS, _SAMPLED_STRETCH_BYTES = 24, 512
 
 

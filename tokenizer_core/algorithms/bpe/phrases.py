@@ -64,10 +64,12 @@ def sample_of(part: Segmented, share: float) -> tuple[Strings, Floats]:
 
 
 def count_pieces(
-    encoder: Encoder, corpus: Corpus, share: float, normal: bool, workers: int | None
+    encoder: Encoder, corpus: Corpus, share: float, workers: int | None, *, normal: bool
 ) -> WeightedWords:
-    """Count a share of the documents, chosen by their text alone: chunks change nothing."""
+    """Count a share of the documents, chosen by their text alone: chunks change nothing.
 
+    `normal` says that the corpus is already normalised as the encoder would do it.
+    """
     # A raw model puts in a space first, which changes the draws.
     if isinstance(corpus, Presampled) and share <= corpus.share and not encoder.is_raw:
         corpus = corpus.sample

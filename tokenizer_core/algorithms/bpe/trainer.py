@@ -32,8 +32,8 @@ from tokenizer_core.text.dialects import SUPERWORD_DIALECTS, WITH_SUPERWORDS
 from tokenizer_core.text.rules import Rules
 from tokenizer_core.text.splitting import splitter_for
 
-# Bytes, unless a length is asked for. Longer ones are a corpus's boilerplate, and save nothing on
-# other text.
+# In bytes, unless --max-token-length is given. Longer superwords are a corpus's boilerplate, and
+# save nothing on other text.
 LONGEST_SUPERWORD = 32
 
 
@@ -71,7 +71,7 @@ def learn(training: Training, longest: int | None, factor: int = 1) -> tuple[Gro
     first, counts = grow(start, bpe_encoder, words, inside, choice, workers)
     grown = Grown(first.model_copy(update={"rules": rules}), counts)
     unmerged = Spelling(start.model_copy(update={"rules": rules}))
-    words = count_pieces(bpe_encoder(unmerged), corpus, share, True, workers)
+    words = count_pieces(bpe_encoder(unmerged), corpus, share, workers, normal=True)
     if settings.superword_share:
         if inside < before_superwords:
             shorter = splitter_for(Rules(name="pattern", dialect=start.rules.dialect))

@@ -1,8 +1,7 @@
 """The Viterbi search for a word's likeliest spelling in pieces, or for one drawn by likelihood.
 
 The best spelling of each prefix is the best of a shorter one and one more piece. For "ten", those
-of "t" and "te" are found first, and then "t" + "en", "te" + "n" and "ten"
-are compared.
+of "t" and "te" are found first, and then "t" + "en", "te" + "n" and "ten" are compared.
 """
 
 import math

@@ -122,10 +122,8 @@ def em_step(
     def expect(batch: tuple[int, Strings]) -> tuple[Floats, float]:
         first, some = batch
         counts, expected = words.counts[first : first + some.size], np.zeros(len(probabilities))
-        edges, work = (
-            np.empty(LONGEST_WORD * (LONGEST_PIECE + 1), _EDGE),
-            Workspace.of(LONGEST_WORD + 1),
-        )
+        edges = np.empty(LONGEST_WORD * (LONGEST_PIECE + 1), _EDGE)
+        work = Workspace.of(LONGEST_WORD + 1)
         return expected, _expect(lattice, probabilities, some, counts, work, edges, expected)
 
     parts = batches(words.words, max(len(words.words.data) // _PARTS, 1 << 16))
@@ -157,10 +155,8 @@ def train(training: Training) -> Model:
     tokens = dict(zip(texts[1:], seed.tokens[fixed:], strict=True))
     characters = texts[1 : len(texts) - len(merge_counts)]
     counts = [np.zeros(1), character_counts(words)[list(map(ord, characters))], merge_counts]
-    pieces, room = (
-        Pieces(texts, np.concatenate(counts).astype(float)),
-        settings.chosen_size - fixed + 1,
-    )
+    pieces = Pieces(texts, np.concatenate(counts).astype(float))
+    room = settings.chosen_size - fixed + 1
     while True:
         lattice = pieces.lattice()
         for _ in range(_EM_STEPS):
