@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from tokenizer_core.kernels.cache import cache_folder
 from tokmill import Segmenter, Tokenizer, Vocab
 
 
@@ -11,6 +12,7 @@ from tokmill import Segmenter, Tokenizer, Vocab
 def home(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (home := tmp_path / "home").mkdir()
+    cache_folder()  # It is settled before HOME moves, or every kernel would compile again.
     monkeypatch.setenv("HOME", str(home))
     yield home
     assert not Path("~").exists()

@@ -1,6 +1,5 @@
 """Settings that decide the words, the vocabulary and the model, and which cannot go together."""
 
-import os
 from collections.abc import Iterator
 from itertools import count, islice
 from pathlib import Path
@@ -154,10 +153,13 @@ class TokenizingSettings(SettingsGroup):
     @field_validator("user_dict", "main_dict", "segmenter_model", "stop_words", "ban_tokens")
     @classmethod
     def _expand_home(cls, given: Path | list[Path] | None) -> Path | list[Path] | None:
-        """No shell has seen a Python call's paths. Unlike Path's, this passes over `~nobody`."""
-        if isinstance(given, list):
-            return [Path(os.path.expanduser(path)) for path in given]
-        return given and Path(os.path.expanduser(given))
+        """No shell has seen a Python call's paths."""
+        try:
+            if isinstance(given, list):
+                return [path.expanduser() for path in given]
+            return given and given.expanduser()
+        except RuntimeError:  # A name such as ~words.txt is no user's.
+            return given
 
     @property
     def traits(self) -> Traits:
