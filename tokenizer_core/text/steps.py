@@ -72,6 +72,8 @@ def new_to_forms() -> frozenset[str]:
 
 
 def _leaving_alone(chars: frozenset[str], rewrite: Rewrite) -> Rewrite:
+    if not chars:
+        return rewrite
     # One range is far quicker to search for than a list of characters past U+FFFF.
     maybe = re.compile(f"[{''.join(c for c in chars if c <= _BMP_END)}{_ASTRAL}]").search
     between = re.compile(f"[^{''.join(chars)}]+")
