@@ -133,6 +133,22 @@ def test_a_damaged_archive_stops_the_run(tmp_path, name):
         read(saved(tmp_path, name, DAMAGED[name]), on_error="skip")
 
 
+def test_a_large_stored_member_has_its_checksum_checked(tmp_path):
+    """Its start is read twice: first to tell what one document is."""
+    whole = as_zip({"a.txt": "line\n" * 10**5 + "hello\n"}, zipfile.ZIP_STORED)
+    assert texts_of(saved(tmp_path, "a.zip", whole), chunk_sizes=[10**6])[-1] == "hello"
+    path = saved(tmp_path, "b.zip", whole.replace(b"hello", b"jello"))
+    with pytest.raises(TokmillError, match="cut off or damaged"):
+        list(read_documents([path]))
+
+
+def test_a_damaged_zstd_member_is_named(tmp_path):
+    whole = as_zip(TWO, zipfile.ZIP_ZSTANDARD)
+    assert texts_of(saved(tmp_path, "a.zip", whole)) == ["hello", "world"]
+    with pytest.raises(TokmillError, match=r"b\.zip/a\.txt: .*cut off or damaged"):
+        read(saved(tmp_path, "b.zip", whole.replace(b"\x28\xb5\x2f\xfd", b"????", 1)))
+
+
 @pytest.mark.parametrize("name", ["a.zip", "a.tgz"])
 def test_an_archive_past_a_limit_is_refused(tmp_path, monkeypatch, name):
     monkeypatch.setattr(archives, "ALWAYS_UNPACKED_BYTES", 2**20)

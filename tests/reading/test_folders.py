@@ -90,3 +90,8 @@ def test_gbk_among_utf8_needs_a_dataset_of_its_own(tmp_path):
         files, skipped = find_sources(datasets)
         assert [text for *_, text in summary(read_files(files, 1))[0]] == [line, line]
         assert not skipped
+
+
+@pytest.mark.parametrize("side", ["src", "en", "ms", "tr"])
+def test_a_named_side_of_a_parallel_corpus_is_text(tmp_path, side):
+    assert texts_of(saved(tmp_path, f"train.{side}", "bir\niki\n")) == ["bir", "iki"]

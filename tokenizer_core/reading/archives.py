@@ -2,27 +2,25 @@
 
 import errno
 import io
-import lzma
 import shutil
 import stat
 import tarfile
 import weakref
 import zipfile
-import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from tempfile import TemporaryFile
 from threading import Lock
 from typing import IO, Any
 
 from tokenizer_core.errors import TokmillError
-from tokenizer_core.reading.unpacking import STEP, Unpacked, compression_of
+from tokenizer_core.reading.unpacking import DAMAGE, STEP, Unpacked, compression_of
 
 MOST_MEMBERS = 10**6
 MOST_GROWTH = 200  # Text packs 3 to 10 times.
 ALWAYS_UNPACKED_BYTES = 2**28
 _UTF8_NAME, _ENCRYPTED = 0x800, 0x1  # Among a zip member's flags.
-_DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, OSError)
 
 
 def _close(opened: Any) -> None:
@@ -31,7 +29,7 @@ def _close(opened: Any) -> None:
 
 
 class Archive:
-    """`sizes` has each file in it by name, and `others` what else it holds."""
+    """By name, `sizes` has each file in it, and `others` why any other member is not read."""
 
     def __init__(self, opened: Any, path: str) -> None:
         weakref.finalize(self, _close, opened)
@@ -51,8 +49,8 @@ class Archive:
             else:
                 self._list_tar(compression_of(head))
 
-    def open(self, name: str, is_sought: bool) -> Any:
-        """With `is_sought`, going back in it must be cheap."""
+    def open(self, name: str, needs_seeks: bool) -> Any:
+        """With `needs_seeks`, a zip member is copied out, since going back in it is slow."""
         path = f"{self.path}/{name}"
         if (entry := self._entries.get(name)) is None:
             raise TokmillError(f"{path}: changed while it was being read. Run again.")
@@ -61,8 +59,8 @@ class Archive:
         if entry.flag_bits & _ENCRYPTED:
             raise TokmillError(f"{path}: has a password. Unpack the archive first.")
         with _naming_damage(path):
-            member = io.BufferedReader(_ZipMember(self, self._zip.open(entry), path))
-        if not is_sought:
+            member = io.BufferedReader(_ZipMember(self, partial(self._zip.open, entry), path))
+        if not needs_seeks:
             return member
         copy = TemporaryFile()  # noqa: SIM115
         with member:
@@ -140,7 +138,7 @@ def _naming_damage(path: str) -> Iterator[None]:
         yield
     except NotImplementedError as error:
         raise TokmillError(f"{path}: {error}. Unpack the archive first.") from None
-    except (*_DAMAGE, UnicodeDecodeError) as error:
+    except (*DAMAGE, zipfile.BadZipFile, tarfile.TarError, UnicodeDecodeError) as error:
         if getattr(error, "errno", None) not in (None, errno.EINVAL):  # The disk's fault.
             raise
         message = f"{path}: the archive is cut off or damaged ({error}). Fetch it again."
@@ -161,9 +159,9 @@ class _Member(io.RawIOBase):
 
 
 class _ZipMember(_Member):
-    def __init__(self, archive: Archive, unpacking: IO[bytes], path: str) -> None:
+    def __init__(self, archive: Archive, unpack: Callable[[], IO[bytes]], path: str) -> None:
         super().__init__(archive)
-        self._unpacking, self._path = unpacking, path
+        self._unpack, self._unpacking, self._path = unpack, unpack(), path
 
     def readinto(self, target: Any) -> int:
         with _naming_damage(self._path):
@@ -176,8 +174,8 @@ class _ZipMember(_Member):
             if whence == io.SEEK_CUR:
                 offset, whence = self._unpacking.tell() + offset, io.SEEK_SET
             if whence == io.SEEK_SET and offset < self._unpacking.tell():
-                # From the top, since some Pythons stop checking the CRC after any other seek.
-                self._unpacking.seek(0)
+                # Opened again, since zipfile stops checking a stored member's CRC after a seek.
+                self._unpacking = self._unpack()
                 self._unpacking.read(offset)
             return self._unpacking.seek(offset, whence)
 

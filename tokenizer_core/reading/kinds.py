@@ -13,11 +13,10 @@ from tokenizer_core.errors import TokmillError
 from tokenizer_core.reading.opening import READ_OUT_OF_ORDER, SourceFile, open_file
 from tokenizer_core.reading.records.running_text import MARKDOWN, is_code_or_markup
 from tokenizer_core.reading.records.streams import first_text
-from tokenizer_core.reading.unpacking import compression_of
+from tokenizer_core.reading.unpacking import COMPRESSIONS, compression_of
 from tokenizer_core.settings.reading import ReadingSettings
 lazy from tokenizer_core.reading.records.jsonl import DECODER, why_no_text
 
-COMPRESSIONS = {"gz": "gzip", "zst": "zstd", "zstd": "zstd", "bz2": "bzip2", "xz": "xz"}
 KINDS = {
     **dict.fromkeys(["txt", "text", *MARKDOWN], "text"),
     **dict.fromkeys(["jsonl", "ndjson"], "jsonl"),
@@ -84,8 +83,7 @@ def _not_plain_text() -> set[str]:
     """Python's own table, not the system's, so that every machine agrees."""
     types = mimetypes.MimeTypes().types_map[True]
     others = {extension for extension, kind in types.items() if not kind.startswith("text/")}
-    packed = {".docx", ".pptx", ".odt", ".ods", ".epub", ".7z", ".rar"}
-    return (others | packed) - {".src"}  # The source side of a parallel corpus.
+    return others - {".src", ".ms", ".tr"}  # In a parallel corpus: the source, Malay and Turkish.
 
 
 def identified(file: SourceFile, named: bool) -> SourceFile:

@@ -39,7 +39,7 @@ def open_file(file: SourceFile, buffering: int = -1) -> Any:
     if file.archive is None:
         return open_path(file.path, buffering)
     name = file.path[len(file.archive) + 1 :]
-    return archive_at(file.archive).open(name, is_sought=file.kind in READ_OUT_OF_ORDER)
+    return archive_at(file.archive).open(name, needs_seeks=file.kind in READ_OUT_OF_ORDER)
 
 
 def open_path(path: str, buffering: int = -1) -> Any:

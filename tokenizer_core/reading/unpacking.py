@@ -13,6 +13,8 @@ from typing import Any
 
 # Fixed, so that how much of a damaged archive is saved does not depend on the chunk size.
 STEP = 2**17
+COMPRESSIONS = {"gz": "gzip", "zst": "zstd", "zstd": "zstd", "bz2": "bzip2", "xz": "xz"}
+DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError)  # What bad data raises.
 _WINDOW_LOG = 31  # The most that `zstd --long` takes.
 _DECOMPRESSORS: dict[str, Callable[[], Any]] = {
     "bzip2": bz2.BZ2Decompressor,
@@ -45,7 +47,7 @@ class Unpacked:
                 yield from iter(partial(gzip.GzipFile(fileobj=self.file).read1, STEP), b"")
             else:
                 yield from self._streams()
-        except (OSError, EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
+        except DAMAGE as error:
             if getattr(error, "errno", None):  # The disk's fault, not the archive's.
                 raise
             self.damage = (

@@ -11,6 +11,7 @@ from tokenizer_core.reading.opening import SourceFile
 from tokenizer_core.reading.records.batch import TOO_LARGE, Block, Records, checked, strings
 from tokenizer_core.reading.records.lines import normalised, positions
 from tokenizer_core.reading.records.streams import TextStream
+from tokenizer_core.reading.unpacking import COMPRESSIONS
 from tokenizer_core.settings.reading import MAX_DOCUMENT_BYTES
 
 # Fixed, so that the documents are the same at any chunk size. Most novels are smaller.
@@ -40,7 +41,7 @@ _WIDTHS = range(30, 133)  # At which people wrap, in columns. A Chinese characte
 def ending_of(name: str) -> str:
     """The extension, or the whole name if it has none, without that of a compression."""
     *parts, last = name.rpartition("/")[2].lower().split(".")
-    return parts[-1] if parts and last in ("gz", "zst", "zstd", "bz2", "xz") else last
+    return parts[-1] if parts and last in COMPRESSIONS else last
 
 
 def is_code_or_markup(name: str) -> bool:
