@@ -13,7 +13,7 @@ from tokenizer_core.settings.reading import ReadingSettings
 
 
 def is_count_table(source: Any, settings: ReadingSettings) -> bool:
-    """A frame that is not one holds documents."""
+    """Whether it holds words with their counts. Any other frame holds documents."""
     if isinstance(source, Mapping) or not is_table(source):
         return isinstance(source, Mapping)
     names = _names(source).keys()

@@ -117,7 +117,7 @@ def fetch_shards(url: str) -> Path:
 
 
 def _is_of_shards(name: str) -> bool:
-    """Each format has folders of its own, so it is the other outputs that are known."""
+    """Each shard format names its own folders, so this takes all but the two other outputs."""
     return "/" in name and not name.startswith(("model/", "segmented/"))
 
 

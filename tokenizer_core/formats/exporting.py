@@ -30,6 +30,7 @@ _FORMATS = {
     "gpt2": gpt2,
 }
 _HF_FILE = MAIN_FILES["hf"]
+# By model type, the class that AutoTokenizer takes whatever the tokenizer's config says.
 _IMPOSED = {
     "qwen2": "Qwen2Tokenizer",
     "qwen3_5.*|qwen4_exp": "Qwen3_5Tokenizer",
@@ -45,8 +46,8 @@ def _saved_files(model: Model) -> Files:
         return {MODEL_FILE: model.file_content()}
 
 
-def _first_saved_files(model: Model, files: Files) -> Files:
-    """The same as 0.2.0 wrote them, with no frame and with special tokens split."""
+def _old_saved_files(model: Model, files: Files) -> Files:
+    """The files as 0.2.0 wrote them, so that its folders are still known as ours."""
     if _HF_FILE not in files:
         return {}
     config = {
@@ -65,7 +66,7 @@ def _opened(folder: Path) -> Folder:
     except TokmillError:
         return Folder(folder)
     files = _saved_files(model)
-    return Folder(folder, files, _first_saved_files(model, files))
+    return Folder(folder, files, _old_saved_files(model, files))
 
 
 def save_model(model: Model, folder: Path) -> list[str]:
@@ -101,7 +102,7 @@ def save_files(files: Files, model: bytes, path: Path) -> None:
 
 
 def refuse_lost_export(recipe: Recipe[Any]) -> None:
-    """What is named for a finished model must not cost it its tokenizer.json."""
+    """Refuse changes to an existing model that a tokenizer.json could not hold."""
     if not (recipe.base and recipe.start):
         return
     try:
@@ -148,8 +149,8 @@ def export_model(model: Model, format: ExportFormat, path: Path) -> Exported:
     if HF_CONFIG in export.beside and folder.has(_HF_FILE) and _HF_FILE not in stale:
         del files[HF_CONFIG]
         notices.append(f"{HF_CONFIG} was not written: it belongs to the tokenizer.json there.")
-    first = _first_saved_files(model, files) if format == "hf" and folder.has(_HF_FILE) else {}
+    old = _old_saved_files(model, files) if format == "hf" and folder.has(_HF_FILE) else {}
     for name, content in files.items():
-        folder.refuse_foreign(name, content, first.get(name))
+        folder.refuse_foreign(name, content, old.get(name))
     folder.write(files, identity, stale)
     return Exported([target, *(target.parent / n for n in files if n != target.name)], notices)

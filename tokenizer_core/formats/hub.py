@@ -10,7 +10,7 @@ _NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(?<!\.json)", re.ASCII)
 
 
 def is_hub_name(source: str | PathLike[str]) -> bool:
-    """Under a folder that is here, it is a mistyped path, and nobody else's business."""
+    """If its first part is a folder here, it is a mistyped path, and is not sent to the hub."""
     is_name = isinstance(source, str) and _NAME.fullmatch(source)
     return bool(is_name) and not Path(source).parent.exists()
 

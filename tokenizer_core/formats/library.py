@@ -13,7 +13,7 @@ import numpy as np
 lazy import polars as pl
 
 from tokenizer_core.algorithms.codec import EncodeKeywords, PadsBatches
-from tokenizer_core.algorithms.companions import Companions
+from tokenizer_core.algorithms.companions import Companions, Json
 from tokenizer_core.algorithms.encoding.encoded import Encoded, Sampling
 from tokenizer_core.algorithms.encoding.id_lists import flat_ids, not_ids
 from tokenizer_core.algorithms.encoding.padding import pad_id_in
@@ -21,7 +21,6 @@ from tokenizer_core.algorithms.model import Model
 from tokenizer_core.errors import InexpressibleError, TokmillError, UnknownIdError
 from tokenizer_core.formats import MAIN_FILES
 from tokenizer_core.formats.exporting import save_files
-from tokenizer_core.formats.exports import hf
 from tokenizer_core.formats.exports.common import Export
 from tokenizer_core.kernels.arrays import running_total
 from tokenizer_core.kernels.strings import Strings, Texts, batches, one_text
@@ -32,7 +31,7 @@ _BATCH_BYTES = 1 << 20  # The library keeps about 100 bytes for each token of a 
 _HIDDEN = "\U0010ffff\ufdd0\U0010fffe"  # Noncharacters, which are set aside for such inner uses.
 
 
-def _hide_special_tokens(content: hf.Json) -> hf.Json:
+def _hide_special_tokens(content: Json) -> Json:
     """Rename them: a model's own vocabulary lists them too, and would find `</s>` in a text."""
     model, added = dict(content["model"]), content.get("added_tokens", [])
     pairs = (m.split(" ") if isinstance(m, str) else m for m in model.get("merges", []))
@@ -56,7 +55,7 @@ class LibraryTokenizer(PadsBatches):
 
     def __init__(
         self,
-        content: hf.Json,
+        content: Json,
         name: str,
         reason: str,
         bos_id: int | None = None,
@@ -64,7 +63,7 @@ class LibraryTokenizer(PadsBatches):
         files: dict[str, str] | None = None,
     ) -> None:
         self._as_given, self.files = content, files or {}  # `save` writes these.
-        self.content: hf.Json = content | {"truncation": None, "padding": None}
+        self.content: Json = content | {"truncation": None, "padding": None}
         self._name, self._reason = name, reason
         self.bos_id, self.eos_id = bos_id, eos_id
         self.notices = [
@@ -78,7 +77,7 @@ class LibraryTokenizer(PadsBatches):
         self.vocab_size = max(self.tokens, default=-1) + 1
         self.unk_id = self._unknown_id(content["model"])
 
-    def _unknown_id(self, model: hf.Json) -> int | None:
+    def _unknown_id(self, model: Json) -> int | None:
         """Unigram names it by its id, and the other models by its token."""
         match model:
             case {"unk_id": int(unk_id)} if unk_id in self.tokens:
@@ -119,7 +118,7 @@ class LibraryTokenizer(PadsBatches):
                 f"{self._name}: damaged, or unknown to the tokenizers library: {error}"
             ) from None
 
-    def _build(self, content: hf.Json) -> Any:
+    def _build(self, content: Json) -> Any:
         try:
             import tokenizers
         except ImportError:

@@ -35,7 +35,7 @@ class Chunk:
     def __init__(self, parts: Sequence[Part], scratch: Path) -> None:
         self.parts, self.scratch = parts, scratch
         self.size = sum(part.size for part in parts)
-        self.continues = parts[0].rows_before > 0  # Then all of it is of the last chunk's file.
+        self.continues = parts[0].rows_before > 0  # It goes on with the previous chunk's file.
         contents = [
             (p.file.dataset, p.file.source, p.file.kind, p.file.unit, p.digest, p.rows_before)
             for p in parts
@@ -124,15 +124,15 @@ def documents_before(chunks: Iterable[Any], counts: Iterable[int]) -> Iterator[i
     """What to add to each chunk's ordinals. Only parsing the chunks before it can tell."""
     total = 0
     for chunk, count in zip(chunks, counts, strict=True):
-        total *= chunk.continues
+        total = total if chunk.continues else 0
         yield total
         total += count
 
 
 def read_chunks(chunks: Sequence[Chunk], workers: int | None = 1) -> Iterator[Documents]:
     """Each chunk's documents, with their ordinals in their files."""
-    before = 0
-    for chunk, documents in zip(chunks, ordered_map(read_chunk, chunks, workers), strict=True):
-        before *= chunk.continues
-        yield replace(documents, ordinal=documents.ordinal + before)
-        before += len(documents)
+    counts: list[int] = []
+    befores = documents_before(chunks, counts)  # It takes each count only once that is there.
+    for documents in ordered_map(read_chunk, chunks, workers):
+        counts.append(len(documents))
+        yield replace(documents, ordinal=documents.ordinal + next(befores))

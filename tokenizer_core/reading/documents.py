@@ -14,7 +14,7 @@ from tokenizer_core.errors import TokmillError
 from tokenizer_core.files.decoding import name_the_encoding
 from tokenizer_core.reading.opening import READ_OUT_OF_ORDER, SourceFile
 from tokenizer_core.reading.records.batch import Fault, Records, null_rows, offsets_of, strings
-lazy from tokenizer_core.kernels.hashing import hash_texts
+lazy from tokenizer_core.kernels.hashing import hash_texts  # Planning chunks needs no kernel.
 lazy from tokenizer_core.kernels.strings import Strings
 
 

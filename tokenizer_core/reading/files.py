@@ -162,7 +162,7 @@ def _read_together(files: list[_Whole], encoding: str) -> Documents:
     if files[0].file.unit == "running":
         texts = [normalised(whole.data) for whole in files]
         spans = map(running_text.line_count, texts)
-        origins = list(map(Origin, (whole.file for whole in files), spans, strict=False))
+        origins = [Origin(whole.file, span) for whole, span in zip(files, spans, strict=True)]
         return placed(running_text.running_records(texts, encoding, files[0].file), origins)
     block, origins = bytearray(), []
     for file, utf8, _ in files:

@@ -202,7 +202,7 @@ class _ObjectFile(io.RawIOBase):
         return None
 
     def _fetched(self) -> tuple[int, memoryview]:
-        """A glance costs little, and the ranges grow while the reading goes straight on."""
+        """The first range is small, and each is twice the last while the reading is in order."""
         version, start = self._path.version, self._position
         if start < _HEAD_BYTES:
             return 0, memoryview(_head(version))

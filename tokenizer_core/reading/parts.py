@@ -46,7 +46,7 @@ from tokenizer_core.reading.unpacking import Unpacked
 lazy from tokenizer_core.reading.records.columnar import RowGroups, columnar_parsings
 
 FORMAT_VERSION = 1
-PART_BYTES = 2**22  # A range is parsed so much at a time, which stays in the processor's caches.
+PART_BYTES = 2**22  # So much of a range is parsed at a time, to stay in the processor's caches.
 
 
 class Part(NamedTuple):

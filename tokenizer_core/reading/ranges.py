@@ -19,7 +19,7 @@ _OVERLAP = 2  # A paragraph's end has two bytes, and a third may finish its \r\n
 def cuts_between(
     opened: Any, start: int, stop: int, size_at: Callable[[int], int], unit: str
 ) -> list[int]:
-    """Offsets from `start` to `stop`. The next after each is about `size_at` it further on."""
+    """Offsets from `start` to `stop`. Each is about `size_at(previous)` after the previous."""
     cuts, endings = [start], ENDINGS[unit]
     while (limit := cuts[-1] + size_at(cuts[-1])) < stop:
         cuts.append(

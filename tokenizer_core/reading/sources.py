@@ -1,5 +1,6 @@
 """From the files, folders and globs that the user names to the files to read, in a stable order."""
 
+# Paths stay str, since a corpus may have millions of files.
 # ruff: noqa: PTH110, PTH111, PTH113, PTH116, PTH118, PTH208
 
 import os
@@ -117,7 +118,7 @@ class _Found(NamedTuple):
 
 
 class _Finder:
-    """Works on str, not Path: a corpus may have millions of files."""
+    """Walks the inputs, and notes each file that it finds or passes over."""
 
     def __init__(
         self, exclude: Iterable[str | Path], has_one_input: bool, downloads: Path | None
@@ -137,11 +138,11 @@ class _Finder:
         names = short_names(roots.values()) if len(set(roots.values())) > 1 else {}
         for given, root in roots.items():
             self.is_alone = self.has_one_input and os.path.isfile(given)
-            self.notes: list[tuple[str, str]] = []
+            self.readmes: list[tuple[str, str]] = []
             self.has_data = False
             (self._add_url if is_url(given) else self._add_input)(given, names.get(root, ""))
             # A README is text in a folder of Markdown, but not beside the data that it describes.
-            for key in self.notes if self.has_data else ():
+            for key in self.readmes if self.has_data else ():
                 self.skipped[self.found.pop(key).path] = kinds.DESCRIPTION
 
     def _add_input(self, given: str, name: str) -> None:
@@ -259,7 +260,7 @@ class _Finder:
         if ending_of(path) not in MARKDOWN:
             self.has_data |= bool(files)
         elif self._may_be_about_data(path, named):
-            self.notes.append(key)
+            self.readmes.append(key)
 
     def _may_be_about_data(self, path: str, named: bool) -> bool:
         is_asked_for = named or self.reading.format
@@ -283,9 +284,9 @@ class _Finder:
             except PassedOver as reason:
                 self.skipped[path] = str(reason)
         if any(ending_of(file.path) not in MARKDOWN for file in files):
-            notes = {file.path for file in files if self._may_be_about_data(file.path, False)}
-            self.skipped |= dict.fromkeys(sorted(notes), kinds.DESCRIPTION)
-            files = [file for file in files if file.path not in notes]
+            readmes = {file.path for file in files if self._may_be_about_data(file.path, False)}
+            self.skipped |= dict.fromkeys(sorted(readmes), kinds.DESCRIPTION)
+            files = [file for file in files if file.path not in readmes]
         return files
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import chain, groupby, pairwise
+from itertools import batched, chain, groupby, pairwise
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -42,11 +42,9 @@ def surveyed(
             looks = ordered_map(partial(_surveys_of, scratch, workers), list(run), workers)
             surveys += chain.from_iterable(looks)
             continue
-        small = list(run)
-        for start in range(0, len(small), _FILES_A_JOB):
-            some = small[start : start + _FILES_A_JOB]
+        for some in batched(run, _FILES_A_JOB, strict=False):
             surveys.append((len(some) * SMALL_FILE_BYTES, partial(_small_files, scratch, some)))
-    jobs = [partial(_in_order, batch) for batch in _batched(surveys)]
+    jobs = [partial(_in_order, batch) for batch in _in_jobs(surveys)]
     found = spread(jobs) if spread else ordered_map(lambda job: job(), jobs, workers)
     for _, of_file in groupby(chain.from_iterable(found), lambda parts: _name(parts[0].file)):
         yield _numbered(of_file)
@@ -56,7 +54,7 @@ def _name(file: SourceFile) -> tuple[str, str]:
     return file.dataset, file.source
 
 
-def _batched(surveys: list[tuple[int, Survey]]) -> list[list[Survey]]:
+def _in_jobs(surveys: list[tuple[int, Survey]]) -> list[list[Survey]]:
     most = min(max(sum(size for size, _ in surveys) // _JOBS, _LEAST_JOB), _LARGEST_JOB)
     batches: list[list[Survey]] = []
     held = most
@@ -73,7 +71,7 @@ def _in_order(surveys: Iterable[Survey]) -> list[list[Part]]:
     return [parts for survey in surveys for parts in survey()]
 
 
-def _small_files(scratch: Path, files: list[SourceFile]) -> list[list[Part]]:
+def _small_files(scratch: Path, files: Iterable[SourceFile]) -> list[list[Part]]:
     with _IN_TURN:
         return _in_order(survey for file in files for _, survey in _surveys_of(scratch, 1, file))
 

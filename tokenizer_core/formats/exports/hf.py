@@ -1,7 +1,6 @@
 """Hugging Face's tokenizer.json and its config, as tokenizers 0.23 and 1.x both read them."""
 
-from typing import Any
-
+from tokenizer_core.algorithms.companions import Json
 from tokenizer_core.algorithms.model import SPACE_MARK, Model
 from tokenizer_core.algorithms.registry import ALGORITHMS
 from tokenizer_core.algorithms.roles import companion_files, own_frame
@@ -17,8 +16,6 @@ from tokenizer_core.formats.exports.common import (
 from tokenizer_core.settings.algorithms import USES_JIEBA
 from tokenizer_core.text.dialects import CUT_FIRST, DIGITS, PATTERNS, Dialect
 from tokenizer_core.text.normalising import Normaliser
-
-Json = dict[str, Any]
 
 
 def convert(model: Model) -> Export:

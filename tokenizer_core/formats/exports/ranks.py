@@ -24,10 +24,8 @@ def check_ids_are_ranks(model: Model, ids: list[int]) -> None:
     letters = Model.model_construct(
         algorithm="bpe", rules=Rules(name="whitespace"), tokens=model.tokens, merges=model.merges
     )
-    encoder, tokens = (
-        BpeEncoder(Spelling(letters)),
-        Strings.from_texts([model.tokens[i] for i in ids]),
-    )
+    encoder = BpeEncoder(Spelling(letters))
+    tokens = Strings.from_texts([model.tokens[i] for i in ids])
     found, offsets = encoder.encode_words(encoder.as_words(tokens), Request())
     parts = np.diff(offsets)
     # Three parts are never joined, so only a look-up of the whole word finds such a token.

@@ -114,9 +114,8 @@ def read_tekken(path: Path, content: Json) -> Converted:
 def _splitters(pattern: str, ranks: dict[bytes, int]) -> list[Json]:
     if pattern in PATTERNS:
         return byte_level_splitters(cast(Dialect, pattern))
-    pattern = pattern.replace(
-        _POSSESSIVE_THREES, _POSSESSIVE_THREES[:-1]
-    )  # To the library, + repeats.
+    # The tokenizers library reads a + after {1,3} as a repeat.
+    pattern = pattern.replace(_POSSESSIVE_THREES, _POSSESSIVE_THREES[:-1])
     # Spaces after a line end stay apart from it all the same, unless some token holds both.
     ends_apart = r"\s*[\r\n]" not in pattern or not any(
         re.search(rb"[\r\n][^\r\n]+\Z", token) and token.isspace() for token in ranks

@@ -46,11 +46,8 @@ def read_vocab_json(path: Path, vocab: dict[str, int]) -> Converted:
         )
     made = {left + right for left, right in merges}
     unmade = [token for token in vocab if len(token) > 1 and token not in made]
-    # A file that was cut short would give other ids in silence.
-    if (
-        sum(not token.startswith(("<", "[", "madeupword")) for token in unmade)
-        > len(vocab) // 100 + 64
-    ):
+    unexplained = sum(not token.startswith(("<", "[", "madeupword")) for token in unmade)
+    if unexplained > len(vocab) // 100 + 64:  # A file cut short would give other ids in silence.
         raise TokmillError(f"{path}: its {MERGES} makes few of its tokens. Is that file cut short?")
     roles = _ROBERTA_ROLES if "</s>" in unmade else {"eos": END_OF_TEXT}
     roles = {role: token for role, token in roles.items() if token in unmade}

@@ -70,13 +70,23 @@ def offsets_of(texts: pa.LargeStringArray) -> NDArray[np.int64]:
     return np.frombuffer(texts.buffers()[1], np.int64, len(texts) + 1, 8 * texts.offset)
 
 
-def no_texts(span: int, faults: list[Fault]) -> Records:
+def _no_texts(span: int, faults: list[Fault]) -> Records:
     return Records(strings(b"", np.zeros(1, np.int64)), np.zeros(0, np.int64), span, faults)
+
+
+def no_rows(faults: Sequence[Fault] = ()) -> Parsing:
+    """It gives even an empty file an account, and carries the faults that belong to no row."""
+    return Parsing(lambda: _no_texts(0, list(faults)), 0)
 
 
 def lost(fault: Fault) -> Parsing:
     """One bad record, standing for all that could not be read."""
-    return Parsing(lambda: no_texts(1, [fault._replace(row=1)]), 0)
+    return Parsing(lambda: _no_texts(1, [fault._replace(row=1)]), 0)
+
+
+def with_nulls(column: Any, mask: NDArray[np.bool_]) -> Any:
+    """The Arrow array with a null wherever `mask` is true."""
+    return column.take(pa.array(np.arange(len(column)), mask=mask))
 
 
 def _is_utf8(texts: pa.Array) -> bool:
@@ -96,8 +106,7 @@ def checked(records: Records, encoding: str, settings: ReadingSettings) -> Recor
         columns = [_mended(one.combine_chunks(), rows, encoding, reasons) for one in kept.columns]
         kept = pa.table(columns, kept.column_names)
     if reasons and settings.on_error != "replace":
-        places = np.arange(len(texts))
-        texts = texts.take(pa.array(places, mask=np.isin(records.rows, list(reasons))))
+        texts = with_nulls(texts, np.isin(records.rows, list(reasons)))
     named = {fault.row for fault in records.faults}
     faults = [Fault(row, reason, "bytes") for row, reason in reasons.items() if row not in named]
     return non_empty(Records(texts, records.rows, records.span, records.faults + faults, kept))
@@ -110,7 +119,7 @@ def _mended(column: Any, rows: NDArray[np.int64], encoding: str, reasons: dict[i
     if pa.types.is_nested(column.type):
         is_bad = np.array([not _is_utf8(column.take([i])) for i in range(len(column))])
         reasons |= dict.fromkeys(rows[is_bad].tolist(), "a kept field is not UTF-8")
-        return column.take(pa.array(np.arange(len(column)), mask=is_bad))
+        return with_nulls(column, is_bad)
     values = column.cast(pa.large_binary()).to_pylist()
     for index, value in enumerate(values):
         try:
@@ -138,7 +147,7 @@ def null_rows(schema: pa.Schema, count: int) -> pa.Table:
 
 
 def regrouped(batches: Iterable[Records], size: int) -> Iterator[Records]:
-    """The same records in batches of at most `size` bytes, cut wherever the batches were not."""
+    """The same records in batches of at most `size` bytes, however they came batched."""
     held: list[Records] = []
     held_bytes = 0
     for batch in batches:

@@ -21,7 +21,7 @@ from tokenizer_core.reading.records.batch import (
     Records,
     checked,
     lost,
-    no_texts,
+    no_rows,
     offsets_of,
 )
 from tokenizer_core.reading.records.kept import plain_type, typed
@@ -70,7 +70,7 @@ class RowGroups(NamedTuple):
 
 
 def row_groups_of(opened: Any, file: SourceFile, most_bytes: int) -> list[RowGroups]:
-    """Runs that fill a chunk each. None at all if one is too large, or the footer is damaged."""
+    """Runs that fill a chunk each. There are none if a group is too large or the footer damaged."""
     runs: list[RowGroups] = []
     before = 0  # The bytes of all runs but the last.
     with suppress(Damaged), _naming_damage(file):
@@ -121,7 +121,7 @@ def _used_columns(opened: Any, file: SourceFile) -> list[str]:
 def columnar_parsings(
     opened: Any, file: SourceFile, groups: range | None = None
 ) -> Iterator[Parsing]:
-    yield Parsing(partial(no_texts, 0, []), 0)  # Even a file of no rows is accounted for.
+    yield no_rows()
     try:
         names, is_arrow = _used_columns(opened, file), file.kind == "arrow"
         with _naming_damage(file):

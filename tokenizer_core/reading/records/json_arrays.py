@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokenizer_core.reading.opening import SourceFile
-from tokenizer_core.reading.records.batch import TOO_LARGE, Fault, Parsing, lost, no_texts
+from tokenizer_core.reading.records.batch import TOO_LARGE, Fault, Parsing, lost, no_rows
 from tokenizer_core.reading.records.jsonl import json_records
 from tokenizer_core.reading.records.lines import WINDOW, Lines
 from tokenizer_core.reading.records.streams import TextStream
@@ -26,7 +26,7 @@ _STEPS[list(b"[{")], _STEPS[list(b"]}")] = 1, -1
 
 
 def array_parsings(stream: TextStream, file: SourceFile) -> Iterator[Parsing]:
-    yield Parsing(partial(no_texts, 0, []), 0)  # Even an empty file is accounted for.
+    yield no_rows()
     for found in json_values(stream):
         if isinstance(found, Fault):
             yield lost(found)

@@ -41,6 +41,7 @@ from tokenizer_core.settings.reading import MAX_JSON_DEPTH
 _STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?')
 _SHAPE_BYTES = 2**14  # Of a block's first records, which show where its lists are.
 _BLANK = object()
+_ONE_A_LINE = "each line must be one whole object, unless you give --format json"
 
 
 class _Bad(Exception):
@@ -210,9 +211,6 @@ def _loaded(line: bytes, kind: str = "jsonl") -> Any:
             near = error.doc[max(error.pos - 20, 0) : error.pos + 20]
             raise _Bad(f"broken JSON in this record ({cause}, near {near!r})") from None
         raise _Bad(f"broken JSON ({cause} at column {error.colno}); {_ONE_A_LINE}") from None
-
-
-_ONE_A_LINE = "each line must be one whole object, unless you give --format json"
 
 
 def text_of(record: Any, file: SourceFile) -> str:

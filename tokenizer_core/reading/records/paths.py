@@ -54,7 +54,7 @@ def text_in(record: Any, field: str) -> str | None:
 def value_at(record: Any, path: str) -> Any:
     """A kept field's value. In a list it is the list of its items' values."""
     if isinstance(record, list) and path:
-        return list(map(value_at, record, [path] * len(record), strict=False))
+        return [value_at(item, path) for item in record]
     if not path:
         return record
     if not isinstance(record, dict):

@@ -7,7 +7,6 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
 from datetime import datetime, time
-from functools import partial
 from itertools import chain, islice
 from typing import Any
 
@@ -17,7 +16,7 @@ from openpyxl.utils.escape import unescape
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.reading.archives import refuse_bomb
 from tokenizer_core.reading.opening import SourceFile
-from tokenizer_core.reading.records.batch import Fault, Parsing, no_texts
+from tokenizer_core.reading.records.batch import Fault, Parsing, no_rows
 from tokenizer_core.reading.records.header import MOST_LINES, NoHeader
 from tokenizer_core.reading.records.tables import BLOCK_BYTES, Table
 
@@ -37,7 +36,7 @@ def sheet_parsings(opened: Any, file: SourceFile) -> Iterator[tuple[Table, Parsi
             except NoHeader as refusal:
                 refusals.append(refusal)
                 reason = f"the sheet {sheet.title!r}, which lacks the text's column"
-                yield table, Parsing(partial(no_texts, 0, [Fault(0, reason, "title", 1)]), 0)
+                yield table, no_rows([Fault(0, reason, "title", 1)])
             has_table |= table.header is not None
     except TokmillError:
         raise

@@ -17,8 +17,9 @@ from tokenizer_core.reading.records.batch import (
     Records,
     checked,
     lost,
-    no_texts,
+    no_rows,
     offsets_of,
+    with_nulls,
 )
 from tokenizer_core.reading.records.header import Header, find_header
 from tokenizer_core.reading.records.kept import typed
@@ -55,7 +56,7 @@ class Table:
     ) -> Iterator[Parsing]:
         """The blocks end at line ends."""
         tried, may_have_ended = 0, False
-        yield Parsing(partial(no_texts, 0, []), 0)  # Even an empty file is accounted for.
+        yield no_rows()
         for block in blocks:
             may_have_ended = may_have_ended or not self.rest or b'"' in block
             if self.rest:
@@ -84,7 +85,7 @@ class Table:
                 for index in range(self.header.start)
                 if lines.line(index).strip(b' ,;\t|"')
             ]
-            yield Parsing(partial(no_texts, 0, titles), 0)
+            yield no_rows(titles)
             self.lines_before += self.header.end
             lines = lines.after(self.header.end)
         taken = len(lines.starts)
@@ -133,7 +134,7 @@ class Table:
         faults = [Fault(index + 1, reason) for index, reason in rows.broken.items()]
         if repeats := _repeats(lines, first_lines, header):
             faults += [Fault(index + 1, "the header again", "title") for index in repeats]
-            cells = cells.take(pa.array(np.arange(span), mask=np.isin(np.arange(span), repeats)))
+            cells = with_nulls(cells, np.isin(np.arange(span), repeats))
         names = {field: str(column) for field, column in header.places.items()}
         texts = texts_in(cells, [names[field] for field in self.settings.text_fields])
         kept = {
@@ -160,7 +161,7 @@ def _repeats(lines: Lines, first_lines: NDArray[np.int64], header: Header) -> li
 
 def _null_if_empty(cells: pa.LargeStringArray) -> pa.LargeStringArray:
     is_empty = np.diff(offsets_of(cells)) == 0
-    return cells.take(pa.array(np.arange(len(cells)), mask=is_empty)) if is_empty.any() else cells
+    return with_nulls(cells, is_empty) if is_empty.any() else cells
 
 
 def _cells(rows: Rows, header: Header) -> pa.StructArray:
