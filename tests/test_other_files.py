@@ -240,3 +240,8 @@ def test_what_cannot_be_loaded_says_why(files, message, tmp_path):
         (tmp_path / name).write_bytes(content)
     with pytest.raises(TokmillError, match=message):
         Tokenizer.load(tmp_path)
+
+
+def test_an_extension_may_be_in_capitals(tmp_path):
+    (tmp_path / "VOCAB.TXT").write_text("[UNK]\ncat\n##s\n")
+    assert Tokenizer.load(tmp_path / "VOCAB.TXT").encode("cats") == [1, 2]

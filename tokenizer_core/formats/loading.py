@@ -54,11 +54,12 @@ def _read(path: Path) -> Converted | None:
             head = file.read(256)
         if head.startswith(_GIT_LFS):
             raise TokmillError(f"{path}: only a pointer to the file. Fetch it: git lfs pull.")
-        if path.suffix == ".tiktoken" or ranks.starts_as_ranks(head):
+        suffix = path.suffix.lower()
+        if suffix == ".tiktoken" or ranks.starts_as_ranks(head):
             return ranks.read_ranks(path)
-        if path.suffix == ".txt":
+        if suffix == ".txt":
             return vocabularies.read_vocab_txt(path)
-        is_json = path.suffix == ".json" or re.match(rb"\W*{\s*\"", head)
+        is_json = suffix == ".json" or re.match(rb"\W*{\s*\"", head)
         return _read_json(path) if is_json else sentencepiece.read_sentencepiece(path)
     except OSError as error:
         raise TokmillError(f"{path}: cannot be read: {error.strerror}.") from None
