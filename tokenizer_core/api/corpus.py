@@ -28,7 +28,7 @@ from tokenizer_core.api.options import (
 from tokenizer_core.api.segmenter import Segmenter
 from tokenizer_core.api.vocab import Vocab
 from tokenizer_core.corpus.frames import is_count_table
-from tokenizer_core.corpus.reading import Part, Source, TextSource, places_of
+from tokenizer_core.corpus.reading import Part, Source, TextSource, document_places
 from tokenizer_core.counting.counts import checked_counts, count_texts, rank
 from tokenizer_core.counting.selection import rules_for_signing
 from tokenizer_core.counting.vocab import without_dropped
@@ -310,5 +310,5 @@ def id_corpus(
     unknown = sum(len(part.ids) - int(np.count_nonzero(part.ids)) for part in encoded)
     shares = unknown / max(kept, 1), (total - kept) / max(total, 1)
     roles = reserved.index(pad), end_id if eos else None
-    places = partial(places_of, origins, len(ids), texts.kept)
+    places = partial(document_places, origins, len(ids), texts.kept)
     return IdCorpus(frequencies, table, ids, *shares, *roles, places)

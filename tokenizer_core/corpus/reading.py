@@ -121,7 +121,7 @@ class TextSource:
             yield Part(Strings.trusted(read.texts), read.ordinal)
 
 
-def places_of(origins: list[Documents], count: int, kept: dict[str, pa.Array]) -> pa.Table:
+def document_places(origins: list[Documents], count: int, kept: dict[str, pa.Array]) -> pa.Table:
     """Texts that were in memory have a row and a frame's `kept` columns, but no source."""
     if origins:
         return pa.concat_tables(documents.places for documents in origins)
