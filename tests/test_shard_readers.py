@@ -1,10 +1,17 @@
 """Our shards in the trainers' own readers. Each test skips unless its reader is installed."""
 
+import os
 import runpy
+import shutil
+import subprocess
+import sys
 
+import polars as pl
 import pytest
 
 from tests.conftest import ROOT
+from tests.pipeline.conftest import COMMAND, plain_environment
+from tests.pipeline.test_docs import blocks
 from tests.test_shards import as_lists, flat, packed, random_documents, write_chunks
 from tokenizer_core.runs.shards import open_shards
 
@@ -73,3 +80,26 @@ def test_the_example_learns(tmp_path, capsys):
     runpy.run_path(str(ROOT / "examples/train_tiny_model.py"))["main"](folder)
     losses = [float(line.split()[-1]) for line in capsys.readouterr().out.splitlines()]
     assert losses[-1] < losses[0] / 2
+
+
+def test_gensim_trains_on_the_words_as_the_manual_says(tmp_path):
+    if not (python := os.environ.get("TOKMILL_GENSIM")):
+        pytest.skip("set TOKMILL_GENSIM to a python that has gensim")
+    page = ROOT / "docs/tensors.md"
+    (writing,) = (block for block in blocks(page, "python") if "words.txt" in block)
+    (shell,) = blocks(page, "sh")
+    training = shell.partition("<<'END'\n")[2].removesuffix("END\n")
+    shutil.copytree(ROOT / "data", tmp_path / "data")
+    environment = plain_environment() | {"TOKMILL_HOME": str(tmp_path / "home")}
+    try:
+        subprocess.run([sys.executable, "-c", writing], cwd=tmp_path, env=environment, check=True)
+    finally:
+        subprocess.run([*COMMAND, "dashboard", "--stop"], env=environment, check=True)
+    subprocess.run([python, "-I", "-c", training], cwd=tmp_path, check=True)
+
+    _, *rows = (tmp_path / "vectors.txt").read_text(encoding="utf-8").splitlines()
+    sizes = {word: len(vector) for word, *vector in map(str.split, rows)}
+    (vocab,) = tmp_path.glob("corpus-words/runs/*/vocab.parquet")
+    common = pl.read_parquet(vocab).filter(pl.col("count") >= 2)["word"]
+    assert sizes == dict.fromkeys(common, 16)
+    assert {"the", "小麦"} <= sizes.keys()

@@ -1,10 +1,9 @@
 import re
 import shutil
-import sys
 
 import pytest
 
-from tests.conftest import ROOT, skip_out_of_reach
+from tests.conftest import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -21,8 +20,6 @@ def test_the_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
     for block in blocks(page, "python"):
-        if "gensim" in block and sys.version_info >= (3, 14):
-            skip_out_of_reach("gensim, which has no wheels for this Python.")
         exec(compile(block, str(page), "exec"), names)
 
 
