@@ -220,6 +220,7 @@ def merge_pairs(
         progress["tokens"] += 1
         admit(text, index, ranking, rule, pairs_before)
         if rule.by_likelihood:
-            rescore_around(text, index, ranking, rule, left)
-            rescore_around(text, index, ranking, rule, right)
+            lost = merges[3 * new + 2] * (1 + (left == right))
+            rescore_around(text, index, ranking, rule, left, lost)
+            rescore_around(text, index, ranking, rule, right, lost)
     return PAUSED

@@ -2,6 +2,11 @@
 
 Only pairs that score at least `bar` are queued, which keeps the heap small. When it runs dry the
 bar is lowered. Counts only fall, so a queued score is checked just when it reaches the top.
+
+A gain in likelihood also rises, when one of the pair's tokens grows rarer. So each token has chains
+of its pairs, to score them again. A common token has thousands, nearly all far below the bar. It
+therefore has a second chain, of the near ones: those that would reach the bar with the tokens'
+counts rounded down. The others are looked at only when a rounded count changes.
 """
 
 import math
@@ -17,28 +22,62 @@ from tokenizer_core.algorithms.merging.state import (
 )
 from tokenizer_core.kernels.jit import inline, routine
 
+# A token's chains, and a pair's links: _ALL or _NEAR, plus the side that the token is on.
+_LEFT, _RIGHT, _ALL, _NEAR = 0, 1, 0, 2
+_FAR = -1  # As the score of a pair that is in no _NEAR chain.
+
 
 @inline
 def _x_log_x(x: int) -> float:
     return x * math.log(x) if x > 0 else 0.0
 
 
+@inline
+def _shared_gain(count: int, total: int) -> float:
+    return _x_log_x(total) - _x_log_x(total - count)
+
+
+@routine
+def _gain_between(count: int, a: int, b: int, total: int) -> float:
+    """For two different tokens, which occur a and b times."""
+    parts = (_x_log_x(a - count) - _x_log_x(a)) + (_x_log_x(b - count) - _x_log_x(b))
+    return _x_log_x(count) + parts + _shared_gain(count, total)
+
+
 @routine
 def _gain(text: Text, index: Index, pair: int) -> float:
     """The rise in the corpus's unigram log-likelihood, sum(c log c) - T log T, from this merge."""
     record, total = index.pairs[pair], index.progress[0]["total"]
-    left, right, count = record["left"], record["right"], record["count"]
-    a, b = index.tokens[left]["count"], index.tokens[right]["count"]
-    if left == right:
-        count = free = 0  # a a a holds two pairs, but only one merge.
-        for at in range(record["start"], record["start"] + record["size"]):
-            place = index.places[at]
-            if place >= free and occurs_at(text, index, left, left, place):
-                count, free = count + count_at(text, place), place + 2 * index.tokens[left]["cells"]
-        parts = _x_log_x(a - 2 * count) - _x_log_x(a)
-    else:
-        parts = (_x_log_x(a - count) - _x_log_x(a)) + (_x_log_x(b - count) - _x_log_x(b))
-    return _x_log_x(count) + parts + (_x_log_x(total) - _x_log_x(total - count))
+    left, right = record["left"], record["right"]
+    a = index.tokens[left]["count"]
+    if left != right:
+        return _gain_between(record["count"], a, index.tokens[right]["count"], total)
+    count = free = 0  # a a a holds two pairs, but only one merge.
+    for at in range(record["start"], record["start"] + record["size"]):
+        place = index.places[at]
+        if place >= free and occurs_at(text, index, left, left, place):
+            count, free = count + count_at(text, place), place + 2 * index.tokens[left]["cells"]
+    return _x_log_x(count) + (_x_log_x(a - 2 * count) - _x_log_x(a)) + _shared_gain(count, total)
+
+
+@inline
+def _rounded_down(count: int) -> int:
+    """To its first three binary digits."""
+    dropped = 0
+    while count >> dropped > 7:
+        dropped += 1
+    return count >> dropped << dropped
+
+
+@inline
+def _is_near(index: Index, rule: Rule, pair: int) -> bool:
+    record, progress = index.pairs[pair], index.progress[0]
+    if not rule.by_likelihood or record["left"] == record["right"]:
+        return True
+    count = record["count"]
+    a = max(_rounded_down(index.tokens[record["left"]]["count"]), count)
+    b = max(_rounded_down(index.tokens[record["right"]]["count"]), count)
+    return _gain_between(count, a, b, progress["total"]) * rule.gain_unit >= progress["bar"] - 1
 
 
 @inline
@@ -49,7 +88,7 @@ def _score(text: Text, index: Index, rule: Rule, pair: int) -> int:
 
 
 @inline
-def least_hopeful_count(index: Index, rule: Rule) -> int:
+def _least_hopeful_count(index: Index, rule: Rule) -> int:
     """No pair with a lower count reaches the bar: n merges gain at most n (log T + 1)."""
     progress = index.progress[0]
     if rule.by_likelihood:
@@ -110,40 +149,57 @@ def _offer(text: Text, index: Index, ranking: Ranking, rule: Rule, pair: int) ->
         _settle(index, ranking, rule, score, pair, progress["queued"] - 1)
 
 
+@inline
+def _link(index: Index, ranking: Ranking, pair: int, chain: int) -> None:
+    record, links = index.pairs[pair], ranking.ranked[pair]["next"]
+    left, right = index.tokens[record["left"]]["chains"], index.tokens[record["right"]]["chains"]
+    links[chain + _LEFT], left[chain + _LEFT] = left[chain + _LEFT], pair
+    links[chain + _RIGHT], right[chain + _RIGHT] = right[chain + _RIGHT], pair
+
+
+@inline
+def _consider(text: Text, index: Index, ranking: Ranking, rule: Rule, pair: int) -> None:
+    if ranking.ranked[pair]["score"] == _FAR:
+        if not _is_near(index, rule, pair):
+            return
+        ranking.ranked[pair]["score"] = 0
+        _link(index, ranking, pair, _NEAR)
+    _offer(text, index, ranking, rule, pair)
+
+
 @routine
 def admit(text: Text, index: Index, ranking: Ranking, rule: Rule, first: int) -> None:
     """Consider the pairs from `first` on, which are not in the queue."""
-    least = least_hopeful_count(index, rule)
+    least = _least_hopeful_count(index, rule)
     for pair in range(first, index.progress[0]["pairs"]):
-        record = index.pairs[pair]
-        if record["count"] >= least:
-            ranked = ranking.ranked[pair]
-            left, right = index.tokens[record["left"]], index.tokens[record["right"]]
-            ranked["next_left"], left["chain_left"] = left["chain_left"], pair
-            ranked["next_right"], right["chain_right"] = right["chain_right"], pair
-            ranked["score"] = 0
-            _offer(text, index, ranking, rule, pair)
+        if index.pairs[pair]["count"] >= least:
+            ranking.ranked[pair]["score"] = _FAR
+            _link(index, ranking, pair, _ALL)
+            _consider(text, index, ranking, rule, pair)
 
 
 @routine
 def requeue(text: Text, index: Index, ranking: Ranking, rule: Rule) -> None:
     index.progress[0]["queued"] = 0
     for token in index.tokens:
-        token["chain_left"] = token["chain_right"] = NO_PAIR
+        for chain in range(4):
+            token["chains"][chain] = NO_PAIR
     admit(text, index, ranking, rule, 0)
 
 
 @routine
-def rescore_around(text: Text, index: Index, ranking: Ranking, rule: Rule, token: int) -> None:
-    """A token has grown rarer, which raises the gain of each pair that holds it."""
-    least = least_hopeful_count(index, rule)
-    for on_left in (True, False):
-        pair = index.tokens[token]["chain_left"] if on_left else index.tokens[token]["chain_right"]
+def rescore_around(
+    text: Text, index: Index, ranking: Ranking, rule: Rule, token: int, lost: int
+) -> None:
+    """A token has lost occurrences, which raises the gain of each pair that holds it."""
+    least, count = _least_hopeful_count(index, rule), index.tokens[token]["count"]
+    first = _NEAR if _rounded_down(count) == _rounded_down(count + lost) else _ALL
+    for chain in first + _LEFT, first + _RIGHT:
+        pair = index.tokens[token]["chains"][chain]
         while pair != NO_PAIR:
             if index.pairs[pair]["count"] >= least:
-                _offer(text, index, ranking, rule, pair)
-            ranked = ranking.ranked[pair]
-            pair = ranked["next_left"] if on_left else ranked["next_right"]
+                _consider(text, index, ranking, rule, pair)
+            pair = ranking.ranked[pair]["next"][chain]
 
 
 @routine
@@ -154,7 +210,9 @@ def take_best(text: Text, index: Index, ranking: Ranking, rule: Rule) -> int:
         if progress["queued"] == 0:
             if progress["bar"] == rule.least_score:
                 return NO_PAIR
-            progress["bar"] = max(progress["bar"] // 3, rule.least_score)
+            # Queued gains are scored again and again, so few are let in at a time.
+            lower = progress["bar"] // 3 * (2 if rule.by_likelihood else 1)
+            progress["bar"] = max(lower, rule.least_score)
             requeue(text, index, ranking, rule)
             continue
         score, pair = queue[0]["score"], queue[0]["pair"]

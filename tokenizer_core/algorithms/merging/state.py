@@ -17,21 +17,14 @@ PAIR = np.dtype(
     [("left", "i4"), ("right", "i4"), ("count", "i8"), ("start", "i4"), ("size", "i4")], align=True
 )
 # `cells` is a token's length in the text, and `width` its length as the limit counts it.
-# `chain_left` and `chain_right` start the chains of the pairs that it is on that side of.
+# `chains` has the first pair of each of its four chains: see ranking.py.
 TOKEN = np.dtype(
-    [
-        ("count", "i8"),
-        ("cells", "i4"),
-        ("width", "i4"),
-        ("chain_left", "i4"),
-        ("chain_right", "i4"),
-    ],
-    align=True,
+    [("count", "i8"), ("cells", "i4"), ("width", "i4"), ("chains", "i4", (4,))], align=True
 )
 # What is known of the pairs that one token forms with one neighbour, while they are gathered.
 TALLY = np.dtype([("count", "i8"), ("size", "i4"), ("cursor", "i4")], align=True)
 QUEUED = np.dtype([("score", "i8"), ("pair", "i8")], align=True)
-RANKED = np.dtype([("score", "i8"), ("next_left", "i4"), ("next_right", "i4")], align=True)
+RANKED = np.dtype([("score", "i8"), ("next", "i4", (4,))], align=True)
 PROGRESS = np.dtype(
     [(name, "i8") for name in ("filed", "tokens", "pairs", "places", "queued", "bar", "total")]
 )
