@@ -12,10 +12,11 @@ from typing import NamedTuple
 
 HERE = Path(__file__).parent
 WORK = HERE / ".work"
+PEERS_PYTHON = "python3.14"  # gigabpe and tokie have no build for 3.15.
 PEERS = {
     "current": [
         *("gigabpe==0.1.0", "gigatoken==0.10.0", "jieba==0.42.1", "nanotoken==0.1.0"),
-        *("rjieba==0.2.2", "sentencepiece==0.2.3", "tokenizers==1.0.1", "tokie==0.1.4"),
+        *("rjieba==0.2.2", "sentencepiece==0.2.3", "tokenizers==1.0.1", "tokie==0.3.0"),
         *("snaptokens==0.2.6", "rensa>=0.5,<0.6", "pyarrow>=27"),
     ],
     "old": ["tokenizers==0.23.3"],  # The last that trains.
@@ -44,7 +45,7 @@ def python_of(peers):
     python, installed = folder / "bin" / "python", folder / "installed.json"
     if not installed.exists() or json.loads(installed.read_text()) != PEERS[peers]:
         print(f"Installing {', '.join(PEERS[peers])}", file=sys.stderr)
-        subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
+        subprocess.run([PEERS_PYTHON, "-m", "venv", "--clear", folder], check=True)
         subprocess.run([python, "-m", "pip", "install", "--quiet", *PEERS[peers]], check=True)
         installed.write_text(json.dumps(PEERS[peers]))
     return python

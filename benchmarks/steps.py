@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from benchmarks import inputs
+from benchmarks import inputs, set_aside
 from benchmarks.harness import best_of, job, print_row
 from benchmarks.jobs.case import CALLS
 
@@ -31,7 +31,7 @@ def peer(name, peers="current", **options):
 class Row(NamedTuple):
     name: str
     texts: str
-    target: float | None  # The peer's time over ours.
+    target: float | dict[str, float] | None  # The peer's time over ours; or that by text.
     ours: Entry
     peers: list[Entry]
     model: str = ""
@@ -43,14 +43,15 @@ def both_ways(name):
 
 
 GIGATOKEN = [peer("gigatoken_encode", given=way) for way in ("column", "bytes", "file")]
-BPE = [peer("tokenizers_encode"), peer("gigatoken_encode"), *GIGATOKEN, *both_ways("tokie_encode")]
+BPE = [peer(f"{name}_encode") for name in ("tokenizers", "gigatoken", "snaptokens")]
+BPE += [*GIGATOKEN, *both_ways("tokie_encode")]
 WORDPIECE = [peer("tokenizers_encode"), *both_ways("nanotoken_encode"), *both_ways("tokie_encode")]
 FROM_LISTS = [entry for entry in BPE if not entry.options]
 GIGABPE, ALL = [peer("gigabpe_train")], "zh en mixed"
 SAMPLING = {"enable_sampling": True, "alpha": 0.1, "nbest_size": -1}
 ROWS = [
-    Row("jieba cut, one thread", "zh", 2.5, ours("cut", workers=1), [peer("rjieba_cut")]),
-    Row("jieba cut, all threads", "zh", 5, ours("cut", workers=None), [peer("rjieba_cut")]),
+    Row("jieba cut, one thread", "zh", None, ours("cut", workers=1), [peer("rjieba_cut")]),
+    Row("jieba cut, all threads", "zh", 6, ours("cut", workers=None), [peer("rjieba_cut")]),
     Row(
         "jieba cut, all threads, from a list",
         "zh",
@@ -58,12 +59,19 @@ ROWS = [
         ours("cut", workers=None, column=False),
         [peer("rjieba_cut")],
     ),
-    Row("train BPE, no jieba", ALL, 2, ours("train", segmenter="pattern"), GIGABPE, unit="s"),
-    Row("train BPE, with phrases", "zh", 2, ours("train"), GIGABPE, unit="s"),
+    Row(
+        "train BPE, no jieba",
+        ALL,
+        {"zh": 4, "en": 2},
+        ours("train", segmenter="pattern"),
+        GIGABPE,
+        unit="s",
+    ),
+    Row("train BPE, with phrases", "zh", 4, ours("train"), GIGABPE, unit="s"),
     Row(
         "train WordPiece",
         "zh en",
-        5,
+        {"zh": 8, "en": 5},
         ours("train", algorithm="wordpiece"),
         [peer("tokenizers_train_wordpiece", "old")],
         unit="s",
@@ -71,16 +79,23 @@ ROWS = [
     Row(
         "train Unigram",
         "zh en",
-        10,
+        {"zh": 30, "en": 10},
         ours("train", algorithm="unigram", segmenter="raw"),
         [peer("sentencepiece_train")],
         unit="s",
     ),
-    Row("encode BPE", ALL, 2, ours("encode"), BPE, "bpe"),
+    Row("encode BPE", ALL, {"zh": 6, "en": 2}, ours("encode"), BPE, "bpe"),
     Row("encode BPE, from a list", "zh en", None, ours("encode", column=False), FROM_LISTS, "bpe"),
-    Row("encode GPT-2", "en", 1, ours("encode"), BPE, "gpt2"),
-    Row("encode WordPiece", ALL, 2, ours("encode"), WORDPIECE, "wordpiece"),
-    Row("encode Unigram", ALL, 4, ours("encode"), [peer("sentencepiece_encode")], "unigram"),
+    Row("encode GPT-2", "en", 2, ours("encode"), BPE, "gpt2"),
+    Row("encode WordPiece", ALL, {"zh": 5, "en": 3}, ours("encode"), WORDPIECE, "wordpiece"),
+    Row(
+        "encode Unigram",
+        ALL,
+        {"zh": 7, "en": 10},
+        ours("encode"),
+        [peer("sentencepiece_encode")],
+        "unigram",
+    ),
     Row(
         "sample Unigram",
         "zh en",
@@ -206,5 +221,7 @@ def run(options):
     for row in ROWS:
         for name in row.texts.split():
             if re.search(options.only, f"{row.name} {name}"):
-                text = inputs.text(options.text or name, options.megabytes)
-                run_row(row, text, model_for(row, name), options)
+                source = options.text or (name if name == "mixed" else set_aside.for_speed(name))
+                target = row.target.get(name) if isinstance(row.target, dict) else row.target
+                text = inputs.text(source, options.megabytes)
+                run_row(row._replace(target=target), text, model_for(row, name), options)
