@@ -127,3 +127,14 @@ def test_word_lists_have_an_encoding_of_their_own(tmp_path, of_text, of_lists):
     if of_lists != "utf-8":
         with pytest.raises(TokmillError, match="--word-list-encoding"):
             Tokenizer.train(tmp_path / "text.txt", **given)
+
+
+def test_a_latin_phrase_with_no_count_is_not_cut_short_in_silence(tmp_path):
+    (path := tmp_path / "words.txt").write_text("Edu nz\nmachine learning\n")
+    with pytest.raises(TokmillError, match=r"words.txt:2: 'machine learning' may be one word"):
+        Segmenter("words", user_dict=path)
+    path.write_text("Edu nz\nmachine learning 5\n")
+    assert Segmenter("words", user_dict=path).cut("Edu machine learning") == [
+        "Edu",
+        "machine learning",
+    ]

@@ -28,6 +28,13 @@ _NUMBER = re.compile(r"[-+]?[0-9.]")
 _FIRST_COUNT = re.compile(rf"([^\t]+?){_GAP}([0-9]{{1,99}})(?:\.0+)?(?:{_GAP}(.+))?")
 _JIEBA_LINE = re.compile(rf"(.+?)(?:{_GAP}([0-9]{{1,99}}))?(?:{_GAP}[a-z]+)?", re.DOTALL)
 _TAG_ALONE = re.compile(rf"([^\t]+)\t[^0-9]+|(.*{_HAN}){_GAP}[A-Za-z]{{1,3}}")
+# jieba would take the end of `machine learning` for a tag, and lose it.
+_LATIN_PHRASE = re.compile(r"[ -~]*[A-Za-z] +[a-z]+")
+_JIEBA_TAGS = re.findall(
+    r"\w+",
+    "a ad ag an b c d df dg e eng f g h i j k l m mg mq n ng nr nrfg nrt ns nt nw nz o p q r rg rr "
+    "rz s t tg u ud ug uj ul uv uz v vd vg vi vn vq x y z zg",
+)
 # jieba would take all of `云计算 -3`, `云计算 n 5` or `云计算,5` for a word that never matches.
 _STRAY_FIELD = re.compile(
     rf"\t|{_HAN}(?:{_GAP}[-+]?[0-9]|{_GAP}[A-Za-z]{{1,3}}$|[,;] *[0-9]+(?:[,;]|$))"
@@ -216,4 +223,6 @@ def _as_jieba_reads(line: str) -> tuple[str, str | None]:
     word, digits = _JIEBA_LINE.fullmatch(line).groups()  # type: ignore[union-attr]
     if digits is None and (tagged := _TAG_ALONE.fullmatch(word)):
         return tagged[1] or tagged[2], None
+    if _LATIN_PHRASE.fullmatch(line) and line.split()[-1] not in _JIEBA_TAGS:
+        raise _StrayError("may be one word, or a word and a tag. Put a count after the word")
     return word, digits
