@@ -235,7 +235,7 @@ def test_only_a_hub_name_goes_to_the_hub(tmp_path, monkeypatch):
     for path in "gpt2", "out/latest", "a/b/c", "./a/b", "/a/b", "a/tokenizer.json", Path("a/b"):
         with pytest.raises(TokmillError, match=r"no such file or folder\. A model"):
             Tokenizer.load(path)
-    with pytest.raises(TokmillError, match=r"taken for a Hugging Face hub name.*no route"):
+    with pytest.raises(TokmillError, match=r"no route.*taken for a Hugging Face hub name"):
         Tokenizer.load("owner/name")
     assert asked == ["owner/name"]
 

@@ -202,6 +202,6 @@ def test_other_weights_are_refused_and_nothing_is_written(
 def test_no_folder_is_written_over(models, weights):
     before = {path: path.read_bytes() for path in weights.iterdir()}
     for target in weights, weights / "LICENSE":
-        with pytest.raises(TokmillError, match="in use"):
+        with pytest.raises(TokmillError, match="not empty"):
             models[1].write_embeddings(weights, target)
     assert {path: path.read_bytes() for path in weights.iterdir()} == before

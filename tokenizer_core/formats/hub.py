@@ -16,13 +16,13 @@ def is_hub_name(source: str | PathLike[str]) -> bool:
 
 
 def download(name: str, patterns: list[str], ignored: list[str] | None = None) -> Path:
-    missing = f"{name}: no such file or folder, so it was taken for a Hugging Face hub name"
+    why = "No file or folder has that name, so it was taken for a Hugging Face hub name."
     try:
         from huggingface_hub import snapshot_download
     except ImportError:
-        raise TokmillError(f"{missing}, which needs: pip install 'tokmill[hf]'.") from None
+        raise TokmillError(f"{name}: the hub needs: pip install 'tokmill[hf]'. {why}") from None
     try:
         return Path(snapshot_download(name, allow_patterns=patterns, ignore_patterns=ignored))
     except Exception as error:  # The client passes on those of its HTTP library.
         cause = str(error).strip().partition("\n")[0]
-        raise TokmillError(f"{missing}, and could not be fetched: {cause}") from None
+        raise TokmillError(f"{name}: could not be fetched ({cause}). {why}") from None

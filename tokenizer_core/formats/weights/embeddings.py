@@ -51,7 +51,7 @@ def rewrite_embeddings(
     """`tokenizer` is the one that the weights were trained with, if their folder lacks it."""
     target = Path(to).expanduser().resolve()
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
-        raise TokmillError(f"{to}: is in use. The weights go to a new or an empty folder.")
+        raise TokmillError(f"{to}: is not empty. The weights go to a new or an empty folder.")
     try:
         hf.convert(model)
     except InexpressibleError as error:
