@@ -5,7 +5,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+lazy from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from tokenizer_core.files.atomic import write_atomically
 

@@ -85,19 +85,26 @@ def _explained(error: Exception) -> str:
     return f"{type(error).__name__}: {error} (TOKMILL_DEBUG=1 shows where)"
 
 
-class _WithoutPandas:
-    """pyarrow would import pandas, for 0.2 s, only to see whether a value is one of its columns."""
+class _WithoutUnusedModules:
+    """Libraries import these only in case they are wanted, and do without them if that fails."""
+
+    # pyarrow takes 0.2 s over pandas to see whether a value is one of its columns. httpx loads its
+    # own command line, and rich and pygments for that.
+    _UNUSED = "pandas", "httpx._main"
 
     def find_spec(self, name: str, *_: object) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError("tokmill's own processes do without pandas", name=name)
+        if name in self._UNUSED:
+            raise ModuleNotFoundError(f"tokmill's own processes do without {name}", name=name)
 
 
 def own_process(work: Callable[[], int]) -> None:
     """Run as a process of tokmill's own, and exit with the code that the work gives."""
     share_freed_memory()
-    sys.meta_path.insert(0, _WithoutPandas())
+    sys.meta_path.insert(0, _WithoutUnusedModules())
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Unused here, and they spin as they start.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # Or it searches every package for some.
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     code = work()
     for stream in sys.stdout, sys.stderr:
         with suppress(OSError):
