@@ -16,7 +16,8 @@ PEERS_PYTHON = "python3.14"  # gigabpe and tokie have no build for 3.15.
 PEERS = {
     "current": [
         *("gigabpe==0.1.0", "gigatoken==0.10.0", "jieba==0.42.1", "nanotoken==0.1.0"),
-        *("rjieba==0.2.2", "sentencepiece==0.2.3", "tokenizers==1.0.1", "tokie==0.3.0"),
+        *("rjieba==0.2.2", "sentencepiece==0.2.3", "tokenizers==1.0.1"),
+        "tokie==0.1.4",  # Later ones take one text a call.
         *("snaptokens==0.2.6", "rensa>=0.5,<0.6", "pyarrow>=27"),
     ],
     "old": ["tokenizers==0.23.3"],  # The last that trains.

@@ -9,6 +9,8 @@ from hypothesis import settings
 
 os.environ["DO_NOT_TRACK"] = "1"
 os.environ["PREFECT_SERVER_ANALYTICS_ENABLED"] = "false"
+# Mirrors of the hub advise a wait of years here, which overflows in the hub's HTTP client.
+os.environ["HF_HUB_ETAG_TIMEOUT"] = "300"
 os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")
 
 # No deadline: the first call of a kernel compiles it.
