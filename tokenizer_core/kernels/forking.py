@@ -12,7 +12,7 @@ _has_workers = _lost_workers = False
 
 
 def _before_fork() -> None:
-    """Only Linux lists the threads, and only there is forking Python's default."""
+    """Only Linux lists a process's threads."""
     global _has_workers
     for name in Path("/proc/self/task").glob("*/comm"):
         with suppress(OSError):  # The thread has ended.

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from tokenizer_core.counting.audit_limits import NARROW, RARE
 from tokenizer_core.errors import plural
 from tokenizer_core.reading.sources import passed_over
+from tokenizer_core.reporting.pages import spelt_out
 from tokenizer_core.runs.manifest import (
     AuditedToken,
     Compression,
@@ -13,7 +14,6 @@ from tokenizer_core.runs.manifest import (
     ModelRecord,
 )
 from tokenizer_core.settings.base import flag
-lazy from tokenizer_core.reporting.pages import spelt_out  # It brings in Jinja.
 
 _MOST_LISTED = 20
 

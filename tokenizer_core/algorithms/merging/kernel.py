@@ -9,7 +9,9 @@ from tokenizer_core.algorithms.merging.bans import Bans, is_banned
 from tokenizer_core.algorithms.merging.ranking import admit, requeue, rescore_around, take_best
 from tokenizer_core.algorithms.merging.state import (
     BREAK,
+    LEFT,
     NO_PAIR,
+    RIGHT,
     Gathering,
     Index,
     Ranking,
@@ -28,7 +30,6 @@ from tokenizer_core.kernels.machine import prefetch
 from tokenizer_core.kernels.utf8 import copy_bytes
 
 FINISHED, PAUSED, NEEDS_PAIRS, NEEDS_SWEEP, NEEDS_SPELLINGS = range(5)
-_LEFT, _RIGHT = 0, 1
 _AHEAD = 16
 
 
@@ -47,7 +48,7 @@ def _tally(gathering: Gathering, side: int, neighbour: int, count: int, used: in
 @inline
 def _ordered(side: int, token: int, at: int) -> tuple[int, int]:
     neighbour = (at >> 1) - 1
-    return (token, neighbour) if side == _RIGHT else (neighbour, token)
+    return (token, neighbour) if side == RIGHT else (neighbour, token)
 
 
 @routine
@@ -96,7 +97,7 @@ def _file(
         at = gathering.found[3 * k + 1 + side]
         cursor = tallies[at]["cursor"]
         if cursor >= 0:
-            back = 0 if side == _RIGHT else index.tokens[(at >> 1) - 1]["cells"]
+            back = 0 if side == RIGHT else index.tokens[(at >> 1) - 1]["cells"]
             index.places[cursor], tallies[at]["cursor"] = gathering.found[3 * k] - back, cursor + 1
 
 
@@ -117,14 +118,14 @@ def _merge(text: Text, index: Index, gathering: Gathering, rule: Rule, pair: int
         place = index.places[at]
         if occurs_at(text, index, left, right, place):
             count, before = count_at(text, place), cells[place - 1]
-            lefts = _tally(gathering, _LEFT, max(before, -2 - before), count, lefts, found)
-            rights = _tally(gathering, _RIGHT, cells[place + length], count, rights, found)
+            lefts = _tally(gathering, LEFT, max(before, -2 - before), count, lefts, found)
+            rights = _tally(gathering, RIGHT, cells[place + length], count, rights, found)
             cells[place + split] = cells[place + length - 1] = -2 - new
             cells[place], gathering.found[3 * found] = new, place
             found, total = found + 1, total + count
     # Right first: in a b a b, the second merge takes back the (ab, a) that the first one made.
-    _file(index, gathering, rule, _RIGHT, rights, found, new, right)
-    _file(index, gathering, rule, _LEFT, lefts, found, new, left)
+    _file(index, gathering, rule, RIGHT, rights, found, new, right)
+    _file(index, gathering, rule, LEFT, lefts, found, new, left)
     record["count"], tokens[new]["count"] = 0, total
     tokens[left]["count"] -= total
     tokens[right]["count"] -= total
@@ -183,10 +184,10 @@ def merge_pairs(
             prefetch(text.cells, index.places[min(at + _AHEAD, len(index.places) - 1)])
             place = gathering.found[3 * found] = index.places[at]
             count = count_at(text, place)
-            used = _tally(gathering, _RIGHT, text.cells[place + 1], count, used, found)
+            used = _tally(gathering, RIGHT, text.cells[place + 1], count, used, found)
             tokens[token]["count"] += count
             found += 1
-        _file(index, gathering, rule, _RIGHT, used, found, token, BREAK)
+        _file(index, gathering, rule, RIGHT, used, found, token, BREAK)
         progress["total"] += tokens[token]["count"]
         progress["filed"] += 1
 

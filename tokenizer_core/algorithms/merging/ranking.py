@@ -12,7 +12,9 @@ counts rounded down. The others are looked at only when a rounded count changes.
 import math
 
 from tokenizer_core.algorithms.merging.state import (
+    LEFT,
     NO_PAIR,
+    RIGHT,
     Index,
     Ranking,
     Rule,
@@ -21,9 +23,10 @@ from tokenizer_core.algorithms.merging.state import (
     occurs_at,
 )
 from tokenizer_core.kernels.jit import inline, routine
+from tokenizer_core.kernels.machine import highest_bit
 
 # A token's chains, and a pair's links: _ALL or _NEAR, plus the side that the token is on.
-_LEFT, _RIGHT, _ALL, _NEAR = 0, 1, 0, 2
+_ALL, _NEAR = 0, 2
 _FAR = -1  # As the score of a pair that is in no _NEAR chain.
 
 
@@ -63,9 +66,7 @@ def _gain(text: Text, index: Index, pair: int) -> float:
 @inline
 def _rounded_down(count: int) -> int:
     """To its first three binary digits."""
-    dropped = 0
-    while count >> dropped > 7:
-        dropped += 1
+    dropped = highest_bit(count | 4) - 2
     return count >> dropped << dropped
 
 
@@ -153,8 +154,8 @@ def _offer(text: Text, index: Index, ranking: Ranking, rule: Rule, pair: int) ->
 def _link(index: Index, ranking: Ranking, pair: int, chain: int) -> None:
     record, links = index.pairs[pair], ranking.ranked[pair]["next"]
     left, right = index.tokens[record["left"]]["chains"], index.tokens[record["right"]]["chains"]
-    links[chain + _LEFT], left[chain + _LEFT] = left[chain + _LEFT], pair
-    links[chain + _RIGHT], right[chain + _RIGHT] = right[chain + _RIGHT], pair
+    links[chain + LEFT], left[chain + LEFT] = left[chain + LEFT], pair
+    links[chain + RIGHT], right[chain + RIGHT] = right[chain + RIGHT], pair
 
 
 @inline
@@ -194,7 +195,7 @@ def rescore_around(
     """A token has lost occurrences, which raises the gain of each pair that holds it."""
     least, count = _least_hopeful_count(index, rule), index.tokens[token]["count"]
     first = _NEAR if _rounded_down(count) == _rounded_down(count + lost) else _ALL
-    for chain in first + _LEFT, first + _RIGHT:
+    for chain in first + LEFT, first + RIGHT:
         pair = index.tokens[token]["chains"][chain]
         while pair != NO_PAIR:
             if index.pairs[pair]["count"] >= least:

@@ -10,6 +10,7 @@ from tokenizer_core.kernels.jit import inline, kernel
 
 BREAK = -1  # The cell between two words.
 NO_PAIR = -1
+LEFT, RIGHT = 0, 1
 BLOCK_BITS = 6
 
 # A pair occurs at places[start:start + size], in order. Some of those may have been merged away.
