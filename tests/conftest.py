@@ -64,7 +64,11 @@ def corpus_text(name):
 
 
 @cache
+def _corpus_lines(language):
+    return corpus_text(f"{language}.txt.zst").split("\n")[:-1]
+
+
+@cache
 def sample_lines(language, count, seed=0):
     """Lines drawn from all over zh, en or mixed, since each is ordered by source."""
-    lines = corpus_text(f"{language}.txt.zst").split("\n")[:-1]
-    return random.Random(seed).sample(lines, count)
+    return random.Random(seed).sample(_corpus_lines(language), count)

@@ -1,13 +1,16 @@
 """Fills the templates. All that they are given is escaped, unless they mark it safe."""
 
+import pickle
 from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-lazy from jinja2 import Environment, FileSystemLoader, StrictUndefined
+lazy from jinja2 import Environment, FileSystemLoader, MemcachedBytecodeCache, StrictUndefined
 
 from tokenizer_core.files.atomic import write_atomically
+from tokenizer_core.files.code import code_hash
+from tokenizer_core.kernels import cache
 
 _MARKS = {" ": "␣", "\n": "↵", "\t": "⇥", "\r": "␍"}
 _STRAY_BYTES = range(0xDC80, 0xDD00)  # As the surrogateescape handler gives them.
@@ -42,9 +45,20 @@ def _size(size: float) -> str:
     return f"{size:,.1f} TB"
 
 
+class _CompiledTemplates:
+    """Jinja keeps them here, since compiling a page takes longer than a small run's stages."""
+
+    def get(self, key: str) -> bytes:
+        return cache.load(key)
+
+    def set(self, key: str, value: bytes, timeout: int | None = None) -> None:
+        cache.store(key, pickle.dumps(value))
+
+
 def write_page(path: Path, template: str, **values: Any) -> None:
     pages = Environment(
         loader=FileSystemLoader(Path(__file__).with_name("templates")),
+        bytecode_cache=MemcachedBytecodeCache(_CompiledTemplates(), f"page-{code_hash(__name__)}-"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
