@@ -105,7 +105,7 @@ def learn_merges(
 
 
 def _queue(room: int) -> tuple[np.ndarray, np.ndarray]:
-    return np.empty(3 * room, state.QUEUED), np.empty(room, state.RANKED)
+    return np.empty(room, state.QUEUED), np.empty(room, state.RANKED)
 
 
 def _make_room(

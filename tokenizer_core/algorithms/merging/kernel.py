@@ -197,7 +197,7 @@ def merge_pairs(
             return NEEDS_PAIRS
         if progress["places"] > sweep_at:
             return NEEDS_SWEEP
-        if progress["queued"] < 0 or progress["queued"] > len(index.pairs):
+        if progress["queued"] < 0:
             requeue(text, index, ranking, rule)
         pair = take_best(text, index, ranking, rule)
         if pair == NO_PAIR:

@@ -11,6 +11,8 @@ counts rounded down. The others are looked at only when a rounded count changes.
 
 import math
 
+from numba import int32
+
 from tokenizer_core.algorithms.merging.state import (
     LEFT,
     NO_PAIR,
@@ -25,9 +27,10 @@ from tokenizer_core.algorithms.merging.state import (
 from tokenizer_core.kernels.jit import inline, routine
 from tokenizer_core.kernels.machine import highest_bit
 
+_Entry = tuple[int, int, int, int]  # The fields of QUEUED.
 # A token's chains, and a pair's links: _ALL or _NEAR, plus the side that the token is on.
 _ALL, _NEAR = 0, 2
-_FAR = -1  # As the score of a pair that is in no _NEAR chain.
+_WAITING, _FAR = -1, -2  # As the place of a pair that is not queued: in a _NEAR chain, or not.
 
 
 @inline
@@ -48,18 +51,15 @@ def _gain_between(count: int, a: int, b: int, total: int) -> float:
 
 
 @routine
-def _gain(text: Text, index: Index, pair: int) -> float:
-    """The rise in the corpus's unigram log-likelihood, sum(c log c) - T log T, from this merge."""
+def _gain_of_repeat(text: Text, index: Index, pair: int) -> float:
+    """For a token and itself. a a a holds two pairs, but only one merge."""
     record, total = index.pairs[pair], index.progress[0]["total"]
-    left, right = record["left"], record["right"]
-    a = index.tokens[left]["count"]
-    if left != right:
-        return _gain_between(record["count"], a, index.tokens[right]["count"], total)
-    count = free = 0  # a a a holds two pairs, but only one merge.
+    token = record["left"]
+    a, count, free = index.tokens[token]["count"], 0, 0
     for at in range(record["start"], record["start"] + record["size"]):
         place = index.places[at]
-        if place >= free and occurs_at(text, index, left, left, place):
-            count, free = count + count_at(text, place), place + 2 * index.tokens[left]["cells"]
+        if place >= free and occurs_at(text, index, token, token, place):
+            count, free = count + count_at(text, place), place + 2 * index.tokens[token]["cells"]
     return _x_log_x(count) + (_x_log_x(a - 2 * count) - _x_log_x(a)) + _shared_gain(count, total)
 
 
@@ -83,9 +83,14 @@ def _is_near(index: Index, rule: Rule, pair: int) -> bool:
 
 @inline
 def _score(text: Text, index: Index, rule: Rule, pair: int) -> int:
-    if rule.by_likelihood:
-        return int(_gain(text, index, pair) * rule.gain_unit)
-    return index.pairs[pair]["count"]
+    """The pair's count, or what it adds to the unigram log-likelihood, sum(c log c) - T log T."""
+    record, total = index.pairs[pair], index.progress[0]["total"]
+    if not rule.by_likelihood:
+        return record["count"]
+    if record["left"] == record["right"]:
+        return int(_gain_of_repeat(text, index, pair) * rule.gain_unit)
+    a, b = index.tokens[record["left"]]["count"], index.tokens[record["right"]]["count"]
+    return int(_gain_between(record["count"], a, b, total) * rule.gain_unit)
 
 
 @inline
@@ -110,44 +115,50 @@ def _spelt_order(ranking: Ranking, a: int, b: int) -> int:
 
 
 @inline
-def _goes_first(index: Index, ranking: Ranking, rule: Rule, score: int, pair: int, at: int) -> bool:
-    """Whether the pair beats queue[at]: by score, then by its left token, then by its right."""
-    if score != ranking.queue[at]["score"]:
-        return score > ranking.queue[at]["score"]
-    mine, other = index.pairs[pair], index.pairs[ranking.queue[at]["pair"]]
-    a, b = mine["left"], other["left"]
-    if a == b:
-        a, b = mine["right"], other["right"]
-    return _spelt_order(ranking, a, b) < 0 if rule.ties_by_spelling else a < b
+def _goes_first(ranking: Ranking, by_spelling: bool, mine: _Entry, other: _Entry) -> bool:
+    """By score, then by the left token, then by the right."""
+    if mine[0] != other[0]:
+        return mine[0] > other[0]
+    a, b = (mine[2], other[2]) if mine[1] == other[1] else (mine[1], other[1])
+    return _spelt_order(ranking, a, b) < 0 if by_spelling else a < b
+
+
+@inline
+def _entry(ranking: Ranking, at: int) -> _Entry:
+    found = ranking.queue[at]
+    return found["score"], found["left"], found["right"], found["pair"]
+
+
+@inline
+def _put(ranking: Ranking, entry: _Entry, at: int) -> None:
+    hole = ranking.queue[at]
+    hole["score"], hole["left"], hole["right"], hole["pair"] = entry
+    ranking.ranked[entry[3]]["at"] = at
 
 
 @routine
-def _settle(index: Index, ranking: Ranking, rule: Rule, score: int, pair: int, at: int) -> None:
-    """Put the pair in the heap's hole at `at`, moving it up or down to where it belongs."""
-    queue, size = ranking.queue, index.progress[0]["queued"]
-    while at and _goes_first(index, ranking, rule, score, pair, at - 1 >> 1):
-        queue[at] = queue[at - 1 >> 1]
+def _settle(ranking: Ranking, by_spelling: bool, size: int, entry: _Entry, at: int) -> None:
+    """Put the entry in the heap's hole at `at`, moving it up or down to where it belongs."""
+    while at and _goes_first(ranking, by_spelling, entry, _entry(ranking, at - 1 >> 1)):
+        _put(ranking, _entry(ranking, at - 1 >> 1), at)
         at = at - 1 >> 1
     while 2 * at + 1 < size:
         best = 2 * at + 1
         if best + 1 < size:
-            rival = queue[best + 1]
-            best += _goes_first(index, ranking, rule, rival["score"], rival["pair"], best)
-        if _goes_first(index, ranking, rule, score, pair, best):
+            rival = _entry(ranking, best + 1)
+            best += _goes_first(ranking, by_spelling, rival, _entry(ranking, best))
+        if _goes_first(ranking, by_spelling, entry, _entry(ranking, best)):
             break
-        queue[at] = queue[best]
+        _put(ranking, _entry(ranking, best), at)
         at = best
-    queue[at]["score"], queue[at]["pair"] = score, pair
+    _put(ranking, entry, at)
 
 
-@routine
-def _offer(text: Text, index: Index, ranking: Ranking, rule: Rule, pair: int) -> None:
-    """Queue the pair if it reaches the bar, and is not queued with as much already."""
-    progress, score = index.progress[0], _score(text, index, rule, pair)
-    if score >= progress["bar"] and score > ranking.ranked[pair]["score"]:
-        ranking.ranked[pair]["score"] = score
-        progress["queued"] += 1
-        _settle(index, ranking, rule, score, pair, progress["queued"] - 1)
+@inline
+def _queue_at(index: Index, ranking: Ranking, rule: Rule, score: int, pair: int, at: int) -> None:
+    record, size = index.pairs[pair], index.progress[0]["queued"]
+    entry = score, record["left"], record["right"], int32(pair)
+    _settle(ranking, rule.ties_by_spelling, size, entry, at)
 
 
 @inline
@@ -160,12 +171,19 @@ def _link(index: Index, ranking: Ranking, pair: int, chain: int) -> None:
 
 @inline
 def _consider(text: Text, index: Index, ranking: Ranking, rule: Rule, pair: int) -> None:
-    if ranking.ranked[pair]["score"] == _FAR:
+    """Queue the pair if it reaches the bar, or raise it if it is queued with less."""
+    progress, ranked = index.progress[0], ranking.ranked[pair]
+    if ranked["at"] == _FAR:
         if not _is_near(index, rule, pair):
             return
-        ranking.ranked[pair]["score"] = 0
+        ranked["at"] = _WAITING
         _link(index, ranking, pair, _NEAR)
-    _offer(text, index, ranking, rule, pair)
+    score, at = _score(text, index, rule, pair), ranked["at"]
+    if at == _WAITING and score >= progress["bar"]:
+        progress["queued"] += 1
+        _queue_at(index, ranking, rule, score, pair, progress["queued"] - 1)
+    elif at != _WAITING and score > ranking.queue[at]["score"]:
+        _queue_at(index, ranking, rule, score, pair, at)
 
 
 @routine
@@ -174,7 +192,7 @@ def admit(text: Text, index: Index, ranking: Ranking, rule: Rule, first: int) ->
     least = _least_hopeful_count(index, rule)
     for pair in range(first, index.progress[0]["pairs"]):
         if index.pairs[pair]["count"] >= least:
-            ranking.ranked[pair]["score"] = _FAR
+            ranking.ranked[pair]["at"] = _FAR
             _link(index, ranking, pair, _ALL)
             _consider(text, index, ranking, rule, pair)
 
@@ -216,12 +234,15 @@ def take_best(text: Text, index: Index, ranking: Ranking, rule: Rule) -> int:
             progress["bar"] = max(lower, rule.least_score)
             requeue(text, index, ranking, rule)
             continue
-        score, pair = queue[0]["score"], queue[0]["pair"]
+        pair = queue[0]["pair"]
+        score = _score(text, index, rule, pair)
+        is_best = score >= queue[0]["score"]
+        if not is_best and score >= progress["bar"]:
+            _queue_at(index, ranking, rule, score, pair, 0)
+            continue
         progress["queued"] -= 1
-        last = queue[progress["queued"]]
-        _settle(index, ranking, rule, last["score"], last["pair"], 0)
-        if score == ranking.ranked[pair]["score"]:
-            ranking.ranked[pair]["score"] = 0
-            if _score(text, index, rule, pair) >= score:
-                return pair
-            _offer(text, index, ranking, rule, pair)
+        size = progress["queued"]
+        _settle(ranking, rule.ties_by_spelling, size, _entry(ranking, size), 0)
+        ranking.ranked[pair]["at"] = _WAITING
+        if is_best:
+            return pair

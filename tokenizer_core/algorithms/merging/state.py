@@ -24,8 +24,9 @@ TOKEN = np.dtype(
 )
 # What is known of the pairs that one token forms with one neighbour, while they are gathered.
 TALLY = np.dtype([("count", "i8"), ("size", "i4"), ("cursor", "i4")], align=True)
-QUEUED = np.dtype([("score", "i8"), ("pair", "i8")], align=True)
-RANKED = np.dtype([("score", "i8"), ("next", "i4", (4,))], align=True)
+# A pair's tokens break ties. They are in the queue too, since looking them up misses the cache.
+QUEUED = np.dtype([("score", "i8"), ("left", "i4"), ("right", "i4"), ("pair", "i4")], align=True)
+RANKED = np.dtype([("at", "i4"), ("next", "i4", (4,))], align=True)
 PROGRESS = np.dtype(
     [(name, "i8") for name in ("filed", "tokens", "pairs", "places", "queued", "bar", "total")]
 )
@@ -67,7 +68,7 @@ class Index(NamedTuple):
 
 class Ranking(NamedTuple):
     queue: Array  # A heap. A pair's score in it is never below the truth.
-    ranked: Array  # By pair: the score it was last queued with, and its links in the chains.
+    ranked: Array  # By pair: its place in the queue, and its links in the chains.
     spellings: Bytes
     spelling_offsets: Longs  # Token t is spelt from spelling_offsets[t] to spelling_offsets[t + 1].
     spelt: Longs  # Open addressing: the hash of every token's spelling.
