@@ -17,7 +17,7 @@ from tokenizer_core.kernels.utf8 import copy_bytes
 Texts = Any  # Any column or iterable of str; or Strings, or Rows.
 
 BATCH_BYTES = 1 << 20  # Enough to outweigh Python, and little enough for the caches.
-_LEAST_BATCHES = 8
+_LEAST_BYTES, _BATCHES = BATCH_BYTES // 8, 32
 
 
 class Strings(NamedTuple):
@@ -116,13 +116,14 @@ def batch_ranges(offsets: Longs, size: int) -> list[tuple[int, int]]:
 def batches(texts: Texts, size: int | None = None) -> list[tuple[int, Texts]]:
     """Slices of about `size` bytes, each with its first row.
 
-    With no size, a small input is cut finer, so that it too keeps several threads busy.
+    With no size, a small input is cut finer, to keep several threads busy and to touch little
+    fresh memory.
     The copy into flat form, and the check, are left to the thread that takes the slice.
     """
     texts = held(texts)
     offsets = texts.offsets if isinstance(texts, Strings) else _rough_offsets(texts)
-    even = int(offsets[-1] - offsets[0]) // _LEAST_BATCHES
-    size = size or min(max(even, BATCH_BYTES // _LEAST_BATCHES), BATCH_BYTES)
+    even = int(offsets[-1] - offsets[0]) // _BATCHES
+    size = size or min(max(even, _LEAST_BYTES), BATCH_BYTES)
     ranges = batch_ranges(offsets, size)
     if isinstance(texts, Strings):
         return [(first, texts.rows(first, last)) for first, last in ranges]
