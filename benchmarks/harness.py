@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 HERE = Path(__file__).parent
 WORK = HERE / ".work"
+MOST_TOUCHED = 1_500_000_000
 PEERS_PYTHON = "python3.14"  # gigabpe and tokie have no build for 3.15.
 PEERS = {
     "current": [
@@ -56,11 +57,11 @@ def megabytes(max_rss):
     return max_rss / 1e6 * (1 if sys.platform == "darwin" else 1024)
 
 
-def touch_memory():
+def touch_memory(size=MOST_TOUCHED):
     """A virtual machine hands idle memory back to its host, and the next touch of it then costs
     2 ms a megabyte. So before any tool is timed, another process touches some and frees it.
     """
-    subprocess.run([sys.executable, "-S", "-c", "b'1' * 1_500_000_000"], check=True)
+    subprocess.run([sys.executable, "-S", "-c", f"b'1' * {min(size, MOST_TOUCHED)}"], check=True)
 
 
 def process(*command, touching=True, stdout=subprocess.PIPE, **variables):

@@ -7,6 +7,8 @@ from benchmarks import inputs, set_aside
 from benchmarks.harness import best_of, job, print_row
 from benchmarks.jobs.case import CALLS
 
+SMALL = 2e6  # Bytes. On such a text, the target is only to be level with the peer.
+
 
 class Entry(NamedTuple):
     peers: str | None
@@ -224,4 +226,6 @@ def run(options):
                 source = options.text or (name if name == "mixed" else set_aside.for_speed(name))
                 target = row.target.get(name) if isinstance(row.target, dict) else row.target
                 text = inputs.text(source, options.megabytes)
+                if target and text.stat().st_size < SMALL:
+                    target = 1
                 run_row(row._replace(target=target), text, model_for(row, name), options)

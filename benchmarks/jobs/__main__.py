@@ -6,6 +6,7 @@ import json
 import resource
 import sys
 import time
+from pathlib import Path
 
 from benchmarks.harness import megabytes, touch_memory
 from benchmarks.jobs.case import Case
@@ -14,7 +15,7 @@ module, name, text, model, options = sys.argv[1:]
 job = getattr(importlib.import_module(f"benchmarks.jobs.{module}"), name)
 work = job(Case(text, model), **json.loads(options))
 work, size = work if isinstance(work, tuple) else (work, int)
-touch_memory()
+touch_memory(200_000_000 + 30 * Path(text).stat().st_size)
 gc.collect()
 gc.freeze()
 start = time.perf_counter()
