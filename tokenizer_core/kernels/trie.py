@@ -135,12 +135,15 @@ def letter_table(alphabet: Array) -> Ints:
     return letters
 
 
-def build_trie(keys: Sequence[str]) -> Trie:
-    """A node's `key` is an index into `keys`. An empty key never matches."""
+def build_trie(keys: Sequence[str], nearly_sorted: Sequence[int] = ()) -> Trie:
+    """A node's `key` is an index into `keys`. An empty key never matches.
+
+    `nearly_sorted` may list every key's index, which saves time the nearer they are to key order.
+    """
     codes = code_points("".join(keys))
     uses = np.bincount(codes)
     alphabet = np.flatnonzero(uses)
     letters = letter_table(alphabet[np.argsort(-uses[alphabet], kind="stable")])
     offsets = running_total(np.fromiter(map(len, keys), np.int64, len(keys)))
-    order = np.array(sorted(range(len(keys)), key=keys.__getitem__), np.int64)
+    order = np.array(sorted(nearly_sorted or range(len(keys)), key=keys.__getitem__), np.int64)
     return Trie(build_nodes(letters[codes], offsets, order, len(alphabet) + 1), letters)

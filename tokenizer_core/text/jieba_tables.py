@@ -2,10 +2,12 @@
 
 import json
 import math
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -60,33 +62,75 @@ def _commonest_first(frequencies: dict[str, int]) -> list[str]:
     return sorted(frequencies, key=frequencies.__getitem__, reverse=True)
 
 
-def _build(entries: Entries, edits: Edits) -> Jieba:
-    frequencies = dict(entries)
-    total = sum(frequency for _, frequency in entries)  # jieba counts a repeated entry twice.
-    if not total:
-        raise TokmillError("the main dictionary has no word with a frequency above 0.")
-    words = _commonest_first(frequencies)
-    words += dict.fromkeys(word for word, _ in edits if word not in frequencies)
-    logs = np.array([ABSENT, *(_log(frequencies.get(word, 0)) for word in words)])
-    jieba = _tables(build_trie(words), logs, math.log(total))
+class _Dictionary(NamedTuple):
+    """A main dictionary. A word's key is its place in `words`, and `order` sorts the keys."""
+
+    words: list[str]
+    frequencies: list[int]
+    logs: Floats
+    order: list[int]
+    total: int
+
+    @staticmethod
+    def of(entries: Entries) -> _Dictionary:
+        frequencies = dict(entries)
+        total = sum(frequency for _, frequency in entries)  # jieba counts a repeated entry twice.
+        if not total:
+            raise TokmillError("the main dictionary has no word with a frequency above 0.")
+        words = _commonest_first(frequencies)
+        counts = list(map(frequencies.__getitem__, words))
+        order = sorted(range(len(words)), key=words.__getitem__)
+        return _Dictionary(words, counts, np.array(list(map(_log, counts))), order, total)
+
+    def find(self, text: str) -> tuple[int | None, bool]:
+        """Its key if it is a word, and whether any word starts with it."""
+        at = bisect_left(self.order, text, key=self.words.__getitem__)
+        word = self.words[self.order[at]] if at < len(self.order) else ""
+        return self.order[at] if word == text else None, word.startswith(text)
+
+
+def _dictionary(main: Entries | None, simplified: bool) -> _Dictionary:
+    """jieba's own is remembered, since preparing it takes most of the time that user words cost."""
+
+    def build() -> _Dictionary:
+        entries = _own_entries() if main is None else main
+        return _Dictionary.of(_simplified(entries) if simplified else entries)
+
+    return (
+        remembered("jieba-words" + "-simplified" * simplified, build) if main is None else build()
+    )
+
+
+def _build(main: _Dictionary, edits: Edits) -> Jieba:
+    known = {word: key for word, _ in edits if (key := main.find(word)[0]) is not None}
+    new = list(dict.fromkeys(word for word, _ in edits if word not in known))
+    words, total = main.words + new, main.total
+    new_keys = range(len(main.words), len(words))
+    logs = np.concatenate([[ABSENT], main.logs, [ABSENT] * len(new)])
+    jieba = _tables(build_trie(words, [*main.order, *new_keys]), logs, math.log(total))
     if not edits:
         return jieba
 
-    keys = {word: key for key, word in enumerate(words)}
-    forced = np.zeros(len(words), np.bool_)
-    cut = _Cutter(jieba)
-    # To jieba, an unknown part has frequency 1, or 0 if it starts a word. Such a part is one
-    # character or a run of ASCII, so other prefixes of the main dictionary do not matter.
-    prefixes = {word[0] for word in frequencies}
-    prefixes.update(w[:end] for w in frequencies if w[0].isascii() for end in range(2, len(w)))
+    keys = known | dict(zip(new, new_keys, strict=True))
+    forced, cut = np.zeros(len(words), np.bool_), _Cutter(jieba)
+    edited: dict[str, int] = {}
+    prefixes: set[str] = set()
+
+    def frequency_of(text: str) -> int:
+        """To jieba, what is not a word has frequency 1, or 0 if it starts one."""
+        if text in edited:
+            return edited[text]
+        key, is_prefix = main.find(text)
+        return int(not is_prefix and text not in prefixes) if key is None else main.frequencies[key]
+
     for word, frequency in edits:
         if frequency is None:
             # Just enough to beat the way that the word is cut now.
             parts = cut(jieba._replace(log_total=math.log(total)), word)
-            share = math.prod(frequencies.get(part, part not in prefixes) / total for part in parts)
-            frequency = max(int(share * total) + 1, frequencies.get(word, 1))
+            share = math.prod(frequency_of(part) / total for part in parts)
+            frequency = max(int(share * total) + 1, frequency_of(word))
         prefixes.update(word[:end] for end in range(1, len(word)))
-        frequencies[word], total = frequency, total + frequency
+        edited[word], total = frequency, total + frequency
         logs[keys[word] + 1] = _log(frequency)
         forced[keys[word]] |= not frequency
     return jieba._replace(
@@ -132,8 +176,7 @@ def _simplified(entries: Entries) -> Entries:
 @cache
 def _own_tables(simplified: bool) -> Jieba:
     def build() -> tuple:
-        entries = _simplified(_own_entries()) if simplified else _own_entries()
-        (nodes, letters), logs, log_total, *_ = _build(entries, ())
+        (nodes, letters), logs, log_total, *_ = _build(_dictionary(None, simplified), ())
         alphabet = np.flatnonzero(letters)
         return nodes, alphabet[np.argsort(letters[alphabet])], logs, log_total
 
@@ -148,7 +191,7 @@ def jieba_tables(main: Entries | None, edits: Edits, *, hmm: bool, han_only: boo
     if main is None and not edits:
         jieba = _own_tables(False)
     else:
-        jieba = _build(_own_entries() if main is None else main, edits)
+        jieba = _build(_dictionary(main, False), edits)
     return jieba._replace(hmm=hmm, han_only=han_only)
 
 
@@ -159,7 +202,7 @@ def simplifying_tables(main: Entries | None, edits: Edits, *, hmm: bool) -> Jieb
         jieba = _own_tables(True)
     else:
         edits = [(word.translate(forms), frequency) for word, frequency in edits]
-        jieba = _build(_simplified(_own_entries() if main is None else main), edits)
+        jieba = _build(_dictionary(main, True), edits)
     traditional, simplified = np.array(list(forms.items())).T
     jieba.trie.letters[traditional] = jieba.trie.letters[simplified]
     return jieba._replace(hmm=hmm, hmm_table=_wary_hmm_table())
