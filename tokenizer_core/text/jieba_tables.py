@@ -96,9 +96,8 @@ def _dictionary(main: Entries | None, simplified: bool) -> _Dictionary:
         entries = _own_entries() if main is None else main
         return _Dictionary.of(_simplified(entries) if simplified else entries)
 
-    return (
-        remembered("jieba-words" + "-simplified" * simplified, build) if main is None else build()
-    )
+    name = "jieba-words" + "-simplified" * simplified
+    return remembered(name, build) if main is None else build()
 
 
 def _build(main: _Dictionary, edits: Edits) -> Jieba:

@@ -1,20 +1,22 @@
 """Ids back to text: one at a time, in columns, or as they arrive."""
 
 import codecs
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from functools import cached_property
-from operator import itemgetter
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from tokenizer_core.algorithms.encoding.id_lists import flat_ids, not_ids
+from tokenizer_core.algorithms.encoding.id_lists import flat_ids, not_ids, one_list
 from tokenizer_core.algorithms.spelling import Spelling
 from tokenizer_core.errors import UnknownIdError
 from tokenizer_core.kernels.strings import BATCH_BYTES, Strings, batch_ranges
 from tokenizer_core.kernels.threads import ordered_map
 from tokenizer_core.settings.algorithms import LOSSLESS
+
+_BEYOND = 2**29  # No vocabulary is as large.
 
 
 class Decoder:
@@ -42,18 +44,19 @@ class Decoder:
         adds_space = model.rules.name == "raw" and model.rules.space_before != "nothing"
         self.lead = b" " if spaced or adds_space else b""
         self.trail = b"" if model.word_end_id is None else b" "
-        self._surfaces = dict(enumerate(surfaces))  # Unlike a list, it refuses a negative id.
+        self._surfaces = surfaces
 
-    def joined(self, ids: Iterable[int]) -> bytes:
-        if type(ids) is not list and hasattr(ids, "tolist"):
-            ids = ids.tolist()
+    def joined(self, ids: Any) -> bytes:
+        if type(ids) is not list:
+            ids = one_list(ids)
+        surfaces = self._surfaces
         try:
-            # Given a single key, itemgetter would not return a tuple.
-            return b"".join(itemgetter(0, 0, *ids)(self._surfaces)[2:])
-        except KeyError as error:
-            raise UnknownIdError.among(repr(error.args[0]), len(self._surfaces)) from None
-        except TypeError:
-            raise not_ids(ids) from None
+            # Python would count a negative id from the end. This makes it fail as a large one does.
+            return b"".join([surfaces[i if i >= 0 else _BEYOND] for i in ids])
+        except IndexError, TypeError, ValueError:
+            size = len(surfaces)
+        bad = next(i for i in ids if not (isinstance(i, Integral) and 0 <= int(i) < size))
+        raise UnknownIdError.among(repr(bad), size) if isinstance(bad, Hashable) else not_ids(ids)
 
     def decode(self, ids: Iterable[int]) -> str:
         text = self.joined(ids).removeprefix(self.lead).removesuffix(self.trail)
@@ -62,7 +65,7 @@ class Decoder:
     @cached_property
     def _column(self) -> Strings:
         """Each surface; then, if there is a space to trim, each without it."""
-        plain = list(self._surfaces.values())
+        plain = list(self._surfaces)
         if self.lead or self.trail:
             plain += [text.removeprefix(self.lead).removesuffix(self.trail) for text in plain]
         return Strings.from_bytes(plain)

@@ -20,6 +20,12 @@ def not_ids(ids: Any) -> TokmillError:
     )
 
 
+def one_list(ids: Any) -> list[Any]:
+    if not isinstance(listed := list(ids) if isinstance(ids, str) else _plain(ids), list):
+        raise not_ids(ids)
+    return listed
+
+
 def flat_ids(lists: Any) -> tuple[Array, Array]:
     """List i is ids[offsets[i]:offsets[i + 1]]. The ids are whole numbers of any size."""
     if isinstance(lists, Encoded):
