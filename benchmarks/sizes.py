@@ -1,18 +1,18 @@
-"""The main steps' ratios on small, large and untuned texts."""
+"""The main steps' ratios on small and large texts."""
 
 import re
 
 from benchmarks import inputs
 from benchmarks.harness import print_row
-from benchmarks.steps import ROWS, model_for, shown, side_by_side
+from benchmarks.steps import ROWS, model_for, shown, side_by_side, source_of
 
 JOBS = (
     *("jieba cut, all threads", "train BPE, no jieba", "train WordPiece", "train Unigram"),
     *("encode BPE", "encode WordPiece", "encode Unigram", "decode BPE"),
 )
 TEXTS = {
-    **{size: inputs.SIZES[size] for size in ("1 MB", "Ten times")},
-    "Linux manual": lambda name: name != "mixed" and inputs.manual(name),
+    "1 MB": lambda name: inputs.text(source_of(name), 1),
+    "Ten times": inputs.ten_times,
 }
 
 

@@ -186,6 +186,10 @@ def side_by_side(row, text, model, repeats):
     return min(mine), *min(theirs)
 
 
+def source_of(name):
+    return name if name == "mixed" else set_aside.for_speed(name)
+
+
 def model_for(row, name):
     """An encoder's model is trained on the corpus of that name, whatever the text."""
     return row.model and inputs.model(row.model, inputs.text(name))
@@ -223,9 +227,8 @@ def run(options):
     for row in ROWS:
         for name in row.texts.split():
             if re.search(options.only, f"{row.name} {name}"):
-                source = options.text or (name if name == "mixed" else set_aside.for_speed(name))
                 target = row.target.get(name) if isinstance(row.target, dict) else row.target
-                text = inputs.text(source, options.megabytes)
+                text = inputs.text(options.text or source_of(name), options.megabytes)
                 if target and text.stat().st_size < SMALL:
                     target = 1
                 run_row(row._replace(target=target), text, model_for(row, name), options)
