@@ -10,6 +10,7 @@ counts rounded down. The others are looked at only when a rounded count changes.
 """
 
 import math
+from typing import Any
 
 from numba import int32
 
@@ -157,7 +158,7 @@ def _settle(ranking: Ranking, by_spelling: bool, size: int, entry: _Entry, at: i
 @inline
 def _queue_at(index: Index, ranking: Ranking, rule: Rule, score: int, pair: int, at: int) -> None:
     record, size = index.pairs[pair], index.progress[0]["queued"]
-    entry = score, record["left"], record["right"], int32(pair)
+    entry: Any = score, record["left"], record["right"], int32(pair)
     _settle(ranking, rule.ties_by_spelling, size, entry, at)
 
 
