@@ -50,7 +50,7 @@ class Dashboard(Watcher):
         self._progress: Any = None
         self._stages: Sequence[Stage] = ()  # From the first that has any task.
         self._shown_at = time.monotonic()
-        self._server_is_away = False
+        self._server_is_away = self._has_ended = False
 
     def __enter__(self) -> Self:
         if left := read_marker(self._store):  # We hold the folder's lock, so that run is over.
@@ -60,7 +60,10 @@ class Dashboard(Watcher):
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._thread.shutdown()
+        try:
+            self._thread.shutdown()
+        finally:  # If that wait is interrupted, the run's client closes with updates unsent.
+            self._has_ended = True
         marker_of(self._store).unlink(missing_ok=True)
 
     def send(self, call: Callable[..., object], *arguments: Any, **options: Any) -> None:
@@ -68,9 +71,11 @@ class Dashboard(Watcher):
 
         def attempt() -> None:
             try:
-                if not self._server_is_away:
+                if not (self._server_is_away or self._has_ended):
                     call(*arguments, **options)
             except Exception as error:
+                if self._has_ended:
+                    return
                 # The client has already retried for a minute, and would for each later call.
                 self._server_is_away = isinstance(error, TransportError)
                 if self._server_is_away:

@@ -3,6 +3,8 @@ import resource
 import subprocess
 import sys
 from pathlib import Path
+from threading import Event
+from unittest.mock import patch
 
 import pytest
 
@@ -87,3 +89,27 @@ def test_work_that_outlives_its_run_is_never_stored_in_part(tmp_path):
     with pytest.raises(FileNotFoundError):
         store.make("key", work)
     assert list(store.objects.iterdir()) == []
+
+
+def test_a_run_stopped_while_it_updates_the_dashboard_sends_no_more(server, tmp_path, monkeypatch):
+    from tokenizer_core.runs.store import Store
+    from tokmill.tasks import dashboard
+    from tokmill.tasks.watching import Watcher
+
+    board, stopped, later = dashboard.Dashboard(Store(tmp_path), Watcher()), Event(), []
+    monkeypatch.setattr(dashboard, "get_run_logger", lambda: later.append("logged"))
+
+    def under_way():
+        stopped.wait()
+        raise RuntimeError("the client has been closed")
+
+    board.send(under_way)
+    board.send(later.append, "sent")
+    with (
+        patch.object(board._thread, "shutdown", side_effect=KeyboardInterrupt),
+        pytest.raises(KeyboardInterrupt),
+    ):
+        board.__exit__()
+    stopped.set()
+    board._thread.shutdown()
+    assert later == []
