@@ -147,6 +147,16 @@ def test_a_long_text_is_cut_like_a_short_one():
     assert SEGMENTERS["jieba"].cut(text) == jieba.lcut(text)
 
 
+def test_the_longest_word_is_found_anywhere_in_a_long_run_of_han():
+    word, ours, peer = "纽约" * 500, Segmenter("jieba"), jieba.Tokenizer()
+    ours.add_word(word, 5)
+    peer.add_word(word, 5)
+    text = "".join(word + "我们生活"[: n % 5] + "在" * n for n in range(1, 40))
+    words = ours.cut(text)
+    assert words == peer.lcut(text)
+    assert word in words
+
+
 def test_columns_larger_than_a_batch_keep_their_order():
     lines = [f"line {n} 在纽约 {'x' * (n % 900)}" for n in range(25_000)]
     segmenter, expected = SEGMENTERS["whitespace"], [line.split() for line in lines]

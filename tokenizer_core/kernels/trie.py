@@ -7,12 +7,13 @@ import numpy as np
 
 from tokenizer_core.kernels.arrays import Array, Bytes, Ints, Longs, running_total
 from tokenizer_core.kernels.jit import inline, kernel
-from tokenizer_core.kernels.machine import shift_right, trailing_zeros
+from tokenizer_core.kernels.machine import choose, shift_right, trailing_zeros
 from tokenizer_core.kernels.utf8 import CODE_POINTS, entry_at
 
 NODE = np.dtype([("base", np.int32), ("parent", np.int32), ("key", np.int32)], align=True)
 ROOT = 0
 NONE = -1
+STUCK = -2  # In place of a node, once a walk has left the trie. It is no slot's parent.
 _EMPTY_NODE = np.array([0, NONE, NONE], np.int32).tobytes()
 
 
@@ -27,6 +28,19 @@ class Trie(NamedTuple):
 def child(nodes: Array, node: int, letter: int) -> int:
     slot = nodes[node]["base"] + letter
     return slot if nodes[slot]["parent"] == node else NONE
+
+
+@inline
+def slot_after(nodes: Array, node: int, letter: int) -> int:
+    """Where the child would be. A walk that is STUCK may go on, and stays so."""
+    return nodes[choose(node == STUCK, ROOT, node)]["base"] + letter
+
+
+@inline
+def arrive(nodes: Array, node: int, slot: int) -> tuple[int, int]:
+    """The node's child in that slot and its key, or STUCK and NONE. It takes no branch."""
+    is_child = nodes[slot]["parent"] == node
+    return choose(is_child, slot, STUCK), choose(is_child, nodes[slot]["key"], NONE)
 
 
 @inline

@@ -1,20 +1,24 @@
 """jieba's segmenting: the likeliest route through the dictionary's words, then the HMM."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tokenizer_core.kernels.arrays import Array, Bytes, Floats, Longs
 from tokenizer_core.kernels.jit import inline, kernel, routine
-from tokenizer_core.kernels.machine import choose
+from tokenizer_core.kernels.machine import choose, prefetch
 from tokenizer_core.kernels.spans import WHOLE, bounds, span
-from tokenizer_core.kernels.trie import NONE, ROOT, Trie, child, exact_key
+from tokenizer_core.kernels.trie import NONE, ROOT, STUCK, Trie, arrive, exact_key, slot_after
 from tokenizer_core.kernels.utf8 import bytes_at, char_at, char_before, entry_at
 from tokenizer_core.text.characters import HAN, JIEBA
 from tokenizer_core.text.hmm import HAN_BYTES, mark_word_ends
-from tokenizer_core.text.passes import RING, PassScratch
+from tokenizer_core.text.passes import PassScratch
+from tokenizer_core.text.rules import MAX_WORD_LENGTH
 
 ABSENT = -np.inf  # The log-frequency of a deleted word.
+_STRETCH = 128  # Characters whose reads of the trie are under way together.
+_PAST_END = 3  # A route starts with this many characters that are in no word.
+_REACH = MAX_WORD_LENGTH + _PAST_END  # A character's choice reads no further along the route.
 _HIGH = ~0x7F7F_7F7F_7F7F_7F7F
 _CR, _LF, _DOT, _PERCENT, _ZERO, _A = b"\r\n.%0a"
 
@@ -31,37 +35,103 @@ class Jieba(NamedTuple):
 
 
 @inline
-def _find_route(jieba: Jieba, data: Bytes, start: int, end: int, work: PassScratch) -> None:
-    """From right to left, choose each character's best first word; of equals, the longest."""
-    nodes, ahead = jieba.trie.nodes, work.ahead
-    here, after = 0, end
-    ahead[0]["score"], ahead[0]["letter"] = 0.0, 0
-    while after > start:
+def _prepare_step(nodes: Array, character: Any, node: int, letter: int) -> None:
+    character["node"], character["slot"] = node, slot_after(nodes, node, letter)
+    prefetch(nodes, character["slot"])
+
+
+@inline
+def _settle(
+    jieba: Jieba, character: Any, following: Any, best: float, best_end: int, steps: Array
+) -> None:
+    """Take the character's best word, or leave it alone if that is ABSENT."""
+    at, alone = character["start"], following["score"] - jieba.log_total
+    is_single = (best == ABSENT) | (best_end == following["start"])
+    steps[at] = choose(is_single, character["step"], best_end - at)
+    # A character that is not cut ends a route, so the score starts again from 0.
+    character["score"] = (alone if best == ABSENT else best) * (character["step"] < 0)
+
+
+@inline
+def _read_back(
+    jieba: Jieba, data: Bytes, start: int, after: int, end: int, work: PassScratch, first: int
+) -> tuple[int, int, int]:
+    """Put a stretch of the characters before data[after] on the route, the nearest at `first`.
+
+    Returns where they start in the data, and the range of the route that is not settled.
+    """
+    nodes, route, here, full = jieba.trie.nodes, work.route, first, first + _STRETCH
+    following = route[first - 1]["letter"]
+    while after > start and here < full:
         at = char_before(data, after)
-        code = char_at(data, at)[0]
-        rest = ahead[here]["score"]
-        here = here - 1 & RING - 1
-        ahead[here]["end"] = after
-        if jieba.classes[code] & JIEBA:
-            letter = ahead[here]["letter"] = jieba.trie.letters[code]
-            best, best_end = ABSENT, after
-            node, last = child(nodes, ROOT, letter), here
-            while node != NONE:
-                following = last + 1 & RING - 1
-                weight = jieba.log_frequencies[nodes[node]["key"] + 1] - jieba.log_total
-                score = weight + ahead[following]["score"]
-                best_end = choose(score >= best, ahead[last]["end"], best_end)
-                best = score if score > best else best
-                node, last = child(nodes, node, ahead[following]["letter"]), following
-            if best == ABSENT:
-                best, best_end = rest - jieba.log_total, after
-            ahead[here]["score"] = best
-            work.steps[at] = at - after if best_end == after else best_end - at
-        else:
-            ahead[here]["score"], ahead[here]["letter"] = 0.0, 0
-            line_end = code == _CR and after < end and data[after] == _LF
-            work.steps[at] = after - at + line_end
-        after = at
+        code, character = char_at(data, at)[0], route[here]
+        is_cut = jieba.classes[code] & JIEBA != 0
+        letter = choose(is_cut, jieba.trie.letters[code], 0)
+        line_end = code == _CR and after < end and data[after] == _LF
+        character["letter"], character["start"] = letter, at
+        character["step"] = choose(is_cut, at - after, after - at + line_end)
+        node, character["key of one"] = arrive(nodes, ROOT, letter)
+        _prepare_step(nodes, character, node, following)
+        if here == first and code < 0x80:  # English starts few words, and needs no more than this.
+            is_stuck = arrive(nodes, node, character["slot"])[0] == STUCK
+            if is_stuck & (character["key of one"] == NONE):
+                _settle(jieba, character, route[here - 1], ABSENT, 0, work.steps)
+                first += 1
+        here, after, following = here + 1, at, letter
+    return after, first, here
+
+
+@inline
+def _walk_on(jieba: Jieba, route: Array, first: int, last: int) -> None:
+    for here in range(first, last):
+        character = route[here]
+        node, key = arrive(jieba.trie.nodes, character["node"], character["slot"])
+        _prepare_step(jieba.trie.nodes, character, node, route[here - 2]["letter"])
+        prefetch(jieba.log_frequencies, key + 1)
+        character["key of two"] = key
+
+
+@inline
+def _better(jieba: Jieba, key: int, rest: Any, best: float, best_end: int) -> tuple[float, int]:
+    """The best score and word end, given a longer word, which the character `rest` follows."""
+    score = jieba.log_frequencies[key + 1] - jieba.log_total + rest["score"]
+    return score if score > best else best, choose(score >= best, rest["start"], best_end)
+
+
+@inline
+def _choose_words(jieba: Jieba, route: Array, first: int, last: int, steps: Array) -> None:
+    nodes = jieba.trie.nodes
+    for here in range(first, last):
+        character, following, rest = route[here], route[here - 1], here - 3
+        best, best_end = _better(jieba, character["key of one"], following, ABSENT, 0)
+        best, best_end = _better(jieba, character["key of two"], route[here - 2], best, best_end)
+        node, key = arrive(nodes, character["node"], character["slot"])
+        while node != STUCK:
+            best, best_end = _better(jieba, key, route[rest], best, best_end)
+            node, key = arrive(nodes, node, slot_after(nodes, node, route[rest]["letter"]))
+            rest -= 1
+        _settle(jieba, character, following, best, best_end, steps)
+
+
+@inline
+def _find_route(jieba: Jieba, data: Bytes, start: int, end: int, work: PassScratch) -> None:
+    """From right to left, choose each character's best first word; of equals, the longest.
+
+    The trie is too large for the caches. So a stretch of characters takes the first steps of its
+    walks together, with no branch, and each loop starts fetching what the next one reads.
+    """
+    route, first, after = work.route, _PAST_END, end
+    for here in range(_PAST_END):
+        route[here]["score"], route[here]["letter"], route[here]["start"] = 0.0, 0, end
+    while after > start:
+        if first + _STRETCH > len(route):
+            for here in range(_REACH):
+                route[here] = route[first - _REACH + here]
+            first = _REACH
+        after, first, last = _read_back(jieba, data, start, after, end, work, first)
+        _walk_on(jieba, route, first, last)
+        _choose_words(jieba, route, first, last, work.steps)
+        first = last
 
 
 @inline

@@ -8,15 +8,17 @@ import numpy as np
 from tokenizer_core.kernels.arrays import Array, Bytes, Ints, Longs, scratch
 from tokenizer_core.text.windows import WINDOW, padded
 
-RING = 1024  # Above MAX_WORD_LENGTH: jieba's route looks no further ahead than one word.
+_ROUTE_CHARACTERS = 8192  # Well above MAX_WORD_LENGTH, since a full route keeps that many.
 STRETCH_BYTES = 4096  # The most that a learnt segmenter tags at once.
 UNIT = 12  # The numbers that it keeps for each unit.
-_AHEAD = np.dtype([("score", np.float64), ("letter", np.int32), ("end", np.int32)], align=True)
+# `step` goes into `steps` if the character is left alone. Its walk is from `node` to `slot`.
+_FIELDS = "letter", "start", "step", "node", "slot", "key of one", "key of two"
+_ON_ROUTE = np.dtype([("score", np.float64), *((name, np.int32) for name in _FIELDS)], align=True)
 
 
 class PassScratch(NamedTuple):
     steps: Array  # By byte: the length of the word that starts there, negated for one character.
-    ahead: Array  # The next RING characters on the route.
+    route: Array  # The characters that jieba's route has passed lately, from right to left.
     ends: Ints  # Of the words.
     cuts: Longs  # A bit for each byte: whether a span starts there.
     units: Ints  # Of one stretch.
@@ -24,10 +26,11 @@ class PassScratch(NamedTuple):
     @staticmethod
     def of(size: int) -> PassScratch:
         steps = scratch("steps", size, np.int16)
-        ahead, ends = scratch("ahead", RING, _AHEAD), scratch("ends", size + WINDOW, np.int32)
+        route = scratch("route", _ROUTE_CHARACTERS, _ON_ROUTE)
+        ends = scratch("ends", size + WINDOW, np.int32)
         cuts = scratch("cuts", size // WINDOW + 2, np.int64)
         units = scratch("units", STRETCH_BYTES * UNIT, np.int32)
-        return PassScratch(steps, ahead, ends, cuts, units)
+        return PassScratch(steps, route, ends, cuts, units)
 
 
 class Pass(NamedTuple):
