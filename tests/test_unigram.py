@@ -12,7 +12,8 @@ from tests.strategies import word_counts
 from tokenizer_core import Tokenizer, TokmillError
 from tokenizer_core.algorithms.merging.weighted_words import WeightedWords
 from tokenizer_core.algorithms.model import BYTE_TOKENS, Model
-from tokenizer_core.algorithms.unigram.trainer import Pieces, em_step, losses
+from tokenizer_core.algorithms.unigram.lattice import UnigramTables, edges_of
+from tokenizer_core.algorithms.unigram.trainer import Lattices, em_step, losses
 from tokenizer_core.kernels.strings import Strings
 from tokenizer_core.text.rules import Rules
 
@@ -39,12 +40,15 @@ def tokenizer_of(scores):
     return Tokenizer(model)
 
 
-def weighted(counts):
-    return WeightedWords(Strings.from_texts(list(counts)), np.array(list(counts.values())))
-
-
 def pieces_of(weights):
-    return Pieces(["", *weights], np.array([0, *weights.values()], float))
+    """Their tables and their counts."""
+    counts = np.array([0, *weights.values()], float)
+    return UnigramTables.of(["", *weights], np.zeros(len(counts)), [], 0), counts
+
+
+def stepped(model, uses, counts):
+    words = WeightedWords(Strings.from_texts(list(counts)), np.array(list(counts.values())))
+    return em_step(model, uses, Lattices.of(model, words, 1), 1)
 
 
 def ranked(words, scores):
@@ -71,37 +75,35 @@ def test_viterbi_and_the_n_best_match_the_oracle(scores, word):
 
 @given(weighted_pieces(st.integers(1, 9)), word_counts())
 def test_an_em_step_matches_the_oracle(weights, counts):
-    pieces = pieces_of(weights)
-    after, likelihood = em_step(pieces, pieces.lattice(), weighted(counts), 1)
+    after, likelihood = stepped(*pieces_of(weights), counts)
     probabilities = {piece: weight / sum(weights.values()) for piece, weight in weights.items()}
     expected, expected_likelihood = oracles.expected_counts(counts, probabilities)
     assert likelihood == pytest.approx(expected_likelihood)
-    assert after.counts.tolist() == pytest.approx([expected[piece] for piece in after.texts])
+    assert after.tolist() == pytest.approx([expected[piece] for piece in ["", *weights]])
 
 
 @settings(max_examples=40)
 @given(weighted_pieces(st.integers(1, 9)), word_counts(longest=30))
 def test_em_never_lowers_the_likelihood(weights, counts):
-    pieces, likelihoods = pieces_of(weights), []
-    lattice = pieces.lattice()
+    (model, uses), likelihoods = pieces_of(weights), []
     for _ in range(6):
-        pieces, likelihood = em_step(pieces, lattice, weighted(counts), 1)
+        uses, likelihood = stepped(model, uses, counts)
         likelihoods.append(likelihood)
     assert all(later >= earlier - 1e-5 for earlier, later in pairwise(likelihoods))
 
 
 def test_a_long_word_does_not_underflow():
-    pieces = pieces_of({"a": 1, "b": 999})
-    after, likelihood = em_step(pieces, pieces.lattice(), weighted({"a" * 5000: 2}), 1)
+    after, likelihood = stepped(*pieces_of({"a": 1, "b": 999}), {"a" * 5000: 2})
     assert likelihood == pytest.approx(10_000 * math.log(0.001))
-    assert after.counts[1] == pytest.approx(10_000)
+    assert after[1] == pytest.approx(10_000)
 
 
 @given(weighted_pieces(st.integers(1, 9)))
 def test_a_pieces_loss_is_that_of_its_next_best_spelling(weights):
-    pieces = pieces_of(weights)
+    model, uses = pieces_of(weights)
+    own_edges = edges_of(model, Strings.from_texts(["", *weights]))
     scores = {piece: math.log(weight / sum(weights.values())) for piece, weight in weights.items()}
-    for piece, loss in zip(weights, losses(pieces, pieces.lattice())[1:], strict=True):
+    for piece, loss in zip(weights, losses(model, uses, own_edges)[1:], strict=True):
         others = [score for score, path in ranked([piece], scores) if len(path) > 1]
         assert loss == pytest.approx(
             weights[piece] * (scores[piece] - max(others, default=-math.inf))

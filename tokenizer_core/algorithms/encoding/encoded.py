@@ -33,7 +33,7 @@ class Sampling(NamedTuple):
 
 
 @inline
-def copy_ids(source: Ids, start: int, end: int, target: Ids, at: int) -> int:
+def copy_ids(source: Ids | Ints, start: int, end: int, target: Ids | Ints, at: int) -> int:
     """Returns where the copy ends."""
     copy_64_bytes(source, start, target, at)
     for done in range(ID_SLACK, end - start, ID_SLACK):

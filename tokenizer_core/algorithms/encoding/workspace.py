@@ -12,6 +12,7 @@ from tokenizer_core.kernels.jit import OPTIONS, inline, routine
 from tokenizer_core.kernels.spans import bounds
 
 GROUP = 256  # The most words that a model is given at once.
+WALKS_ROOM = 1 << 17  # For the part of a Unigram lattice that is listed at once.
 # BPE's record of a word: its cells, and the merge that it is about to make.
 _FIELDS = "first", "count", "rank", "left", "at", "right", "left slot", "right slot"
 _MERGING = np.dtype([(name, np.int32) for name in _FIELDS], align=True)
@@ -25,6 +26,8 @@ class Workspace(NamedTuple):
     links: Ints
     keys: Ints
     scores: Floats
+    walks: Ints
+    edges: Ints
     merging: Array
     last_cells: Ints
     random: Longs  # The document's seed, and how many numbers it has drawn.
@@ -38,7 +41,9 @@ class Workspace(NamedTuple):
             scratch("symbols", cells, np.int32),
             scratch("links", cells, np.int32),
             scratch("keys", cells, np.int32),
-            scratch("scores", size + 2, np.float64),
+            scratch("scores", cells, np.float64),
+            scratch("walks", WALKS_ROOM, np.int32),
+            scratch("edges", WALKS_ROOM, np.int32),
             scratch("merging", GROUP, _MERGING),
             scratch("last cells", GROUP, np.int32),
             np.zeros(2, np.int64),

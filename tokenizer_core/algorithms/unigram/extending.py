@@ -14,6 +14,7 @@ from tokenizer_core.algorithms.model import Model
 from tokenizer_core.algorithms.pruning import pruned, token_uses
 from tokenizer_core.algorithms.spelling import Spelling
 from tokenizer_core.algorithms.unigram.encoder import UnigramEncoder
+from tokenizer_core.algorithms.unigram.lattice import edges_of
 from tokenizer_core.algorithms.unigram.trainer import (
     LONGEST_PIECE,
     SCORE_STEP,
@@ -61,15 +62,16 @@ def _in_old_pieces(model: Model, first: int) -> Array:
 def _scored(model: Model, base: Model, shares: Floats) -> Model:
     """A new piece's score is raised until it beats its parts, so that it can be reached."""
     first, lowest = len(base.tokens), min(base.scores)  # The lowest also scores unknown text.
-    new = np.maximum(np.log(np.maximum(shares, 1e-300)), lowest)
-    scores = [*base.scores, *(np.ceil(new / SCORE_STEP) * SCORE_STEP).tolist()]
+    wanted = np.maximum(np.log(np.maximum(shares, 1e-300)), lowest)
+    scores = [*base.scores, *(np.ceil(wanted / SCORE_STEP) * SCORE_STEP).tolist()]
     spelling = Spelling(model.model_copy(update={"scores": scores}))
-    lattice, texts = UnigramEncoder(spelling).tables, Strings.from_bytes(spelling.texts[first:])
-    is_longer = lattice.lengths[first:] > 1
+    tables = UnigramEncoder(spelling).tables
+    edges = edges_of(tables, Strings.from_bytes(spelling.texts[first:]))
+    new, is_longer = tables.pieces["score"][first:], tables.pieces["length"][first:] > 1
     for _ in range(LONGEST_PIECE):  # Each round settles the pieces of one more length.
-        least = (np.floor(scores_in_parts(lattice, texts) / SCORE_STEP) + 1) * SCORE_STEP
-        is_beaten = is_longer & (lattice.scores[first:] < np.minimum(least, 0))
+        least = (np.floor(scores_in_parts(tables, edges) / SCORE_STEP) + 1) * SCORE_STEP
+        is_beaten = is_longer & (new < np.minimum(least, 0))
         if not is_beaten.any():
             break
-        lattice.scores[first:][is_beaten] = np.minimum(least[is_beaten], 0)
-    return model.model_copy(update={"scores": base.scores + lattice.scores[first:].tolist()})
+        new[is_beaten] = np.minimum(least[is_beaten], 0)
+    return model.model_copy(update={"scores": base.scores + new.tolist()})

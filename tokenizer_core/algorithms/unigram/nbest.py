@@ -6,21 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from tokenizer_core.algorithms.encoding.driver import Fixed, fixed_id
-from tokenizer_core.algorithms.encoding.encoded import Encoded, Sampling
-from tokenizer_core.algorithms.unigram.lattice import (
-    UnigramTables,
-    last_character,
-    log_sum,
-    longer_piece,
-    read_letters,
-    reverse,
-    write_backwards,
-)
+from tokenizer_core.algorithms.encoding.encoded import ID_SLACK, Encoded, Sampling
+from tokenizer_core.algorithms.encoding.workspace import WALKS_ROOM
+from tokenizer_core.algorithms.unigram.lattice import UnigramTables, list_edges, read_letters
+from tokenizer_core.algorithms.unigram.viterbi import log_sum, reverse, write_backwards
 from tokenizer_core.errors import TokmillError
-from tokenizer_core.kernels.arrays import Array, Bytes, Floats, Ids, Ints, Longs
+from tokenizer_core.kernels.arrays import Array, Bytes, Floats, Ids, Ints, Longs, scratch
 from tokenizer_core.kernels.hashing import uniform
 from tokenizer_core.kernels.jit import inline, kernel, routine
-from tokenizer_core.kernels.spans import END, bounds
+from tokenizer_core.kernels.spans import END
 from tokenizer_core.kernels.trie import NONE
 from tokenizer_core.text.splitting import Words
 
@@ -41,6 +35,7 @@ class _Paths(NamedTuple):
     byte_ends: Longs  # Where each word ends, at its last place; negated for an added token.
     totals: Floats  # By place: the log-likelihood of all paths to it.
     letters: Ints
+    walks: Ints
     pieces: Ints  # The pieces that end at the place in hand,
     cursors: Ints  # and the best step before each that has not been taken yet.
 
@@ -54,9 +49,10 @@ class _Paths(NamedTuple):
                 f"the limit is {MAX_PATH_STEPS // n:,}. nbest_size -1 has no limit."
             )
         size += 2
-        letters, pieces, cursors = np.empty((3, size), np.int32)
+        letters, pieces, cursors = np.empty((3, size + ID_SLACK), np.int32)
         ends, totals = np.empty(size, np.int64), np.empty(size)
-        return _Paths(n, np.empty(size * n, _STEP), ends, totals, letters, pieces, cursors)
+        steps, walks = np.empty(size * n, _STEP), scratch("walks", WALKS_ROOM, np.int32)
+        return _Paths(n, steps, ends, totals, letters, walks, pieces, cursors)
 
 
 @inline
@@ -66,7 +62,9 @@ def _take_best(model: UnigramTables, paths: _Paths, place: int, count: int) -> N
         top, chosen = _NO_PATH, 0
         for i in range(count):
             if paths.cursors[i] != NONE:
-                score = paths.steps[paths.cursors[i]]["score"] + model.scores[paths.pieces[i]]
+                score = (
+                    paths.steps[paths.cursors[i]]["score"] + model.pieces[paths.pieces[i]]["score"]
+                )
                 top, chosen = max(score, top), i if score >= top else chosen
         paths.steps[step]["score"], paths.steps[step]["piece"] = top, paths.pieces[chosen]
         before = paths.steps[step]["before"] = paths.cursors[chosen]
@@ -81,26 +79,23 @@ def _find_paths(
     for step in range(paths.n):
         paths.steps[step]["score"] = _NO_PATH if step else 0.0
     place, paths.totals[0] = 0, 0.0
-    for packed in spans:
-        start, end = bounds(packed)
-        token = fixed_id(fixed, data, packed)
+    for word in range(len(spans)):
+        end, token = spans[word] & END, fixed_id(fixed, data, spans[word])
         if token != NONE:
             place += 1
             paths.pieces[0], paths.cursors[0] = token, (place - 1) * paths.n
             _take_best(model, paths, place, 1)
-            paths.totals[place] = paths.totals[place - 1] + model.scores[token]
+            paths.totals[place] = paths.totals[place - 1] + model.pieces[token]["score"]
             paths.byte_ends[place] = -end
             continue
-        before_word = place
-        for last in range(1, read_letters(model.trie, data, start, end, paths.letters) + 1):
-            place += 1
-            node, piece = last_character(model, paths.letters, last)
-            first, count, total = last - 1, 0, _NO_PATH
-            while count == 0 or node != NONE:
-                paths.pieces[count], paths.cursors[count] = piece, (before_word + first) * paths.n
-                total = log_sum(total, paths.totals[before_word + first] + model.scores[piece])
-                node, first, piece = longer_piece(model, paths.letters, node, first)
-                count += 1
+        for last in range(1, read_letters(model.trie, data, spans[word : word + 1], paths.letters)):
+            count = list_edges(model, paths.letters, last, last, paths.walks, paths.pieces)[1]
+            place, total = place + 1, _NO_PATH
+            for i in range(count):
+                piece = paths.pieces[i]
+                before = place - model.pieces[piece]["length"]
+                paths.cursors[i] = before * paths.n
+                total = log_sum(total, paths.totals[before] + model.pieces[piece]["score"])
             _take_best(model, paths, place, count)
             paths.totals[place], paths.byte_ends[place] = total, 0
         paths.byte_ends[place] = end
