@@ -115,7 +115,8 @@ def _are_utf8(data: Bytes, offsets: Longs) -> bool:
     """Windows overlap by three bytes, which is as far as a character reaches back."""
     size, faults = len(data), _faults_in(data, 0)
     for at in range(61, size - 3, 61):
-        faults |= _faults_in(data, min(at, size - 64)) & ~7
+        if bytes_between(data, min(at, size - 64), 0x80, 0xFF):
+            faults |= _faults_in(data, min(at, size - 64)) & ~7
     for i in range(1, len(offsets)):
         if not offsets[i - 1] <= offsets[i] <= size:
             return False

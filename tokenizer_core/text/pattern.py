@@ -31,16 +31,16 @@ from tokenizer_core.text.pieces import (
     piece_end,
 )
 from tokenizer_core.text.windows import (
+    FIRST_HAN,
     WINDOW,
     below,
     between,
+    common_han,
     cuts_from,
     join_spans,
     list_bits,
     without_lowest_bit,
 )
-
-_FIRST_HAN = 0x4E00
 
 
 class _Letters(NamedTuple):
@@ -56,14 +56,6 @@ class _Letters(NamedTuple):
 
 
 @inline
-def _common_han(data: Bytes, base: int) -> int:
-    """The first bytes of U+4E00 to U+9F7F, which are all of one kind in every dialect."""
-    from_4e00 = between(data, base, 0xE4, 0xE4) & shift_right(between(data, base, 0xB8, 0xBF), 1)
-    to_9f7f = between(data, base, 0xE9, 0xE9) & shift_right(between(data, base, 0x80, 0xBD), 1)
-    return (from_4e00 | between(data, base, 0xE5, 0xE8) | to_9f7f) & below(WINDOW - 2)
-
-
-@inline
 def _letters(pattern: Pattern, data: Bytes, base: int, size: int) -> _Letters:
     upper, lower = between(data, base, 0x41, 0x5A), between(data, base, 0x61, 0x7A)
     letters, apart, odd = upper | lower, 0, WINDOW
@@ -74,7 +66,7 @@ def _letters(pattern: Pattern, data: Bytes, base: int, size: int) -> _Letters:
     if leads:
         inner = between(data, base, 0x80, 0xBF)
         leads = (leads ^ inner) & below(size)
-        han, kind = _common_han(data, base) & leads, pattern.kinds[_FIRST_HAN]
+        han, kind = common_han(data, base) & leads, pattern.kinds[FIRST_HAN]
         leads, han = leads ^ han, han | han << 1 | han << 2
         letters, apart = letters | (han if kind & LETTER else 0), han if kind & APART else 0
     while leads:

@@ -20,6 +20,7 @@ from tokenizer_core.kernels.utf8 import entry_at
 from tokenizer_core.text.characters import ANY, BERT_ALONE, BLANK, PYTHON_SPACE, SPACE, WORD
 
 WINDOW = 64
+FIRST_HAN = 0x4E00
 
 
 def padded(data: Bytes) -> Bytes:
@@ -80,6 +81,14 @@ def between(data: Bytes, base: int, first: int, last: int) -> int:
 
 
 @inline
+def common_han(data: Bytes, base: int) -> int:
+    """The first bytes of U+4E00 to U+9F7F, which are all of one class, and one kind in any dialect."""
+    from_4e00 = between(data, base, 0xE4, 0xE4) & shift_right(between(data, base, 0xB8, 0xBF), 1)
+    to_9f7f = between(data, base, 0xE9, 0xE9) & shift_right(between(data, base, 0x80, 0xBD), 1)
+    return (from_4e00 | between(data, base, 0xE5, 0xE8) | to_9f7f) & below(WINDOW - 2)
+
+
+@inline
 def _ascii_members(data: Bytes, base: int, wanted: int) -> int:
     """As `characters.classes` has them, spelt out so that unwanted groups are compiled away."""
     letters = between(data, base, 0x41, 0x5A) | between(data, base, 0x61, 0x7A)
@@ -107,6 +116,12 @@ def classify(
     leads = between(data, base, 0xC0, 0xFF) & below(size)
     if first | second | third == BLANK:  # Then only a character that the window cuts matters.
         leads &= ~below(WINDOW - 3)
+    elif leads:
+        han, kind = common_han(data, base) & leads, table[FIRST_HAN]
+        leads, han = leads ^ han, han | han << 1 | han << 2
+        a |= han if kind & first else 0
+        b |= han if kind & second else 0
+        c |= han if kind & third else 0
     while leads:
         bit = trailing_zeros(leads)
         kind, after = entry_at(table, data, base + bit)
