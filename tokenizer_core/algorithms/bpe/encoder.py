@@ -94,7 +94,7 @@ def _tables(spelling: Spelling) -> BpeTables:
     whole = enumerate(spelling.texts if model.whole_words_first else [])
     return BpeTables(
         pairs,
-        merged.copy(),
+        np.stack([merged, pairs.bases[merged + 1]], axis=1).ravel(),
         characters,
         rival_bytes,
         np.array(spelling.ids_by_byte, np.int32),

@@ -39,7 +39,7 @@ class Pairs(NamedTuple):
 
 class BpeTables(NamedTuple):
     pairs: Pairs
-    merged: Ints  # By rank.
+    merged: Ints  # Two for each rank: the id that it makes, and that id's base in `pairs`.
     characters: Ints  # By code point: the id + 1 of the character's token, or 0.
     rival_bytes: Longs  # Two for each id: see `_starts_whole`.
     byte_ids: Ints  # NONE drops the byte. Empty if an unknown character is `unk_id`.
@@ -114,7 +114,7 @@ def _spell_three(bpe: BpeTables, data: Bytes, at: int, end: int, symbols: Ints, 
     rival = min(pairs[2 * (before << 8 | a) + 1], pairs[2 * (c << 8 | after) + 1])
     rank = min(front, back)
     merges, leads = rank < rival, front <= back
-    merged = bpe.merged[choose(merges, rank, 0)]
+    merged = bpe.merged[2 * choose(merges, rank, 0)]
     symbols[cell] = choose(merges & leads, merged, bpe.byte_ids[a])
     symbols[cell + 1] = choose(merges, choose(leads, bpe.byte_ids[c], merged), bpe.byte_ids[b])
     symbols[cell + 2] = bpe.byte_ids[c]
@@ -181,7 +181,7 @@ def _choose_merges(merged: Ints, keys: Ints, words: Array, count: int) -> int:
     for i in range(count):
         first, cells = words[i]["first"], words[i]["count"]
         rank, at = winner(keys, first, cells)
-        prefetch(merged, choose(rank != NEVER, rank, 0))
+        prefetch(merged, 2 * choose(rank != NEVER, rank, 0))
         word = words[kept]
         word["first"], word["count"], word["at"], word["rank"] = first, cells, at, rank
         kept += rank != NEVER
@@ -192,10 +192,10 @@ def _choose_merges(merged: Ints, keys: Ints, words: Array, count: int) -> int:
 def _merge(pairs: Pairs, merged: Ints, symbols: Ints, lengths: Ints, words: Array) -> None:
     """Make each word's merge, and start fetching the two pairs that it forms."""
     for word in words:
-        at, token = word["at"], merged[word["rank"]]
+        at, token, base = word["at"], merged[2 * word["rank"]], merged[2 * word["rank"] + 1]
         left, right = at - lengths[at - 1], at + lengths[at]
         after, before = right + lengths[right], symbols[left]
-        left_slot, right_slot = _slot(pairs, before, token), _slot(pairs, token, symbols[after])
+        left_slot, right_slot = _slot(pairs, before, token), base + symbols[after] + 1
         prefetch(pairs.slots, left_slot)
         prefetch(pairs.slots, right_slot)
         symbols[at], symbols[right] = token, GAP

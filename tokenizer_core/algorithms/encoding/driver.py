@@ -110,6 +110,8 @@ def _weave(
     cache: Longs, lookups: Lookups, missing: int, found: int, caching: bool, ids: Ids, n: int
 ) -> int:
     copied = 0
+    for word in lookups.missing[:missing]:  # The model's own tables have pushed these lines out.
+        prefetch(cache, word["line"])
     for i in range(missing):
         word, first, end = lookups.missing[i], lookups.made_offsets[i], lookups.made_offsets[i + 1]
         n = copy_ids(lookups.found_ids, copied, word["place"], ids, n)

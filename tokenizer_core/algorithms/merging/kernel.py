@@ -8,6 +8,7 @@ table is asked once for each distinct neighbour, not once for each place.
 from tokenizer_core.algorithms.merging.bans import Bans, is_banned
 from tokenizer_core.algorithms.merging.ranking import admit, requeue, rescore_around, take_best
 from tokenizer_core.algorithms.merging.state import (
+    AHEAD,
     BREAK,
     LEFT,
     NO_PAIR,
@@ -22,6 +23,7 @@ from tokenizer_core.algorithms.merging.state import (
     find_pair,
     home,
     occurs_at,
+    prefetch_place,
 )
 from tokenizer_core.kernels.arrays import Longs
 from tokenizer_core.kernels.hashing import hash_bytes
@@ -30,7 +32,6 @@ from tokenizer_core.kernels.machine import prefetch
 from tokenizer_core.kernels.utf8 import copy_bytes
 
 FINISHED, PAUSED, NEEDS_PAIRS, NEEDS_SWEEP, NEEDS_SPELLINGS = range(5)
-_AHEAD = 16
 
 
 @inline
@@ -64,13 +65,13 @@ def _file(
 ) -> None:
     """Enter the token's pairs on one side, and take their counts from the token it replaced."""
     tallies, touched, progress = gathering.tallies, gathering.touched, index.progress[0]
-    for i in range(-_AHEAD, used):
-        if i + _AHEAD < used:
-            coming = touched[2 * (i + _AHEAD) + side]
+    for i in range(-AHEAD, used):
+        if i + AHEAD < used:
+            coming = touched[2 * (i + AHEAD) + side]
             prefetch(index.slots, home(index.slots, *_ordered(side, token, coming)))
             prefetch(index.slots, home(index.slots, *_ordered(side, replaced, coming)))
-        if 0 <= i + _AHEAD // 2 < used:
-            coming = touched[2 * (i + _AHEAD // 2) + side]
+        if 0 <= i + AHEAD // 2 < used:
+            coming = touched[2 * (i + AHEAD // 2) + side]
             prefetch(index.pairs, index.slots[home(index.slots, *_ordered(side, replaced, coming))])
         if i < 0:
             continue
@@ -111,10 +112,10 @@ def _merge(text: Text, index: Index, gathering: Gathering, rule: Rule, pair: int
     tokens[new]["width"] = tokens[left]["width"] + tokens[right]["width"]
     found = lefts = rights = total = 0
     first, end = record["start"], record["start"] + record["size"]
-    for at in range(first, min(first + _AHEAD, end)):
-        prefetch(cells, index.places[at])
+    for at in range(first, min(first + AHEAD, end)):
+        prefetch_place(text, index.places[at])
     for at in range(first, end):
-        prefetch(cells, index.places[min(at + _AHEAD, end - 1)])
+        prefetch_place(text, index.places[min(at + AHEAD, end - 1)])
         place = index.places[at]
         if occurs_at(text, index, left, right, place):
             count, before = count_at(text, place), cells[place - 1]
@@ -181,7 +182,7 @@ def merge_pairs(
             return NEEDS_PAIRS
         found = used = 0
         for at in range(starts[token], starts[token + 1]):
-            prefetch(text.cells, index.places[min(at + _AHEAD, len(index.places) - 1)])
+            prefetch_place(text, index.places[min(at + AHEAD, len(index.places) - 1)])
             place = gathering.found[3 * found] = index.places[at]
             count = count_at(text, place)
             used = _tally(gathering, RIGHT, text.cells[place + 1], count, used, found)

@@ -74,7 +74,7 @@ def _rounded_down(count: int) -> int:
 @inline
 def _is_near(index: Index, rule: Rule, pair: int) -> bool:
     record, progress = index.pairs[pair], index.progress[0]
-    if not rule.by_likelihood or record["left"] == record["right"]:
+    if record["left"] == record["right"]:
         return True
     count = record["count"]
     a = max(_rounded_down(index.tokens[record["left"]]["count"]), count)
@@ -193,8 +193,9 @@ def admit(text: Text, index: Index, ranking: Ranking, rule: Rule, first: int) ->
     least = _least_hopeful_count(index, rule)
     for pair in range(first, index.progress[0]["pairs"]):
         if index.pairs[pair]["count"] >= least:
-            ranking.ranked[pair]["at"] = _FAR
-            _link(index, ranking, pair, _ALL)
+            ranking.ranked[pair]["at"] = _FAR if rule.by_likelihood else _WAITING
+            if rule.by_likelihood:
+                _link(index, ranking, pair, _ALL)
             _consider(text, index, ranking, rule, pair)
 
 

@@ -7,11 +7,13 @@ import numpy as np
 from tokenizer_core.kernels.arrays import Array, Bytes, Ints, Longs
 from tokenizer_core.kernels.hashing import mix
 from tokenizer_core.kernels.jit import inline, kernel
+from tokenizer_core.kernels.machine import prefetch
 
 BREAK = -1  # The cell between two words.
 NO_PAIR = -1
 LEFT, RIGHT = 0, 1
-BLOCK_BITS = 6
+BLOCK_BITS = 7
+AHEAD = 16  # A loop starts fetching what it will read this many turns later.
 
 # A pair occurs at places[start:start + size], in order. Some of those may have been merged away.
 PAIR = np.dtype(
@@ -112,6 +114,12 @@ def occurs_at(text: Text, index: Index, left: int, right: int, place: int) -> bo
 
 
 @inline
+def prefetch_place(text: Text, place: int) -> None:
+    prefetch(text.cells, place)
+    prefetch(text.block_runs, place >> BLOCK_BITS)
+
+
+@inline
 def count_at(text: Text, place: int) -> int:
     """How often the word that holds this cell occurs."""
     run = text.block_runs[place >> BLOCK_BITS]
@@ -130,10 +138,15 @@ def sweep(text: Text, index: Index, least_count: int, check_places: bool) -> Non
             continue
         left, right, start = pairs[pair]["left"], pairs[pair]["right"], used
         for at in range(pairs[pair]["start"], pairs[pair]["start"] + pairs[pair]["size"]):
+            if check_places:
+                prefetch(text.cells, places[min(at + AHEAD, progress["places"] - 1)])
             places[used] = places[at]
             used += not check_places or occurs_at(text, index, left, right, places[at])
         pairs[kept] = pairs[pair]
         pairs[kept]["start"], pairs[kept]["size"] = start, used - start
-        enter_pair(index, kept)
         kept += 1
+    for pair in range(kept):
+        coming = pairs[min(pair + AHEAD, kept - 1)]
+        prefetch(index.slots, home(index.slots, coming["left"], coming["right"]))
+        enter_pair(index, pair)
     progress["pairs"], progress["places"] = kept, used
