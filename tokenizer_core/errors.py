@@ -1,5 +1,7 @@
 """What tokmill says to its user."""
 
+from collections.abc import Sequence
+
 
 class TokmillError(ValueError):
     """Bad input or settings. The message names the place, the cause and the way out."""
@@ -23,3 +25,8 @@ class InexpressibleError(TokmillError):
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def first_few(items: Sequence[str], most: int) -> str:
+    """a, b, ..."""
+    return ", ".join([*items[:most], "..."] if len(items) > most else items)

@@ -14,7 +14,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
-from tokenizer_core.errors import TokmillError, plural
+from tokenizer_core.errors import TokmillError, first_few, plural
 from tokenizer_core.files.urls import is_url
 from tokenizer_core.reading import kinds, objects
 from tokenizer_core.reading.kinds import PassedOver, identified, kind_of
@@ -92,8 +92,7 @@ def _listed(paths: list[str]) -> str:
     if len(paths) < _MOST_LISTED:
         return ", ".join(Path(path).name for path in paths)
     counts = Counter(Path(path).suffix or "with no extension" for path in paths).most_common()
-    listed = ", ".join(f"{count:,} {suffix}" for suffix, count in counts[:_MOST_LISTED])
-    return listed + ", ..." * (len(counts) > _MOST_LISTED)
+    return first_few([f"{count:,} {suffix}" for suffix, count in counts], _MOST_LISTED)
 
 
 def _advice(reason: str, paths: list[str]) -> str:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokenizer_core.errors import TokmillError, plural
+from tokenizer_core.errors import TokmillError, first_few, plural
 from tokenizer_core.files.columns import read_columns
 from tokenizer_core.kernels.arrays import Array, running_total
 from tokenizer_core.runs.manifest import Input, Manifest, SegmentedChunk
@@ -52,7 +52,7 @@ def refuse_losses(store: Store, before: Manifest, chunks: Sequence[SegmentedChun
         ]
         raise TokmillError(
             f"the input has lost {plural(lost.total(), 'document')} since the previous run: "
-            f"{', '.join(listed[:_MOST_LISTED])}{', ...' * (len(listed) > _MOST_LISTED)}. "
+            f"{first_few(listed, _MOST_LISTED)}. "
             "Put the text back, and read it as that run did. If the corpus is meant to shrink, "
             "use --allow-shrinking."
         )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokenizer_core.errors import plural
+from tokenizer_core.errors import first_few, plural
 from tokenizer_core.kernels.arrays import Array, Bytes, Longs, read_only
 from tokenizer_core.kernels.pinning import pinned
 from tokenizer_core.kernels.spans import END, WHOLE, find_word_offsets, spans_between
@@ -155,7 +155,7 @@ class Splitter:
 
 
 def _unmatchable(words: list[str], segmenter: str) -> str:
-    shown = ", ".join(map(repr, words[:10])) + (", ..." if len(words) > 10 else "")
+    shown = first_few(list(map(repr, words)), 10)
     return (
         f"{plural(len(words), 'user word')} can never match under the {segmenter} segmenter, "
         f"which cuts inside them: {shown}. The words segmenter matches them."

@@ -5,6 +5,7 @@ from tokenizer_core.algorithms.model import SPACE_MARK, Model
 from tokenizer_core.algorithms.registry import ALGORITHMS
 from tokenizer_core.algorithms.roles import companion_files, own_frame
 from tokenizer_core.algorithms.spelling import Spelling
+from tokenizer_core.errors import first_few
 from tokenizer_core.formats.exports import spaces
 from tokenizer_core.formats.exports.common import (
     LITERAL_MARK,
@@ -108,8 +109,7 @@ def limits(model: Model) -> list[str]:
             "which tokenizers 0.23 and 1.x normalise or split differently"
         )
     if tokens := reachable_reserved(model):
-        shown = ", ".join([*tokens[:3], "..."] if len(tokens) > 3 else tokens)
-        found.append(f"text that spells a reserved token ({shown})")
+        found.append(f"text that spells a reserved token ({first_few(tokens, 3)})")
     return found
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
+from tokenizer_core.errors import first_few
 from tokenizer_core.files.decoding import undecodable
 from tokenizer_core.reading.opening import SourceFile
 from tokenizer_core.reading.records.batch import Fault, Records, non_empty
@@ -227,7 +228,7 @@ def text_of(record: Any, file: SourceFile) -> str:
             if not field:
                 raise _Bad(no_such_field("text", paths_in(type_of([record])))) from None
             inner = [f"{field}.{path}" for path in paths_in(type_of(values_on(record, field)))]
-            choice = f"; --text-field may name one of {', '.join(inner[:10])}" * bool(inner)
+            choice = f"; --text-field may name one of {first_few(inner, 10)}" * bool(inner)
             raise _Bad(f"the field {field!r} is {error}, not text{choice}") from None
     if any(text is not None for text in texts):
         return "\n".join(filter(None, texts))

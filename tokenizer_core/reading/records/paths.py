@@ -14,6 +14,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 lazy import pyarrow.compute as pc
 
+from tokenizer_core.errors import first_few
+
 _MOST_LISTED = 30
 _JSON_TYPES = {dict: "an object", bool: "true or false"}
 
@@ -153,6 +155,5 @@ def paths_in(kind: pa.DataType) -> list[str]:
 
 
 def no_such_field(field: str, names: Sequence[str], flag: str = "--text-field") -> str:
-    listed = ", ".join(repr(name[:60]) for name in names[:_MOST_LISTED]) or "none"
-    more = ", ..." if len(names) > _MOST_LISTED else ""
-    return f"no field {field!r}. Choose with {flag} among the fields it has: {listed}{more}"
+    listed = first_few([repr(name[:60]) for name in names], _MOST_LISTED) or "none"
+    return f"no field {field!r}. Choose with {flag} among the fields it has: {listed}"
