@@ -82,7 +82,7 @@ def between(data: Bytes, base: int, first: int, last: int) -> int:
 
 @inline
 def common_han(data: Bytes, base: int) -> int:
-    """The first bytes of U+4E00 to U+9F7F, which are all of one class, and one kind in any dialect."""
+    """The first bytes of U+4E00 to U+9F7F, which no rule of splitting tells apart."""
     from_4e00 = between(data, base, 0xE4, 0xE4) & shift_right(between(data, base, 0xB8, 0xBF), 1)
     to_9f7f = between(data, base, 0xE9, 0xE9) & shift_right(between(data, base, 0x80, 0xBD), 1)
     return (from_4e00 | between(data, base, 0xE5, 0xE8) | to_9f7f) & below(WINDOW - 2)
