@@ -137,8 +137,9 @@ def test_a_word_model_encodes_other_text_and_its_lost_list_is_named(tokmill):
     tokmill.json(*words, "--until", "vocab")
     found = {word for words in open_run("words").words() for word in words}
     assert "the" not in found and "The" in found
-    tokmill.json(*words)
-    tokmill.json("run", "corpus", "--out", "again", "--tokenizer", "words")
+    dropped = tokmill.json(*words)["counts"]["dropped"]
+    given = tokmill.json("run", "corpus", "--out", "again", "--tokenizer", "words")
+    assert given["counts"]["dropped"] == dropped > 0
     first, again = ([ids.tolist() for ids in open_run(n).shards] for n in ("words", "again"))
     assert first == again
 

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from tokenizer_core.algorithms.codec import Codec
 from tokenizer_core.algorithms.encoding.encoded import Encoded, Sampling
+from tokenizer_core.algorithms.words.encoder import cleaning_of
 from tokenizer_core.counting.selection import copies_of
 from tokenizer_core.counting.witnesses import Witnesses
 from tokenizer_core.files.columns import read_columns, write_columns
@@ -82,13 +83,16 @@ class ChunkEncoder:
         return self._finish(hashes, datasets, folder)
 
     def _add_texts(self, places: pa.Table, hashes: Array, ordinals: Array, texts: Strings) -> None:
-        tokenizer = self._tokenizer
+        tokenizer, word_counts = self._tokenizer, None
         if isinstance(tokenizer, Codec) and tokenizer.model.subsample:  # That acts on cut words.
             words = segment(tokenizer.encoder.splitter, texts, self._threads)
             self._add_words(places, hashes, ordinals, words, None)
-        else:
-            encoded = tokenizer.encode_texts(texts, **self._options(hashes, ordinals))
-            self._add(places, hashes, encoded)
+            return
+        if isinstance(tokenizer, Codec) and cleaning_of(tokenizer.model).drops_any:
+            all_words = tokenizer.encoder.split(texts, self._how.allow_special)
+            word_counts = np.diff(all_words.word_offsets)
+        encoded = tokenizer.encode_texts(texts, **self._options(hashes, ordinals))
+        self._add(places, hashes, encoded, word_counts)
 
     def _add_words(
         self,
