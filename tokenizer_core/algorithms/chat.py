@@ -1,12 +1,12 @@
 """Chat templates: the one that is built in, and reading a user's."""
 
 import re
-from pathlib import Path
 
 lazy from jinja2 import Environment, TemplateSyntaxError, meta
 
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.files.decoding import read_text
+from tokenizer_core.files.home import with_home
 from tokenizer_core.settings.algorithms import CHATML, CHATML_TOKENS
 
 _START, _END = CHATML_TOKENS
@@ -24,9 +24,10 @@ def read_template(name: str) -> str:
     """`name` is chatml, or a Jinja file. The template is parsed here, and never run."""
     if name == CHATML:
         return _CHATML_TEMPLATE
-    if not Path(name).is_file():
+    path = with_home(name)
+    if not path.is_file():
         raise TokmillError(f"--chat-template {name}: no such file. Give {CHATML} or a Jinja file.")
-    template = read_text(Path(name))
+    template = read_text(path)
     jinja = Environment(extensions=["jinja2.ext.loopcontrols"])
     try:
         tree = jinja.parse(_GENERATION_TAG.sub("", template))

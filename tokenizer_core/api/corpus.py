@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from os import PathLike
-from pathlib import Path
 from typing import Any, NamedTuple, Unpack, get_args
 
 import numpy as np
@@ -33,6 +32,7 @@ from tokenizer_core.counting.counts import checked_counts, count_texts, rank
 from tokenizer_core.counting.selection import rules_for_signing
 from tokenizer_core.counting.vocab import without_dropped
 from tokenizer_core.errors import TokmillError
+from tokenizer_core.files.home import with_home
 from tokenizer_core.formats.exporting import refuse_lost_export
 from tokenizer_core.kernels.arrays import Array, Ids, Longs
 from tokenizer_core.kernels.forking import refuse_if_forked
@@ -235,7 +235,7 @@ def train_in_memory(
     if base:
         options = {"algorithm": base.algorithm, **options, **dict.fromkeys(changes, "given")}
     if isinstance(template := options.get("chat_template"), PathLike):
-        options = options | {"chat_template": str(Path(template).absolute())}
+        options = options | {"chat_template": str(with_home(template).absolute())}
     recipe = _recipe(options, base)
     recipe.check()
     refuse_lost_export(recipe)

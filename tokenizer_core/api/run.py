@@ -7,6 +7,7 @@ from pathlib import Path
 lazy import polars as pl
 
 from tokenizer_core.errors import TokmillError
+from tokenizer_core.files.home import with_home
 from tokenizer_core.runs.history import kept_runs
 from tokenizer_core.runs.holding import find_run
 from tokenizer_core.runs.manifest import Manifest, read_manifest
@@ -88,7 +89,7 @@ def open_run(folder: str | PathLike[str]) -> Run:
 
     If no run of an output folder has made shards, it is the newest.
     """
-    out = Path(folder).expanduser()
+    out = with_home(folder)
     stopped_early = None if (out / "latest").exists() else next(kept_runs(out), None)
     found = find_run(stopped_early.folder if stopped_early else out)
     return Run(found, read_manifest(found))

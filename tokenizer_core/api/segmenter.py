@@ -4,7 +4,6 @@ import threading
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from os import PathLike
-from pathlib import Path
 from typing import Unpack
 
 import numpy as np
@@ -13,6 +12,7 @@ lazy import polars as pl
 
 from tokenizer_core.api.options import cutting_settings, read_cleaning, warn
 from tokenizer_core.errors import TokmillError
+from tokenizer_core.files.home import with_home
 from tokenizer_core.kernels.arrays import Slab, running_total
 from tokenizer_core.kernels.columns import NOT_TEXT, check_text
 from tokenizer_core.kernels.pinning import pinned
@@ -140,7 +140,7 @@ class Segmenter:
         if self.rules.learnt is None:
             raise TokmillError(f"{self} has learnt nothing to save. Use Segmenter.train.")
         file = LearntFile(user_words=self.rules.user_words, weights=self.rules.learnt)
-        file.write(Path(path).expanduser())
+        file.write(with_home(path))
 
     @classmethod
     def from_rules(cls, rules: Rules, cleaning: Cleaning | None = None) -> Segmenter:

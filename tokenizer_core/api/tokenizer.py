@@ -9,6 +9,7 @@ from tokenizer_core.algorithms.codec import Codec
 from tokenizer_core.algorithms.model import Model
 from tokenizer_core.api.options import warn
 from tokenizer_core.errors import TokmillError
+from tokenizer_core.files.home import with_home
 from tokenizer_core.formats.exporting import export_model, save_model
 from tokenizer_core.formats.library import LibraryTokenizer
 from tokenizer_core.formats.loading import open_tokenizer
@@ -74,11 +75,11 @@ class Tokenizer(Codec):
 
         An earlier model that tokmill wrote there is replaced. Anyone else's is refused.
         """
-        warn(save_model(self.model, Path(folder).expanduser()))
+        warn(save_model(self.model, with_home(folder)))
 
     def export(self, format: ExportFormat, path: AnyPath) -> list[Path]:
         """Write another tool's files that give the same ids, or refuse."""
-        files, notices = export_model(self.model, format, Path(path).expanduser())
+        files, notices = export_model(self.model, format, with_home(path))
         warn(notices)
         return files
 

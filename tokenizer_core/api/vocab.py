@@ -5,7 +5,6 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain, repeat
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from tokenizer_core.counting.counts import checked_counts, rank
 from tokenizer_core.counting.vocab import UNKNOWN, passing_words
 from tokenizer_core.errors import TokmillError, UnknownIdError
 from tokenizer_core.files.atomic import atomic_path
+from tokenizer_core.files.home import with_home
 from tokenizer_core.files.versions import TABLE_VERSION, VERSION_KEY, VERSIONED, unknown_version
 from tokenizer_core.kernels.columns import is_table
 from tokenizer_core.kernels.forking import refuse_if_forked
@@ -70,7 +70,7 @@ class Vocab:
     def load(cls, path: str | PathLike[str]) -> Vocab:
         """Open what `save` wrote, or the vocab.parquet of a word or char run."""
         refuse_if_forked()
-        path = Path(path).expanduser()
+        path = with_home(path)
         try:
             version = pl.read_parquet_metadata(path).get(VERSION_KEY, TABLE_VERSION)
             if version != TABLE_VERSION:
@@ -95,7 +95,7 @@ class Vocab:
             orient="row",
         )
         try:
-            with atomic_path(Path(path).expanduser()) as draft:
+            with atomic_path(with_home(path)) as draft:
                 table.write_parquet(draft, metadata=VERSIONED)
         except OSError as error:
             raise TokmillError(f"{path}: cannot be written: {error.strerror or error}.") from None

@@ -11,6 +11,7 @@ import os
 import re
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -124,7 +125,7 @@ def _is_of_shards(name: str) -> bool:
 def fetch_model(url: str, names: Collection[str]) -> Path:
     """A local path that stands for the URL: a run, or a tokenizer's own file or folder.
 
-    Of a folder that is no run, only the files with these `names` are fetched.
+    Of a folder that is no run, only the files whose names match one of `names` are fetched.
     """
     address = Address.of(url)
     if found := _find_run(address):
@@ -136,8 +137,9 @@ def fetch_model(url: str, names: Collection[str]) -> Path:
         # An export keeps its config under its own stem.
         stem = named.address.name.rpartition(".")[0] if named else None
         for version in list_objects(folder / "", deep=False):
-            if version.address.name in (*names, f"{stem}_config.json"):
-                listed.setdefault(version.address.name, version)
+            name = version.address.name
+            if name == f"{stem}_config.json" or any(fnmatchcase(name, one) for one in names):
+                listed.setdefault(name, version)
     if not listed:
         raise TokmillError(f"{address}: holds no tokenizer or finished run.")
     copy = _cache() / "models" / hash_json(sorted(listed.values()))

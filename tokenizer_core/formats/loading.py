@@ -1,5 +1,6 @@
 """Opening a tokenizer, wherever it is and whoever made it. Only data is read, so no code runs."""
 
+import glob
 import re
 from os import PathLike
 from pathlib import Path, PurePosixPath
@@ -9,6 +10,7 @@ from tokenizer_core.algorithms.companions import CONFIG, TOKEN_MAP, Companions, 
 from tokenizer_core.algorithms.model_file import MODEL_FILE, collector_paused, read_model
 from tokenizer_core.algorithms.roles import companion_files
 from tokenizer_core.errors import InexpressibleError, TokmillError
+from tokenizer_core.files.home import with_home
 from tokenizer_core.files.published import fetch_model
 from tokenizer_core.files.urls import is_url
 from tokenizer_core.formats import MAIN_FILES
@@ -32,7 +34,7 @@ _PARTIAL = [
     *["tekken.json", "tokenizer.model", "spiece.model", "sentencepiece.bpe.model"],
     *["tokenizer.tiktoken", "tiktoken.model", "*.tiktoken", "vocab.json", "vocab.txt"],
 ]
-_BESIDE_PARTIAL = [vocabularies.MERGES, "tokenizer.tiktoken.json"]
+_BESIDE_PARTIAL = [vocabularies.MERGES, "*.tiktoken.json"]
 _OURS = {"format_version", "algorithm", "tokens"}
 _GIT_LFS = b"version https://git-lfs"
 
@@ -127,10 +129,11 @@ def _frame(found: list[int | None], roles: dict[str, str], ids: dict[str, int]) 
 def find_file(source: str | PathLike[str]) -> Path:
     """The tokenizer's main file that a path, a URL or a hub name means."""
     if is_url(str(source)):
-        beside = [*COMPANION_NAMES, *_BESIDE_PARTIAL, PurePosixPath(source).name + ".json"]
+        own_json = glob.escape(PurePosixPath(source).name) + ".json"
+        beside = [*COMPANION_NAMES, *_BESIDE_PARTIAL, own_json]
         path = fetch_model(str(source), [*_COMPLETE, *_PARTIAL, *beside])
     else:
-        path = Path(source).expanduser()
+        path = with_home(source)
     if not path.exists():
         if not is_hub_name(source):
             raise TokmillError(

@@ -1,7 +1,7 @@
 """From the files, folders and globs that the user names to the files to read, in a stable order."""
 
 # Paths stay str, since a corpus may have millions of files.
-# ruff: noqa: PTH110, PTH111, PTH113, PTH116, PTH118, PTH208
+# ruff: noqa: PTH110, PTH113, PTH116, PTH118, PTH208
 
 import os
 import re
@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tokenizer_core.errors import TokmillError, first_few, plural
+from tokenizer_core.files.home import with_home
 from tokenizer_core.files.urls import is_url
 from tokenizer_core.reading import kinds, objects
 from tokenizer_core.reading.kinds import PassedOver, identified, kind_of
@@ -145,7 +146,7 @@ class _Finder:
                 self.skipped[self.found.pop(key).path] = kinds.DESCRIPTION
 
     def _add_input(self, given: str, name: str) -> None:
-        path = Path(os.path.expanduser(given)).absolute()
+        path = with_home(given).absolute()
         if given and path.exists():
             real = os.path.realpath(path)
             if not (path.is_file() or path.is_dir()):
@@ -159,7 +160,7 @@ class _Finder:
             self._add(str(path), real, name if path.is_dir() else name or path.name, named=True)
         elif not GLOB_MAGIC.search(given):
             raise TokmillError(f"{given or repr(given)}: no such file or folder.")
-        elif not self._add_glob(Path(os.path.expanduser(given)), name):
+        elif not self._add_glob(with_home(given), name):
             raise TokmillError(f"{given}: no file matches this pattern.")
 
     def _add_url(self, given: str, name: str) -> None:

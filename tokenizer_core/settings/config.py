@@ -8,6 +8,7 @@ from typing import Any
 
 from tokenizer_core.errors import TokmillError
 from tokenizer_core.files.decoding import read_text
+from tokenizer_core.files.home import with_home
 from tokenizer_core.files.urls import Address, is_url
 from tokenizer_core.settings.algorithms import CHATML
 from tokenizer_core.settings.base import flag
@@ -60,7 +61,7 @@ def _anchor(name: str, value: object, folder: Path) -> object:
         return _checked_url(name, str(value))
     if value == "":  # As from a shell variable that was not set.
         raise TokmillError(f"{'an input' if name == 'inputs' else flag(name)} is empty.")
-    path = folder / Path(value).expanduser()
+    path = folder / with_home(value)
     if re.search("[\ud800-\udfff]", str(path)):
         raise TokmillError(
             f"{path}: this name is not UTF-8, so no run can record it. "

@@ -7,6 +7,7 @@ from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from tokenizer_core.files.home import with_home
 from tokenizer_core.settings.algorithms import (
     CHATML,
     CHATML_TOKENS,
@@ -153,13 +154,9 @@ class TokenizingSettings(SettingsGroup):
     @field_validator("user_dict", "main_dict", "segmenter_model", "stop_words", "ban_tokens")
     @classmethod
     def _expand_home(cls, given: Path | list[Path] | None) -> Path | list[Path] | None:
-        """No shell has seen a Python call's paths."""
-        try:
-            if isinstance(given, list):
-                return [path.expanduser() for path in given]
-            return given and given.expanduser()
-        except RuntimeError:  # A name such as ~words.txt is no user's.
-            return given
+        if isinstance(given, list):
+            return list(map(with_home, given))
+        return given and with_home(given)
 
     @property
     def traits(self) -> Traits:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from tokenizer_core.files.home import with_home
 from tokenizer_core.formats import MAIN_FILES, ExportFormat
 from tokmill.cli.terminal import announce_compiling, say, tell
 lazy from tokenizer_core.formats.exporting import export_model
@@ -28,7 +29,7 @@ def export(model: str, format: ExportFormat, to: Path) -> None:
     A model that the format cannot hold is refused, with the settings that would work.
     """
     announce_compiling()
-    files, notices = export_model(open_tokenizer(model).model, format, to.expanduser())
+    files, notices = export_model(open_tokenizer(model).model, format, with_home(to))
     for notice in notices:
         tell(notice)
     for path in files:

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from tokenizer_core.errors import TokmillNotice, plural
+from tokenizer_core.files.home import with_home
 from tokmill.cli.line_by_line import READING
 from tokmill.cli.options import given, json_flag, setting_flags
 from tokmill.cli.terminal import announce_compiling, say, tell
@@ -27,7 +28,7 @@ def train_segmenter(gold: tuple[Path, ...], to: Path, as_json: bool, **flags: An
     `tokmill segment`. It prints the F1 on a tenth of the lines, by a model of the others. The model
     that it writes has learnt from all.
     """
-    to = to.expanduser()
+    to = with_home(to)
     refuse_to_replace(to)
     announce_compiling()
     with warnings.catch_warnings():

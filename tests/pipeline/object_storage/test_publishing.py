@@ -148,6 +148,9 @@ def test_a_tokenizer_that_no_run_made_is_loaded(bucket, proxy, tmp_path, monkeyp
         for place in "m", "m/tokmill.json", "m/tokenizer.json":
             loaded = Tokenizer.load(f"{bucket.url}/{place}")
             assert (loaded.vocab_size, loaded.eos_id) == (size, model.eos_id)
+    model.export("tiktoken", tmp_path / "ranks" / "mine.tiktoken")
+    bucket.put_folder(tmp_path / "ranks", "ranks")
+    assert Tokenizer.load(f"{bucket.url}/ranks").encode("the fox") == model.encode("the fox")
     assert "m/weights.bin" not in {request.key for request in proxy.seen}
     for load in Tokenizer.load, open_shards:
         with pytest.raises(TokmillError, match="finished run"):

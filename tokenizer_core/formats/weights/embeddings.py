@@ -15,6 +15,7 @@ from tokenizer_core.algorithms.roles import config_of
 from tokenizer_core.errors import InexpressibleError, TokmillError
 from tokenizer_core.files.atomic import atomic_path
 from tokenizer_core.files.digests import hash_json
+from tokenizer_core.files.home import with_home
 from tokenizer_core.formats.companions import MODEL_CONFIG, read_json
 from tokenizer_core.formats.exporting import save_model
 from tokenizer_core.formats.exports import hf
@@ -49,7 +50,7 @@ def rewrite_embeddings(
     model: Model, weights: AnyPath, to: AnyPath, tokenizer: AnyPath | None = None
 ) -> Rewritten:
     """`tokenizer` is the one that the weights were trained with, if their folder lacks it."""
-    target = Path(to).expanduser().resolve()
+    target = with_home(to).resolve()
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise TokmillError(f"{to}: is not empty. The weights go to a new or an empty folder.")
     try:
@@ -82,7 +83,7 @@ def rewrite_embeddings(
 
 
 def _folder_of(weights: AnyPath) -> Path:
-    path = Path(weights).expanduser()
+    path = with_home(weights)
     if is_hub_name(weights):
         wanted = [WEIGHTS, "model-*.safetensors", "model.safetensors-*", *_TOKENIZER_FILES]
         return download(str(weights), [*wanted, *_COPIED], ["[!0-9]*/*"])
