@@ -14,14 +14,14 @@ from pydantic_core import from_json
 from tokenizer_core.algorithms.companions import Json
 from tokenizer_core.algorithms.merges import Merges
 from tokenizer_core.errors import InexpressibleError
-from tokenizer_core.kernels.arrays import Bytes, Longs
+from tokenizer_core.kernels.json_quotes import are_escaped
 from tokenizer_core.kernels.lexicon import Lexicon
 from tokenizer_core.kernels.strings import Strings
 from tokenizer_core.text.views import NOT_UTF8
 
 _START = re.compile(rb'"merges"\s*:\s*\[')
 _SPACES = b" \t\r\n"
-_QUOTE, _BACKSLASH, _BLANK = b'"\\ '
+_QUOTE, _BLANK = b'" '
 _PARTING_BYTE, _PARTING = NOT_UTF8
 
 
@@ -38,20 +38,13 @@ def _parted(text: str) -> Strings:
     return Strings.of(data[~is_end], np.concatenate([[0], ends - np.arange(len(ends))]))
 
 
-def _unescaped(data: Bytes, quotes: Longs) -> Longs:
-    """The quotes that follow an even number of backslashes."""
-    is_plain, unsure, back = np.ones(len(quotes), np.bool_), np.arange(len(quotes)), 1
-    while len(unsure := unsure[data[quotes[unsure] - back] == _BACKSLASH]):
-        is_plain[unsure], back = back % 2 == 0, back + 1
-    return quotes[is_plain]
-
-
 def parse_cutting_merges(content: bytes) -> Json | None:
     """The file, with `MergeTexts` for merges. None unless they end it, as the library writes it."""
     if not (start := _START.search(content)):
         return None
     data = np.frombuffer(content, np.uint8, offset=start.end()).copy()
-    quotes = _unescaped(data, np.flatnonzero(data == _QUOTE))
+    quotes = np.flatnonzero(data == _QUOTE)
+    quotes = quotes[~are_escaped(data, quotes)]
     count = len(quotes) // 2
     if not count or len(quotes) % 2:
         return None

@@ -11,6 +11,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from tokenizer_core.kernels.json_quotes import are_escaped
 from tokenizer_core.reading.opening import SourceFile
 from tokenizer_core.reading.records.batch import TOO_LARGE, Fault, Parsing, lost, no_rows
 from tokenizer_core.reading.records.jsonl import json_records
@@ -99,18 +100,5 @@ def _marks(data: NDArray[np.uint8]) -> NDArray[np.int64]:
     is_quote = data[marks] == ord('"')
     quotes = np.flatnonzero(is_quote)
     is_edge = is_quote.copy()
-    is_edge[quotes[_are_escaped(data, marks[quotes])]] = False
+    is_edge[quotes[are_escaped(data, marks[quotes])]] = False
     return marks[~(np.logical_xor.accumulate(is_edge) | is_quote)]
-
-
-def _are_escaped(data: NDArray[np.uint8], quotes: NDArray[np.int64]) -> NDArray[np.bool_]:
-    """Whether an odd number of backslashes comes before each quote."""
-    are_escaped = (data[quotes - 1] == ord("\\")) & (quotes > 0)
-    doubtful = np.flatnonzero(are_escaped)
-    doubtful = doubtful[data[quotes[doubtful] - 2] == ord("\\")]
-    if len(doubtful):
-        is_slash = data == ord("\\")
-        runs = np.append(0, np.flatnonzero(is_slash[1:] & ~is_slash[:-1]) + 1)
-        places = quotes[doubtful]
-        are_escaped[doubtful] = (places - runs[np.searchsorted(runs, places) - 1]) % 2 == 1
-    return are_escaped
