@@ -2,7 +2,7 @@ import argparse
 import importlib
 
 SUITES = [
-    *("steps", "sizes", "filters", "runs", "cluster", "pipeline", "scale"),
+    *("steps", "sizes", "filters", "runs", "cluster", "pipeline", "scale", "interfaces"),
     *(
         "formats",
         "quality",

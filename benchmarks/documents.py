@@ -5,10 +5,11 @@ import random
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from benchmarks import inputs
+from benchmarks import inputs, set_aside
 
 LINES = 25
 _ROW_GROUP = 1000  # As FineWeb has.
+_UNTUNED = {"manual": inputs.manual, "new": set_aside.both_for_speed}
 
 
 def _batches(source, megabytes, seed):
@@ -26,12 +27,12 @@ def _batches(source, megabytes, seed):
 
 
 def documents(name, megabytes, suffix="jsonl", seed=0):
-    """`name` is zh or en, or manual for text that nothing was tuned on."""
+    """`name` is zh or en; or manual or new, for text that nothing was tuned on."""
 
     def write(path):
         import polars as pl
 
-        source = inputs.manual("en") if name == "manual" else inputs.text(name)
+        source = _UNTUNED[name]() if name in _UNTUNED else inputs.text(name)
         tables = _batches(source, megabytes, seed)
         if suffix == "parquet":
             with pq.ParquetWriter(path, pa.schema({"text": pa.string()})) as writer:

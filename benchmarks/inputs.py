@@ -55,8 +55,8 @@ def text(name, megabytes=None):
     return made(f"{stem}-{megabytes}MB.txt" if megabytes else f"{stem}.txt", write)
 
 
-def manual(language):
-    """Text that nothing was tuned on: the Linux manual's lines with Han, or those without."""
+def manual():
+    """Text that nothing was tuned on: the Linux manual's lines without Han."""
 
     def fetch(path):
         with tempfile.TemporaryDirectory() as folder:
@@ -69,10 +69,10 @@ def manual(language):
 
     def write(path):
         lines, han = lines_of(made(MANUAL, fetch)), re.compile("[\u4e00-\u9fff]")
-        kept = (line for line in lines if bool(han.search(line)) == (language == "zh"))
+        kept = (line for line in lines if not han.search(line))
         path.write_bytes("".join(line + "\n" for line in kept).encode())
 
-    return made(f"manual-{language}.txt", write)
+    return made("manual-en.txt", write)
 
 
 def ten_times(name):

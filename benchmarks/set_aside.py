@@ -94,3 +94,10 @@ def for_speed(language):
     paragraphs = (*_paragraphs(package) for package in _FOR_SPEED[language])
     more = _news_and_reviews() if language == "zh" else ()
     return _made(language, "new", chain(paragraphs, more))
+
+
+def both_for_speed():
+    texts = for_speed("zh"), for_speed("en")
+    return inputs.made(
+        "set-aside/both.txt", lambda path: path.write_bytes(b"".join(map(Path.read_bytes, texts)))
+    )
