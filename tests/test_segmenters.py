@@ -157,6 +157,11 @@ def test_the_longest_word_is_found_anywhere_in_a_long_run_of_han():
     assert word in words
 
 
+def test_a_user_word_that_normalising_makes_too_long_is_refused():
+    with pytest.raises(TokmillError, match="once normalised"):
+        Segmenter("jieba", ["\ufdfa" * 500], normal_form="nfkc")
+
+
 def test_columns_larger_than_a_batch_keep_their_order():
     lines = [f"line {n} 在纽约 {'x' * (n % 900)}" for n in range(25_000)]
     segmenter, expected = SEGMENTERS["whitespace"], [line.split() for line in lines]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokenizer_core.errors import first_few, plural
+from tokenizer_core.errors import TokmillError, first_few, plural
 from tokenizer_core.kernels.arrays import Array, Bytes, Longs, read_only
 from tokenizer_core.kernels.pinning import pinned
 from tokenizer_core.kernels.spans import END, WHOLE, find_word_offsets, spans_between
@@ -21,7 +21,7 @@ from tokenizer_core.text.matching import Matcher, split_at_matches
 from tokenizer_core.text.normalising import Edits, Normaliser, splice
 from tokenizer_core.text.passes import Pass, PassScratch
 from tokenizer_core.text.pattern import pattern_pass
-from tokenizer_core.text.rules import Rules
+from tokenizer_core.text.rules import MAX_WORD_LENGTH, Rules
 from tokenizer_core.text.runs import Runs, split_runs
 from tokenizer_core.text.tagging import in_lanes, split_learnt
 from tokenizer_core.text.windows import WINDOW
@@ -101,6 +101,10 @@ class Splitter:
         self._space_before = rules.chosen_space_before
         normal, name = self.normaliser.text, rules.name
         edits = [(normal(word), count) for word, count in rules.user_words if normal(word)]
+        if any(len(word) > MAX_WORD_LENGTH for word, _ in edits):
+            raise TokmillError(
+                f"a user word has over {MAX_WORD_LENGTH:,} characters once normalised."
+            )
         matchable = _ALL_JIEBA if name == "jieba" else _ALL_HAN
         latest = dict(edits)
         outside = [w for w, count in latest.items() if count != 0 and not matchable.fullmatch(w)]
